@@ -1,0 +1,42 @@
+"""The errors that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TreespecError(ValueError):
+    """A problem with the user's call or data. Its message is complete without a traceback."""
+
+
+class SpecError(TreespecError):
+    """The spec is wrong."""
+
+
+class StoreError(TreespecError):
+    """The folder is not a store that this version can use."""
+
+
+class CombineError(TreespecError):
+    """The files cannot be combined under the spec's rules."""
+
+
+class SourceError(TreespecError):
+    """One source file cannot be read."""
+
+    def __init__(self, cause: str, line: int | None = None, file: str | None = None) -> None:
+        super().__init__(cause, line, file)
+        self.cause = cause
+        self.line = line
+        self.file = file
+
+    def __str__(self) -> str:
+        place = ", ".join(filter(None, [self.file, self.line and f"line {self.line}"]))
+        return f"{place}: {self.cause}" if place else self.cause
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest right one, or some to pick from."""
+    by_case = {choice.lower(): choice for choice in choices}
+    if nearest := get_close_matches(word.lower(), by_case, n=1):
+        return f"; did you mean {by_case[nearest[0]]!r}?"
+    return f"; choose from {', '.join(list(by_case.values())[:12])}" if by_case else ""
