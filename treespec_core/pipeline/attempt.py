@@ -1,0 +1,107 @@
+"""One attempt at one step. Every runner does this, and differs only in what it does around it."""
+
+import logging
+import time
+import traceback
+from collections.abc import Mapping
+from copy import deepcopy
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import polars as pl
+
+from treespec_core.errors import TreespecError, suggest
+from treespec_core.pipeline.builder import PipelineSpec
+from treespec_core.pipeline.cache import StepCache
+from treespec_core.pipeline.errors import PipelineError
+from treespec_core.pipeline.fingerprints import fingerprint, ignoring_own_changes
+from treespec_core.pipeline.references import installed_at
+from treespec_core.pipeline.relations import Frame, Relation, fold_params
+from treespec_core.pipeline.steps import EmptyPolicy, StepContext, StepDefinition
+
+V = TypeVar("V")
+
+# A panic in Polars is not an `Exception`.
+STEP_FAILURES = (Exception, pl.exceptions.PanicException)
+
+
+class Clock(Protocol):
+    """The part of the `time` module that running steps needs."""
+
+    def time(self) -> float: ...
+    def sleep(self, seconds: float, /) -> None: ...
+
+
+class Outcome(NamedTuple):
+    output: pl.DataFrame
+    cached: bool
+
+
+def attempt_step(
+    pipeline: PipelineSpec,
+    step: StepDefinition,
+    frames: Mapping[str, Frame],
+    params: Mapping[str, Any],
+    cache: StepCache,
+    log: logging.Logger,
+    clock: Clock = time,
+) -> Outcome:
+    """The step's rows, from the cache or from its function."""
+    context = StepContext(
+        inputs=_Declared("depends_on", {name: frames[name].lazy() for name in step.depends_on}),
+        params=_Declared("params", {p.name: deepcopy(params[p.name]) for p in step.params}),
+    )
+    if not step.cache_ttl:
+        return Outcome(_judge(step, _compute(step, context), log), cached=False)
+
+    key = fingerprint(
+        pipeline.name, pipeline.version, step.fn, {**context.inputs}, {**context.params}
+    )
+    started = clock.time()
+    if (output := cache.get(step.name, key, step.cache_ttl, started)) is not None:
+        return Outcome(_judge(step, output, log), cached=True)
+    with ignoring_own_changes(step.fn):
+        output = _judge(step, _compute(step, context), log)
+    cache.put(step.name, key, output, started)
+    return Outcome(output, cached=False)
+
+
+def describe_failure(error: BaseException) -> str:
+    """The error, with the last line of the user's own code that it passed through."""
+    # Polars appends the whole query plan.
+    message = str(error).partition("\n\nResolved plan")[0]
+    if not isinstance(error, TreespecError):
+        message = f"{type(error).__name__}: {message}"
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        module = frame.f_globals.get("__name__", "")
+        if not module.startswith(("treespec_core.", "treespec_dagster.")) and not installed_at(
+            module
+        ):
+            return f"{message} ({Path(frame.f_code.co_filename).name}, line {line})"
+    return message
+
+
+def _compute(step: StepDefinition, context: StepContext) -> pl.DataFrame:
+    query = step.call(context)
+    if not isinstance(query, Frame | Relation):
+        raise PipelineError(
+            f"a step must return a DataFrame, a LazyFrame or a relation, not {type(query).__name__}"
+        )
+    return fold_params(query, {**context.params}).collect()
+
+
+def _judge(step: StepDefinition, output: pl.DataFrame, log: logging.Logger) -> pl.DataFrame:
+    if output.is_empty() and step.empty_policy is EmptyPolicy.FAIL:
+        raise PipelineError("the result is empty, and the step's empty_policy is FAIL")
+    if output.is_empty() and step.empty_policy is EmptyPolicy.WARN:
+        log.warning(f"step {step.name!r} has an empty result")
+    return output
+
+
+class _Declared(dict[str, V]):
+    def __init__(self, setting: str, values: Mapping[str, V]) -> None:
+        super().__init__(values)
+        self._setting = setting
+
+    def __missing__(self, name: str) -> V:
+        raise KeyError(f"{name!r} is not in the step's {self._setting}{suggest(str(name), self)}")
