@@ -1,0 +1,131 @@
+"""JSON and JSON Lines, streamed as the markup that `spec.json_elements` describes."""
+
+import json
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from io import TextIOWrapper
+from typing import Any
+
+import ijson
+
+from treespec_core.errors import SourceError
+from treespec_core.sources.files import Shape
+from treespec_core.sources.opening import Content
+from treespec_core.spec import json_elements as elements
+from treespec_core.spec.layout import escape_text
+
+_LONGEST_PIECE = 2**16
+_PLAIN_EXPONENTS = range(-40, 40)
+_ESCAPES = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)|\\.")
+
+
+class JsonReader:
+    """Iterates over pieces of a document whose outermost element lists the JSON's roots."""
+
+    def __init__(self, content: Content, is_lines: bool) -> None:
+        self.shape: Shape = "json-lines" if is_lines else "json"
+        self._bytes = content.buffered()
+        self._pieces = ["<roots>"]
+        self._open: list[tuple[str, str | None]] = []
+        """For each open object or array: its end tag, and for an array its items' element."""
+        self._members: list[set[str]] = []
+        self._name = elements.ITEM
+        self._line = 1
+        self._is_empty = True
+
+    def __iter__(self) -> Iterator[bytes]:
+        events: list[tuple[str, Any]] = ijson.sendable_list()
+        parser = ijson.basic_parse_coro(events, multiple_values=self.shape == "json-lines")
+        text = TextIOWrapper(self._bytes, json.detect_encoding(self._bytes.peek(4)[:4]))
+        try:
+            while piece := text.readline(_LONGEST_PIECE):
+                if len(piece) < _LONGEST_PIECE:
+                    self._refuse_half_characters(piece)
+                parser.send(piece.encode())
+                yield from self._convert(events)
+                self._line += piece.endswith("\n")
+            if not self._is_empty or self.shape == "json":
+                parser.close()
+            yield from self._convert(events)
+        except ijson.JSONError as error:
+            raise self._explain(error) from None
+        except UnicodeDecodeError as error:
+            raise SourceError(f"the text is not {error.encoding}; save it as UTF-8") from None
+        yield "".join([*self._pieces, "</roots>"]).encode()
+
+    def _convert(self, events: list[tuple[str, Any]]) -> Iterator[bytes]:
+        for event, value in events:
+            self._add(event, value)
+        events.clear()
+        if len(self._pieces) > 1000:
+            yield "".join(self._pieces).encode()
+            self._pieces.clear()
+
+    def _add(self, event: str, value: Any) -> None:
+        self._is_empty = False
+        if event == "map_key":
+            if value in self._members[-1]:
+                raise SourceError(f"the member {value!r} is given twice; remove one", self._line)
+            self._members[-1].add(value)
+            self._name = elements.element_name(value)
+            return
+        if event in ("end_map", "end_array"):
+            self._pieces.append(self._open.pop()[0])
+            self._members.pop()
+            return
+        item_name = self._open[-1][1] if self._open else elements.ITEM
+        name = item_name or self._name
+        if event == "start_map":
+            self._start(name, elements.OBJECT, None)
+        elif event != "start_array":
+            kind, text = _scalar(value, is_item=item_name is not None)
+            self._pieces.append(f"{self._start_tag(name, kind)}{text}</{name}>")
+        elif not self._open and self.shape == "json":
+            self.shape = "json-array"
+            self._push("", "", elements.ITEM)
+        elif item_name:
+            self._start(name, elements.ARRAY, elements.ITEM)
+        else:
+            self._push(f"<?{elements.ARRAY_TARGET} {name}?>", "", name)
+
+    def _start(self, name: str, kind: str, item_name: str | None) -> None:
+        self._push(self._start_tag(name, kind), f"</{name}>", item_name)
+
+    def _push(self, start: str, end: str, item_name: str | None) -> None:
+        self._pieces.append(start)
+        self._open.append((end, item_name))
+        self._members.append(set())
+
+    def _start_tag(self, name: str, kind: str) -> str:
+        return f'<{name} {elements.KIND}="{kind}" {elements.LINE}="{self._line}">'
+
+    def _refuse_half_characters(self, line: str) -> None:
+        """The parser would put a question mark in their place."""
+        if "\\u" in line and (half := next(filter(None, _ESCAPES.findall(line)), None)):
+            raise SourceError(f"{half} is half of a character; mend or remove it", self._line)
+
+    def _explain(self, error: Exception) -> SourceError:
+        detail = error.args[0]
+        cause = (detail.decode(errors="replace") if isinstance(detail, bytes) else detail).strip()
+        cause = cause.splitlines()[0].rstrip(".")
+        if "EOF" in cause:
+            cause = "the file is empty" if self._is_empty else "the file is cut off"
+            return SourceError(f"{cause}; fetch it again", self._line)
+        if self._is_empty:
+            return SourceError("this is not JSON; it may be an HTML error page", self._line)
+        hint = "; if each line is a record, name the file .jsonl" if "trailing" in cause else ""
+        return SourceError(f"not valid JSON: {cause}{hint}", self._line)
+
+
+def _scalar(value: Any, is_item: bool) -> tuple[str, str]:
+    match value:
+        case str():
+            return elements.STRING, escape_text(elements.escape_text(value))
+        case None:
+            return elements.NULL_ITEM if is_item else elements.NULL_MEMBER, ""
+        case bool():
+            return elements.BOOLEAN, "true" if value else "false"
+        case Decimal() if value.adjusted() in _PLAIN_EXPONENTS:
+            return elements.NUMBER, format(value, "f")
+    return elements.NUMBER, str(value)

@@ -1,0 +1,323 @@
+"""The walker in Python: the definition of how elements become cells and layouts."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import polars as pl
+
+from treespec_core.flatten import elements
+from treespec_core.flatten.rows import Row, RowBuffer, Unmapped, first_id, unmapped_error
+from treespec_core.flatten.streaming import Element
+from treespec_core.flatten.xml_reader import MAX_DEPTH, too_deep
+from treespec_core.spec import json_elements, layout
+from treespec_core.spec.layout import BLANK, escape_attribute, escape_text, mark
+from treespec_core.spec.plan import Column, Move, Opening, Plan, State
+from treespec_core.spec.routes import XML, split_tag
+
+
+@dataclass(slots=True)
+class _Frame:
+    """An element whose content is being walked."""
+
+    state: State
+    row: Row
+    out: list[str]
+    """Where its markup goes: the row's layout, or a list that is thrown away."""
+    path: str = ""
+    line: int | None = None
+    depth: int = 0
+    namespaces: dict[str | None, str] | None = None
+    scope: str = ""
+    is_quiet: bool = False
+    """Its content is already accounted for, so none of it counts as unmapped."""
+    is_echo: bool = False
+    pending: str = ""
+    """The text since the last child. Indentation goes with the child that follows it."""
+    name: str = ""
+    start_tag_end: int = 0
+    opening: Opening | None = None
+
+
+class PythonWalker:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._is_json = plan.is_json
+        self._drops = plan.on_unmapped == "drop"
+        self._buffer = RowBuffer(plan)
+        self.start_file("")
+
+    def start_file(self, key: str) -> None:
+        self._file, self._next_id = key, first_id(key)
+        self._open: list[_Frame | None] = []
+        """None stands for an element that is being dropped."""
+        self.unmapped: Unmapped = {}
+
+    def drain(self) -> dict[str, pl.DataFrame]:
+        return self._buffer.drain()
+
+    def visit_root(self, root: Element) -> None:
+        frame = self._enter_root(root)
+        self._content(frame, root)
+        self._leave(frame, root)
+
+    def open(self, element: Element) -> bool:
+        frame = None
+        if not self._open:
+            if not self._plan.root(str(element.tag)).state.can_stream:
+                return False
+            frame = self._enter_root(element)
+        elif parent := self._open[-1]:
+            if not self._can_stream(parent, element):
+                return False
+            self._write_prose(parent)
+            frame = self._enter_child(parent, element, self._move(parent, element))
+        if frame:
+            frame.pending = element.text or ""
+        self._open.append(frame)
+        return True
+
+    def visit_children(self, parent: Element, count: int) -> None:
+        if frame := self._open[-1]:
+            self._children(frame, islice(parent, count))
+
+    def close(self, element: Element) -> None:
+        if frame := self._open.pop():
+            self._write_pending(frame)
+            self._leave(frame, element)
+        if self._open and (parent := self._open[-1]):
+            parent.pending = element.tail or ""
+
+    def _can_stream(self, parent: _Frame, element: Element) -> bool:
+        conditions = parent.state.choice(str(element.tag)).conditions
+        if any(route.elements or not route.attribute for route, _ in conditions):
+            return False
+        move = self._move(parent, element)
+        return move is None or (move.state.can_stream and move.echo is None)
+
+    def _move(self, parent: _Frame, element: Element) -> Move | None:
+        choice = parent.state.choice(str(element.tag))
+        return choice.move(tuple(elements.holds(element, *each) for each in choice.conditions))
+
+    def _children(self, frame: _Frame, children: Iterable[Element]) -> None:
+        for child in children:
+            self._write_prose(frame)
+            if not elements.is_element(child):
+                self._comment(frame, child)
+            elif inner := self._enter_child(frame, child, self._move(frame, child)):
+                self._content(inner, child)
+                self._leave(inner, child)
+            frame.pending = child.tail or ""
+
+    def _comment(self, frame: _Frame, node: Element) -> None:
+        if self._is_json and self._drops and not frame.is_quiet:
+            is_of_dropped_array = not frame.state.choice(node.text or "").candidates
+            if is_of_dropped_array and not frame.state.is_open:
+                return
+        frame.out += [escape_text(frame.pending), elements.comment_markup(node)]
+
+    def _enter_root(self, root: Element) -> _Frame:
+        elements.check_root(root, self._plan)
+        move, outside = self._plan.root(str(root.tag)), Row(None)
+        return self._enter(_Frame(move.state, outside, outside.layout), root, move)
+
+    def _enter_child(self, parent: _Frame, element: Element, move: Move | None) -> _Frame | None:
+        if move and move.echo:
+            aside = replace(parent, out=[], pending="", is_quiet=True, is_echo=True)
+            if inner := self._enter_child(aside, element, move.echo):
+                self._content(inner, element)
+                self._leave(inner, element)
+        if move and move.opening and self._is_null_member(element):
+            return self._enter(parent, element, self._plan.verbatim)
+        if move and not self._repeats(parent.row, move):
+            return self._enter(parent, element, move)
+        line = elements.line_of(element, self._is_json)
+        if self._keeps_unmapped(parent, self._path(parent, element), line):
+            return self._enter(parent, element, self._plan.verbatim)
+        return None
+
+    def _is_null_member(self, element: Element) -> bool:
+        return self._is_json and element.get(json_elements.KIND) == json_elements.NULL_MEMBER
+
+    @staticmethod
+    def _repeats(row: Row, move: Move) -> bool:
+        """Whether this is a second element where the spec has room for one."""
+        if move.opening:
+            link = move.opening.link
+            return link is not None and not link.many and move.opening in row.opened
+        return move.state.is_single_value and all(each in row.cells for each in move.state.texts)
+
+    def _keeps_unmapped(self, frame: _Frame, path: str, line: int | None) -> bool:
+        if frame.is_quiet:
+            return True
+        if self._plan.on_unmapped == "error":
+            raise unmapped_error(path, line)
+        first_line, count = self.unmapped.get(path, (line, 0))
+        self.unmapped[path] = (first_line, count + 1)
+        return not self._drops
+
+    def _path(self, parent: _Frame, element: Element) -> str:
+        name = split_tag(str(element.tag))[1]
+        if not self._is_json:
+            return f"{parent.path}/{name}"
+        if parent.depth < 2:
+            return self._plan.schema.root.path
+        return f"{parent.path}/{json_elements.member_name(name)}"
+
+    def _enter(self, parent: _Frame, element: Element, move: Move) -> _Frame:
+        line = elements.line_of(element, self._is_json)
+        if parent.depth >= MAX_DEPTH:
+            raise too_deep(line)
+        frame = _Frame(move.state, parent.row, parent.out, self._path(parent, element), line)
+        frame.depth, frame.is_echo = parent.depth + 1, parent.is_echo
+        frame.is_quiet = parent.is_quiet or move is self._plan.verbatim
+        if move.opening:
+            self._start_row(frame, parent, element, move.opening)
+        if parent.pending:
+            frame.out.append(escape_text(parent.pending))
+        self._start_tag(frame, parent, element)
+        return frame
+
+    def _start_row(self, frame: _Frame, parent: _Frame, element: Element, opening: Opening) -> None:
+        row = Row(opening, self._next_id, parent.row.id, frame.line)
+        self._next_id += 1
+        row.scope = parent.scope
+        if opening.link:
+            parent.row.opened.add(opening)
+            row.slot = layout.ECHO_SLOT if parent.is_echo else parent.row.place_child(opening)
+        elif not self._is_json:
+            row.layout.append(elements.prolog(element))
+        frame.row, frame.out, frame.opening, frame.is_echo = row, row.layout, opening, False
+
+    def _start_tag(self, frame: _Frame, parent: _Frame, element: Element) -> None:
+        name = split_tag(str(element.tag))[1]
+        frame.name = f"{element.prefix}:{name}" if element.prefix else name
+        frame.out.append(f"<{frame.name}")
+        if self._is_json:
+            frame.out.append(f' {json_elements.KIND}="{element.get(json_elements.KIND)}"')
+        else:
+            self._declare_namespaces(frame, parent, element)
+            for tag, text in element.items():
+                self._attribute(frame, tag, text)
+        frame.out.append(">")
+        frame.start_tag_end = len(frame.out)
+
+    @staticmethod
+    def _declare_namespaces(frame: _Frame, parent: _Frame, element: Element) -> None:
+        frame.namespaces, frame.scope = element.nsmap, parent.scope
+        inherited = parent.namespaces or {}
+        if frame.namespaces != inherited:
+            bindings = frame.namespaces.items()
+            own = ((prefix, uri) for prefix, uri in bindings if inherited.get(prefix) != uri)
+            frame.out += [layout.declaration(*binding) for binding in own]
+            frame.scope = "".join(sorted(layout.declaration(*binding) for binding in bindings))
+
+    def _attribute(self, frame: _Frame, tag: str, text: str) -> None:
+        uri, name = split_tag(tag)
+        columns = frame.state.attribute(tag)
+        empty = [column for column in columns or () if column not in frame.row.cells]
+        is_taken = bool(empty) or columns == ()
+        if not is_taken and not self._keeps_unmapped(frame, f"{frame.path}/@{name}", frame.line):
+            return
+        if uri:
+            # lxml does not say which prefix an attribute had, so take the nearest that fits.
+            bindings = {**(frame.namespaces or {}), "xml": XML}.items()
+            name = next(f"{prefix}:{name}" for prefix, bound in bindings if prefix and bound == uri)
+        owner = self._fill(frame, empty, text)
+        frame.out.append(f' {name}="{_slotted(text, owner, layout.ATTRIBUTE, escape_attribute)}"')
+
+    @staticmethod
+    def _fill(frame: _Frame, columns: Iterable[Column], text: str) -> Column | None:
+        """Returns the column that stands for the text in the layout. The others echo it."""
+        owner = None
+        for column in columns:
+            frame.row.cells[column] = (text.strip(BLANK) if column.trim else text, frame.line)
+            if column.is_probe:
+                continue
+            if owner is None and not frame.is_echo:
+                owner = column
+            else:
+                frame.row.echoes.append(column)
+        return owner
+
+    def _content(self, frame: _Frame, element: Element) -> None:
+        columns = self._text_columns(frame, element)
+        frame.is_quiet |= bool(columns) or frame.state.is_text_spoken_for
+        if any(column.is_markup for column in columns):
+            self._markup(frame, element, columns)
+            return
+        if columns and len(element) == 0:
+            text = element.text or ""
+            owner = self._fill(frame, columns, text)
+            frame.out.append(_slotted(text, owner, layout.TEXT, escape_text))
+            return
+        owner = self._fill(frame, columns, elements.all_text(element)) if columns else None
+        if owner:
+            cell = frame.row.cells[owner][0]
+            frame.out.append(mark(layout.INLINE, layout.digest(cell) + owner.name))
+            if owner.is_discovered:
+                frame.state = self._plan.verbatim.state
+        frame.pending = element.text or ""
+        self._children(frame, element)
+        self._write_pending(frame)
+        if owner:
+            frame.out.append(mark(layout.INLINE_END))
+
+    def _text_columns(self, frame: _Frame, element: Element) -> list[Column]:
+        state = frame.state
+        columns = [column for column in state.texts if column not in frame.row.cells]
+        if not columns or elements.has_no_value(element, self._is_json):
+            return []
+        has_text = elements.has_own_text(element)
+        tags = [str(child.tag) for child in element if elements.is_element(child)]
+        if not has_text and any(state.is_open or state.choice(tag).candidates for tag in tags):
+            return [column for column in columns if column.is_markup]
+        discovers = (not tags or not state.leads_on) if has_text else state.discovers_blanks
+        return [column for column in columns if discovers or not column.is_discovered]
+
+    def _markup(self, frame: _Frame, element: Element, columns: list[Column]) -> None:
+        aside = replace(frame, out=[], is_echo=True)
+        if frame.state.leads_on:
+            self._children(aside, element)
+        plain = [column for column in columns if not column.is_markup]
+        self._fill(aside, plain, elements.all_text(element))
+
+        copy = replace(frame, state=self._plan.verbatim.state, out=[], pending=element.text or "")
+        self._children(copy, element)
+        self._write_pending(copy)
+        markup = "".join(copy.out)
+        owner = self._fill(frame, [each for each in columns if each.is_markup], markup)
+        frame.out.append(_slotted(markup, owner, layout.MARKUP, str))
+
+    def _write_prose(self, frame: _Frame) -> None:
+        """Writes the pending text unless it is only whitespace."""
+        if frame.pending.strip(BLANK):
+            if self._keeps_unmapped(frame, f"{frame.path}/text()", frame.line):
+                frame.out.append(escape_text(frame.pending))
+            frame.pending = ""
+
+    def _write_pending(self, frame: _Frame) -> None:
+        self._write_prose(frame)
+        if frame.pending:
+            frame.out.append(escape_text(frame.pending))
+
+    def _leave(self, frame: _Frame, element: Element) -> None:
+        if len(frame.out) == frame.start_tag_end:
+            frame.out[-1] = "/>"
+        else:
+            frame.out.append(f"</{frame.name}>")
+        if frame.opening:
+            if not frame.opening.link and not self._is_json:
+                frame.out.append(elements.epilog(element))
+            self._buffer.add(frame.row, frame.opening, self._file)
+
+
+def _slotted(text: str, owner: Column | None, kind: str, escape: Callable[[str], str]) -> str:
+    """The text as markup, with a mark in place of the part that went into a cell."""
+    if owner is None:
+        return escape(text)
+    if not owner.trim:
+        return mark(kind, owner.name)
+    before = text[: len(text) - len(text.lstrip(BLANK))]
+    after = text[max(len(before), len(text.rstrip(BLANK))) :]
+    return escape(before) + mark(kind, owner.name) + escape(after)

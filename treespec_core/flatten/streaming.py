@@ -1,0 +1,139 @@
+"""Feeding a document to a visitor piece by piece, and freeing what it has seen."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Protocol
+
+from lxml import etree
+
+from treespec_core.flatten.json_reader import JsonReader
+from treespec_core.flatten.xml_reader import XmlReader, explain, new_parser
+from treespec_core.sources.files import Shape, format_of, is_json_lines
+from treespec_core.sources.opening import Content
+
+Element = etree._Element
+
+CHUNK_SIZE = 2**16
+
+
+class Visitor(Protocol):
+    """Sees each element once: whole, or opened, given its children in turns, and closed."""
+
+    def visit_root(self, root: Element) -> None:
+        """The whole document at once."""
+
+    def open(self, element: Element) -> bool:
+        """An element that is still being read: the root, or the next child of the open one.
+
+        It has its attributes, its leading text and a child. False asks to get it whole instead.
+        """
+
+    def visit_children(self, parent: Element, count: int) -> None:
+        """The first `count` children of the open element, complete and with their tails."""
+
+    def close(self, element: Element) -> None:
+        """The open element has no more children, and its tail is complete."""
+
+
+class Document:
+    def __init__(
+        self, key: str, content: Content, dtd: Path | None = None, chunk_size: int = CHUNK_SIZE
+    ) -> None:
+        self._reader: JsonReader | XmlReader
+        if format_of(key) == "json":
+            self._reader, self._dtd = JsonReader(content, is_json_lines(key)), None
+        else:
+            self._reader, self._dtd = XmlReader(content, chunk_size, dtd is not None), dtd
+
+    @property
+    def shape(self) -> Shape:
+        """Known once the document has been read."""
+        return self._reader.shape if isinstance(self._reader, JsonReader) else "xml"
+
+    def stream(self, visitor: Visitor) -> Iterator[None]:
+        """Pauses after each chunk, so that the caller can put rows away."""
+        try:
+            yield from _stream(iter(self._reader), self._dtd, visitor)
+        except etree.XMLSyntaxError as error:
+            reader = self._reader
+            raise (reader.explain if isinstance(reader, XmlReader) else explain)(error) from None
+
+
+def _stream(chunks: Iterator[bytes], dtd: Path | None, visitor: Visitor) -> Iterator[None]:
+    head = list(islice(chunks, 2))
+    if len(head) < 2:
+        parser = new_parser(dtd)
+        parser.feed(b"".join(head))
+        visitor.visit_root(parser.close())
+        return
+    tag, head = _root_tag(chain(head, chunks), len(head), dtd)
+    parser = new_parser(dtd, events=("start",), tag=tag)
+    spine, root = _Spine(visitor), None
+    for chunk in chain(head, chunks):
+        parser.feed(chunk)
+        for _, element in parser.read_events():
+            root = element if root is None else root
+        if root is not None:
+            spine.advance(root)
+        yield
+    spine.finish(parser.close())
+
+
+def _root_tag(chunks: Iterable[bytes], least: int, dtd: Path | None) -> tuple[str, list[bytes]]:
+    """Knowing the root's name lets the parser report that one start and no others.
+
+    Also gives back the chunks that were looked at, and at least the first `least`.
+    """
+    parser = new_parser(dtd, events=("start",))
+    chunks, seen = iter(chunks), []
+    for chunk in chunks:
+        seen.append(chunk)
+        for offset in range(0, len(chunk), 1024):
+            parser.feed(chunk[offset : offset + 1024])
+            for _, root in parser.read_events():
+                return root.tag, [*seen, *islice(chunks, max(0, least - len(seen)))]
+    return parser.close().tag, seen
+
+
+class _Spine:
+    """The open elements: the root, its last child if that is large, and so on down."""
+
+    def __init__(self, visitor: Visitor) -> None:
+        self._visitor = visitor
+        self._open: list[Element] = []
+
+    def advance(self, root: Element) -> None:
+        if not self._open and not self._try_to_open(root):
+            return
+        ended = (d for d in range(1, len(self._open)) if self._open[d].getnext() is not None)
+        closed_any = self._close_down_to(next(ended, len(self._open)))
+        # A last child that has outlasted a whole chunk is too large to wait for.
+        while not self._release(len(self._open[-1]) - 1) and not closed_any:
+            if not self._try_to_open(self._open[-1][0]):
+                return
+
+    def finish(self, root: Element) -> None:
+        if not self._close_down_to(0):
+            self._visitor.visit_root(root)
+
+    def _try_to_open(self, element: Element) -> bool:
+        if opened := len(element) > 0 and self._visitor.open(element):
+            self._open.append(element)
+        return opened
+
+    def _release(self, count: int) -> bool:
+        if count > 0:
+            self._visitor.visit_children(self._open[-1], count)
+            del self._open[-1][:count]
+        return count > 0
+
+    def _close_down_to(self, depth: int) -> bool:
+        closes_any = len(self._open) > depth
+        while len(self._open) > depth:
+            self._release(len(self._open[-1]))
+            element = self._open.pop()
+            self._visitor.close(element)
+            if self._open:
+                self._open[-1].remove(element)
+        return closes_any

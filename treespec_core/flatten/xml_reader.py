@@ -1,0 +1,119 @@
+"""Setting up lxml for a source file, and putting its complaints into words."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from lxml import etree
+
+from treespec_core.errors import SourceError, SpecError
+from treespec_core.sources.opening import Content
+
+MAX_DEPTH = 256
+
+_HEAD_BYTES = 2**16
+_DECLARATION = re.compile(rb"(\xef\xbb\xbf)?(\s*)(<\?xml\s[^>]*>)?")
+_HTML = re.compile(rb"<!doctype\s+html|<html[\s>]", re.IGNORECASE)
+_IN_ENTITY = {code: f"&#{code};" for code in b'%"&'}
+_OPTIONS: dict[str, Any] = {
+    "huge_tree": True,
+    "resolve_entities": "internal",
+    "no_network": True,
+    "collect_ids": False,
+}
+
+
+class XmlReader:
+    """Iterates over a document's bytes."""
+
+    def __init__(self, content: Content, chunk_size: int, has_dtd: bool) -> None:
+        self._content = content
+        self._chunk_size = chunk_size
+        self._head = head = content.read(_HEAD_BYTES)
+        start = _DECLARATION.match(head)
+        assert start
+        bom, blanks, declaration = start.groups(b"")
+        rest = head[start.end() :]
+        needs_doctype = has_dtd and rest.lstrip().startswith(b"<") and b"<!DOCTYPE" not in rest
+        doctype = b'<!DOCTYPE document SYSTEM "entities">' if needs_doctype else b""
+        # Blank lines move behind the declaration, where they are allowed and are still counted.
+        self._start = bom + declaration + doctype + blanks + rest
+
+    def __iter__(self) -> Iterator[bytes]:
+        for offset in range(0, len(self._start), self._chunk_size):
+            yield self._start[offset : offset + self._chunk_size]
+        while chunk := self._content.read(self._chunk_size):
+            yield chunk
+
+    def explain(self, error: etree.XMLSyntaxError) -> SourceError:
+        start = self._head.removeprefix(b"\xef\xbb\xbf").lstrip()
+        if not start:
+            return SourceError("the file is empty; fetch it again")
+        if _HTML.search(start[:512]):
+            return html_page()
+        if start[:1] in b"{[":
+            return SourceError("this looks like JSON; give it the suffix .json or .jsonl", 1)
+        return explain(error)
+
+
+def html_page() -> SourceError:
+    return SourceError("this is an HTML page, perhaps an error page; fetch the file again", 1)
+
+
+def too_deep(line: int | None) -> SourceError:
+    return SourceError(f"elements are nested more than {MAX_DEPTH} deep, which is the limit", line)
+
+
+def explain(error: etree.XMLSyntaxError) -> SourceError:
+    line, column = error.position
+    cause = re.sub(r",? line \d+, column \d+$", "", error.msg or "").strip()
+    if entity := re.match(r"Entity '(.*)' not defined", cause):
+        return SourceError(
+            f"the entity &{entity[1]}; is not defined in the document, and external ones are "
+            "never read; name a local DTD that defines it in meta.dtd",
+            line,
+        )
+    if "amplification" in cause or "entity nesting" in cause or "entity reference loop" in cause:
+        return SourceError("its entities expand past the limit; expand them first", line)
+    if "Excessive depth" in cause:
+        return too_deep(line)
+    if "Premature end" in cause or error.code == etree.ErrorTypes.ERR_TAG_NOT_FINISHED:
+        return SourceError(f"the file is cut off at column {column}; fetch it again", line)
+    if "Start tag expected" in cause:
+        return SourceError("this is not an XML document: it does not start with a tag", line)
+    if "encoding" in cause.lower():
+        cause += "; make the declared encoding the one that the file is saved in"
+    return SourceError(f"not well-formed XML at column {column}: {cause}", line)
+
+
+def new_parser(dtd: Path | None, **events: Any) -> "etree.XMLPullParser[Any]":
+    parser = etree.XMLPullParser(**{"events": (), **events}, load_dtd=bool(dtd), **_OPTIONS)
+    if dtd:
+        parser.resolvers.add(_Entities(_declarations(dtd, dtd.stat().st_mtime_ns)))
+    return parser
+
+
+class _Entities(etree.Resolver):
+    """Answers every request for an external DTD with the entities of the spec's own."""
+
+    def __init__(self, declarations: str) -> None:
+        self._declarations = declarations
+
+    def resolve(self, system_url: str | None, public_id: str | None, context: Any) -> Any:
+        return self.resolve_string(self._declarations, context)
+
+
+@lru_cache(maxsize=8)
+def _declarations(path: Path, version: int) -> str:
+    try:
+        entities = etree.DTD(str(path)).entities()
+    except etree.DTDParseError as error:
+        raise SpecError(f"meta.dtd: cannot read {path}: {error}") from None
+    texts = {entity.name: entity.content for entity in entities if entity.content is not None}
+    return "".join(
+        f'<!ENTITY {name} "{text.translate(_IN_ENTITY)}">'
+        for name, text in texts.items()
+        if name not in ("lt", "gt", "amp", "apos", "quot")
+    )

@@ -1,0 +1,56 @@
+"""A source file, and what its name says about it."""
+
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any, Literal
+
+from treespec_core.spec.routes import Format
+
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
+_JSON_LINES = (".jsonl", ".ndjson")
+_JSON = (".json", ".geojson", ".jsonld", *_JSON_LINES)
+
+Shape = Literal["xml", "json", "json-array", "json-lines"]
+"""How a document holds its roots: XML and plain JSON have one, the others any number."""
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    key: str
+    location: str
+    """A local path or a URL: of the file, or of the zip that it is in."""
+    stamp: str
+    """Changes whenever the content may have."""
+    size: int
+    mtime: float | None = None
+    ctime: float | None = None
+    member: str | None = None
+    problem: str | None = None
+    """Why it cannot be read, if that was already plain when it was listed."""
+
+    @property
+    def path(self) -> str:
+        return f"{self.location}/{self.member}" if self.member else self.location
+
+
+def stamp_of(info: dict[str, Any]) -> str:
+    """From fsspec's description of a file, whose keys differ from one file system to another."""
+    keys = ("size", "ETag", "etag", "mtime", "LastModified", "updated", "created")
+    return " ".join(str(info[key]) for key in keys if key in info)
+
+
+def suffix_of(name: str) -> str:
+    return PurePosixPath(name).suffix.lower()
+
+
+def without_compression(name: str) -> str:
+    suffix = suffix_of(name)
+    return name[: -len(suffix)] if suffix in COMPRESSIONS else name
+
+
+def format_of(key: str) -> Format:
+    return "json" if suffix_of(without_compression(key)) in _JSON else "xml"
+
+
+def is_json_lines(key: str) -> bool:
+    return suffix_of(without_compression(key)) in _JSON_LINES

@@ -1,0 +1,144 @@
+"""From globs, folders and URLs to a sorted list of source files."""
+
+import glob
+import os
+import zipfile
+from collections.abc import Iterable, Iterator, MutableMapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from treespec_core.errors import TreespecError
+from treespec_core.sources.files import SourceFile, stamp_of, suffix_of
+from treespec_core.sources.storage import file_system, is_url, local_info
+
+_CLUTTER_SUFFIXES = {
+    *(".txt", ".md", ".pdf", ".doc", ".docx", ".rtf", ".csv", ".xls", ".xlsx", ".log", ".db"),
+    *(".png", ".jpg", ".jpeg", ".gif", ".htm", ".html", ".css", ".js", ".ini", ".yaml", ".yml"),
+    *(".dtd", ".xsd", ".xsl", ".xslt", ".md5", ".sha1", ".sha256", ".sig", ".part", ".tmp"),
+}
+_CLUTTER_NAMES = {"readme", "license", "licence", "mimetype"}
+
+ArchiveIndex = MutableMapping[str, list[tuple[str, int]]]
+"""The name and size of each member, under the zip's location and stamp."""
+
+
+@dataclass
+class Listing:
+    files: list[SourceFile] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """What a folder or zip held that is not a document, to judge by its name."""
+    missing_folders: list[str] = field(default_factory=list)
+
+
+def find_sources(
+    patterns: Iterable[str],
+    folder: Path,
+    *,
+    outside: Path | None = None,
+    archives: ArchiveIndex | None = None,
+) -> Listing:
+    """Relative patterns start at `folder`. Nothing in the folder `outside` is taken."""
+    listing = Listing()
+    index = {} if archives is None else archives
+    excluded = f"{outside.absolute()}{os.sep}" if outside else None
+    by_location: dict[str, SourceFile] = {}
+    for pattern in patterns:
+        found = _remote(pattern, listing) if is_url(pattern) else _local(pattern, folder, listing)
+        for file in found:
+            if not (excluded and file.location.startswith(excluded)):
+                by_location.setdefault(file.location, file)
+    for file in by_location.values():
+        is_zip = suffix_of(file.key) == ".zip"
+        listing.files += _members(file, index, listing) if is_zip else [file]
+    listing.files.sort(key=lambda file: file.key)
+    for first, second in zip(listing.files, listing.files[1:], strict=False):
+        if first.key == second.key:
+            raise TreespecError(
+                f"{first.path} and {second.path} would both have the key {first.key!r}; "
+                "use one glob that starts in a folder above both, or rename one"
+            )
+    return listing
+
+
+def _local(pattern: str, folder: Path, listing: Listing) -> Iterator[SourceFile]:
+    base, parts = folder, list(Path(pattern).expanduser().parts)
+    while parts and (not glob.has_magic(parts[0]) or _is_meant_literally(base, parts[0])):
+        base /= parts.pop(0)
+    base = Path(os.path.normpath(base.absolute()))
+    if parts:
+        names = glob.glob(str(Path(*parts)), root_dir=base, recursive=True)  # noqa: PTH207
+    elif base.is_dir():
+        names = glob.glob("**", root_dir=base, recursive=True)  # noqa: PTH207
+    else:
+        base, names = base.parent, [base.name]
+    if not base.is_dir():
+        listing.missing_folders.append(str(base))
+    is_whole_folder = not parts and not (folder / Path(pattern).expanduser()).is_file()
+    for name in names:
+        location = f"{base}{os.sep}{name}"
+        if info := local_info(location):
+            key = name.replace(os.sep, "/").encode(errors="backslashreplace").decode()
+            if not (is_whole_folder and _skip(key, listing)):
+                yield _source_file(key, location, info)
+
+
+def _is_meant_literally(base: Path, part: str) -> bool:
+    return "*" not in part and "?" not in part and (base / part).exists()
+
+
+def _remote(url: str, listing: Listing) -> Iterator[SourceFile]:
+    try:
+        fs, path = file_system(url)
+        fs.invalidate_cache()
+        parts = path.rstrip("/").split("/")
+        wild = [index for index, part in enumerate(parts) if glob.has_magic(part)]
+        is_whole_folder = not wild and fs.isdir(path)
+        fixed = wild[0] if wild else len(parts) - (not is_whole_folder)
+        found = fs.find(path, detail=True) if is_whole_folder else fs.glob(path, detail=True)
+    except TreespecError:
+        raise
+    except Exception as error:
+        raise TreespecError(f"cannot list {url}: {error}") from error
+    for name, info in found.items():
+        key = "/".join(name.split("/")[fixed:])
+        is_file = info["type"] == "file" and not name.endswith("/")
+        if is_file and not (is_whole_folder and _skip(key, listing)):
+            yield _source_file(key, fs.unstrip_protocol(name), info)
+
+
+def _source_file(key: str, location: str, info: dict[str, Any]) -> SourceFile:
+    modified = info.get("mtime", info.get("LastModified"))
+    created = info.get("created")
+    mtime, ctime = (
+        time.astimezone(UTC).timestamp() if isinstance(time, datetime) else time
+        for time in (modified, created)
+    )
+    return SourceFile(key, location, stamp_of(info), info["size"], mtime, ctime)
+
+
+def _members(archive: SourceFile, index: ArchiveIndex, listing: Listing) -> list[SourceFile]:
+    version = f"{archive.location} {archive.stamp}"
+    if version not in index:
+        try:
+            fs, path = file_system(archive.location)
+            with fs.open(path) as stream, zipfile.ZipFile(stream) as opened:
+                members = [info for info in opened.infolist() if not info.is_dir()]
+        except (OSError, zipfile.BadZipFile) as error:
+            return [replace(archive, problem=f"cannot open the zip ({error}); fetch it again")]
+        index[version] = [(info.filename, info.file_size) for info in members]
+    return [
+        replace(archive, key=key, member=name, size=size)
+        for name, size in index[version]
+        if not _skip(key := f"{archive.key}/{name}", listing)
+    ]
+
+
+def _skip(key: str, listing: Listing) -> bool:
+    name = key.rpartition("/")[2].lower()
+    if name.startswith(".") or "/__MACOSX/" in f"/{key}":
+        return True
+    if is_clutter := suffix_of(name) in _CLUTTER_SUFFIXES or name in _CLUTTER_NAMES:
+        listing.skipped.append(key)
+    return is_clutter

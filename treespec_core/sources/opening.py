@@ -1,0 +1,165 @@
+"""Reading a source file's bytes, through its zip and its compression."""
+
+import gzip
+import lzma
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from io import BufferedReader, RawIOBase
+from pathlib import Path
+from typing import IO, Any, Self
+
+from fsspec.compression import compr
+from xxhash import xxh3_128
+
+from treespec_core.errors import SourceError
+from treespec_core.sources.files import COMPRESSIONS, SourceFile, suffix_of, without_compression
+from treespec_core.sources.storage import current_stamp, file_system, is_url
+
+ALWAYS_ALLOWED_BYTES = 256 * 2**20
+MAX_EXPANSION = 200
+
+_DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+class PassingError(SourceError):
+    """The file may be fine, and reading it again may work."""
+
+
+class Content(RawIOBase):
+    """A file's plain bytes, hashed and counted as they are read."""
+
+    def __init__(self, stream: IO[bytes], packed_size: int) -> None:
+        self._stream = stream
+        self._limit = _limit(packed_size)
+        self._hash = xxh3_128()
+        self.size = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            data = self._stream.read(size)
+        except Exception as error:
+            # bz2 reports damage as a bare OSError.
+            if isinstance(error, _DAMAGE) or str(error) == "Invalid data stream":
+                cause = f"the compressed data is damaged ({error}); fetch the file again"
+                raise SourceError(cause) from None
+            raise PassingError(f"cannot read the file: {error}") from error
+        self._hash.update(data)
+        self.size += len(data)
+        if self.size > self._limit:
+            raise _too_expanded()
+        return data
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def buffered(self) -> "BufferedReader[Self]":
+        return BufferedReader(self, 2**16)
+
+    def hash(self) -> str:
+        """Reads whatever is left."""
+        while self.read(2**20):
+            pass
+        return self._hash.hexdigest()
+
+
+def _limit(packed_size: int) -> int:
+    return max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * packed_size)
+
+
+def _too_expanded() -> SourceError:
+    return SourceError(
+        f"it unpacks to over {ALWAYS_ALLOWED_BYTES // 2**20} MB and over {MAX_EXPANSION} times "
+        "its size; if that is as it should be, unpack it first"
+    )
+
+
+class Opener(ExitStack):
+    """Opens files one after another. A zip stays open while its members are read."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._archives: dict[str, zipfile.ZipFile] = {}
+
+    @contextmanager
+    def open(self, file: SourceFile) -> Iterator[Content]:
+        """Raises on leaving if the file is no longer the one that was listed."""
+        if file.problem:
+            raise SourceError(file.problem)
+        if suffix_of(without_compression(file.key)) in (".zip", ".tar", ".tgz", ".7z"):
+            raise SourceError("this archive is not a zip, or is inside another; unpack it first")
+        with ExitStack() as stack:
+            try:
+                stream, packed_size = self._open_packed(file)
+                stack.enter_context(stream)
+                if compression := COMPRESSIONS.get(suffix_of(file.key)):
+                    stream = stack.enter_context(compr[compression](stream, mode="rb"))
+                yield Content(stream, packed_size)
+            except SourceError:
+                _check_unchanged(file)
+                raise
+        _check_unchanged(file)
+
+    @contextmanager
+    def local_path(self, file: SourceFile) -> Iterator[tuple[Path, str]]:
+        """A plain file with the content, for a parser that wants a path, and the content's hash."""
+        with self.open(file) as content:
+            if not (file.member or is_url(file.location) or suffix_of(file.key) in COMPRESSIONS):
+                yield Path(file.location), content.hash()
+                return
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, without_compression(file.key).rpartition("/")[2])
+                with path.open("wb") as copy:
+                    shutil.copyfileobj(content, copy)
+                yield path, content.hash()
+
+    def _open_packed(self, file: SourceFile) -> tuple[IO[bytes], int]:
+        try:
+            if file.member is None:
+                return _open(file.location), file.size
+            if file.location not in self._archives:
+                self.close()
+                stream = self.enter_context(_open(file.location))
+                self._archives = {file.location: self.enter_context(zipfile.ZipFile(stream))}
+            archive = self._archives[file.location]
+            info = archive.getinfo(file.member)
+            if info.file_size > _limit(info.compress_size):
+                raise _too_expanded()
+            return archive.open(info), info.compress_size
+        except (zipfile.BadZipFile, KeyError, RuntimeError) as error:
+            raise SourceError(f"cannot take it from the zip ({error}); unpack it first") from None
+        except SourceError:
+            raise
+        except Exception as error:
+            raise PassingError(f"cannot open the file: {error}") from error
+
+    def close(self) -> None:
+        self._archives = {}
+        super().close()
+
+
+def _open(location: str) -> IO[bytes]:
+    if not is_url(location):
+        return Path(location).open("rb")
+    fs, path = file_system(location)
+    stream: IO[bytes] = fs.open(path)
+    return stream
+
+
+def _check_unchanged(file: SourceFile) -> None:
+    try:
+        stamp = current_stamp(file.location)
+    except Exception as error:
+        raise PassingError(f"cannot read the file: {error}") from error
+    if stamp is None:
+        raise PassingError("the file is no longer there")
+    if stamp != file.stamp:
+        raise PassingError("the file changed while it was read; the next run will take it")

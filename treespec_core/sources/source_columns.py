@@ -1,0 +1,58 @@
+"""The values of `batching.source_columns` for one file."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from treespec_core.sources.files import SourceFile, without_compression
+from treespec_core.spec.models import SourceColumn
+
+
+def source_values(
+    file: SourceFile, columns: Mapping[str, SourceColumn], attributes: Mapping[str, Any]
+) -> dict[str, Any]:
+    """`attributes` has what the document itself gave, by column."""
+    name = file.key.rpartition("/")[2]
+    values: dict[str, Any] = {}
+    for column, spec in columns.items():
+        match spec.from_:
+            case "filename_stem":
+                values[column] = PurePosixPath(without_compression(name)).stem
+            case "filename":
+                values[column] = name
+            case "path":
+                values[column] = file.path
+            case "file_stat":
+                values[column] = getattr(file, spec.path or "")
+            case "attribute":
+                values[column] = attributes.get(column)
+    return values
+
+
+def tree_attributes(tree: Any, columns: Mapping[str, SourceColumn]) -> dict[str, Any]:
+    def follow(dotted: str) -> Any:
+        value = tree
+        for name in dotted.split("."):
+            value = value.get(name) if isinstance(value, Mapping) else getattr(value, name, None)
+        return value
+
+    specs = columns.items()
+    return {name: follow(spec.path or "") for name, spec in specs if spec.from_ == "attribute"}
+
+
+def extract_source_columns(
+    file_path: str | PathLike[str],
+    source_column_specs: Mapping[str, SourceColumn],
+    tree_root: Any = None,
+) -> dict[str, Any]:
+    """Column to value, for one local file and the tree that was read from it."""
+    path = Path(file_path)
+    file = SourceFile(path.name, str(path), "", 0)
+    if any(spec.from_ == "file_stat" for spec in source_column_specs.values()):
+        status = path.stat()
+        file = SourceFile(
+            path.name, str(path), "", status.st_size, status.st_mtime, status.st_ctime
+        )
+    attributes = tree_attributes(tree_root, source_column_specs)
+    return source_values(file, source_column_specs, attributes)

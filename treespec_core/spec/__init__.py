@@ -1,0 +1,1 @@
+"""The spec: its models, its checks, and the plan that it compiles to."""

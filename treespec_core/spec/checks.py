@@ -1,0 +1,188 @@
+"""The checks that span several parts of a spec. Each pass yields where, and what is wrong."""
+
+from collections.abc import Iterable, Iterator
+from itertools import permutations
+from typing import TYPE_CHECKING
+
+from treespec_core.errors import suggest
+from treespec_core.spec.columns import HISTORY_SUFFIX
+from treespec_core.spec.models import DedupConfig
+from treespec_core.spec.paths import parse_path, prefixes_in
+from treespec_core.spec.schema import Schema, Table
+from treespec_core.spec.value_types import value_type
+
+if TYPE_CHECKING:
+    from treespec_core.spec.tree_spec import TreeSpec
+
+Location = tuple[str | int, ...]
+Problems = Iterator[tuple[Location, str]]
+
+
+def find_problems(spec: "TreeSpec") -> list[tuple[Location, str]]:
+    if problems := [*_node_names(spec), *_table_names(spec)]:
+        return problems
+    schema = Schema(spec)
+    passes = (_paths, _formats, _keys, _batching, _dedup_rules, _code_lists)
+    return [problem for check in passes for problem in check(schema)]
+
+
+def _unknown(kind: str, name: str, choices: Iterable[str], at: Location) -> Problems:
+    if name not in (choices := list(choices)):
+        yield at, f"unknown {kind} {name!r}{suggest(name, choices)}"
+
+
+def _columns(schema: Schema, table: Table, names: Iterable[str], at: Location) -> Problems:
+    known = schema.known_columns(table)
+    for name in names:
+        if name not in known and not schema.has_unknown_columns(table):
+            yield at, f"the table {table.name} has no column {name!r}{suggest(name, known)}"
+
+
+def _node_names(spec: "TreeSpec") -> Problems:
+    yield from _unknown("node", spec.meta.root_element, spec.nodes, ("meta", "root_element"))
+    for name, node in spec.nodes.items():
+        for member, child in node.children.items():
+            at = ("nodes", name, "children", member)
+            yield from _unknown("node", child.node, spec.nodes, (*at, "node"))
+            target = spec.nodes.get(child.node)
+            if target and child.table not in (None, target.table):
+                yield (*at, "table"), f"the node {child.node} has one table, {target.table!r}"
+            if member in (node.fields or {}):
+                yield at, f"{member!r} names both a field and a child; rename one"
+
+
+def _table_names(spec: "TreeSpec") -> Problems:
+    named: list[tuple[str, Location]] = [
+        *((node.table, ("nodes", name, "table")) for name, node in spec.nodes.items()),
+        *((name, ("code_lists", name)) for name in spec.code_lists),
+    ]
+    owners: dict[str, Location] = {}
+    for name, at in named:
+        if (first := owners.setdefault(name.lower(), at)) != at:
+            yield at, f"the table {name!r} already belongs to {first[1]}; give each its own"
+
+
+def _paths(schema: Schema) -> Problems:
+    prefixes = {"xml", "xsi", *schema.spec.meta.namespaces}
+    for table in schema.tables.values():
+        paths = {("fields", name): field.path for name, field in table.fields.items()}
+        paths |= {("children", link.member): link.path for link in table.down if link.path}
+        for where, text in paths.items():
+            at, path = ("nodes", table.node, *where, "path"), parse_path(text or ".")
+            for prefix in sorted(prefixes_in(path) - prefixes):
+                hint = "add it to meta.namespaces, or put quotes around a JSON member's name"
+                yield at, f"unknown prefix {prefix!r}: {hint}"
+            if where[0] == "children" and (not path or path[-1].is_attribute):
+                yield at, "a child's path must end in an element"
+
+
+def _formats(schema: Schema) -> Problems:
+    for table in schema.tables.values():
+        for name, field in table.fields.items():
+            try:
+                value_type(field, schema.spec.meta.timezone).check_format()
+            except ValueError as error:
+                yield ("nodes", table.node, "fields", name, "format"), str(error)
+
+
+def _keys(schema: Schema) -> Problems:
+    tables = schema.tables.values()
+    for table in tables:
+        yield from _columns(schema, table, table.primary_key, ("nodes", table.node, "primary_key"))
+        for link in table.down:
+            at = ("nodes", table.node, "children", link.member, "join_key")
+            yield from _columns(schema, table, link.join_key.values(), at)
+            for name in link.join_key.keys() & schema.tables[link.table].fields.keys():
+                rename = f"{{{table.node.lower()}_{name}: {link.join_key[name]}}}"
+                yield at, f"{link.table} has its own field {name!r}; rename the copy: {rename}"
+    if not any(map(schema.has_unknown_columns, tables)):
+        known = [name for table in tables for name in schema.known_columns(table)]
+        for name in schema.spec.meta.propagate_keys:
+            yield from _unknown("column", name, known, ("meta", "propagate_keys"))
+
+
+def _batching(schema: Schema) -> Problems:
+    batching = schema.spec.batching
+    targets, at = batching.inject_into, ("batching", "inject_into")
+    if isinstance(targets, str):
+        yield from _unknown("choice", targets, ["all", "root_only", *schema.tables], at)
+    else:
+        for name in targets:
+            yield from _unknown("table", name, schema.tables, at)
+    for table in schema.tables.values():
+        for name in table.fields.keys() & schema.source_columns(table):
+            clash = f"{table.name} has its own field {name!r}; rename this, or set inject_into"
+            yield ("batching", "source_columns", name), clash
+    if batching.partition_key:
+        at = ("batching", "partition_key")
+        yield from _columns(schema, schema.root, [batching.partition_key], at)
+    if batching.concat == "horizontal" and not any(t.primary_key for t in schema.tables.values()):
+        yield ("batching", "concat"), "horizontal joins files on a primary_key; give a node one"
+
+
+def _dedup_rules(schema: Schema) -> Problems:
+    tops: list[tuple[str, Location]] = []
+    for index, rule in enumerate(schema.spec.batching.rules):
+        at: Location = ("batching", "dedup")
+        at += (index,) if isinstance(schema.spec.batching.dedup, list) else ()
+        if rule.table and rule.table not in schema.tables:
+            yield from _unknown("table", rule.table, schema.tables, (*at, "table"))
+            continue
+        tops.append((schema.table_of(rule).name, at))
+        yield from _dedup_rule(schema, rule, at)
+        yield from _deletes(schema, rule, (*at, "deletes"))
+    for (upper, _), (lower, at) in permutations(tops, 2):
+        if lower == upper or lower in schema.below[upper]:
+            yield at, f"the rule for {upper} already covers {lower}; use its `tables` instead"
+
+
+def _dedup_rule(schema: Schema, rule: DedupConfig, at: Location) -> Problems:
+    table = schema.table_of(rule)
+    yield from _columns(schema, table, rule.key, (*at, "key"))
+    yield from _columns(schema, table, rule.order_by, (*at, "order_by"))
+    if rule.tables and not rule.cascade:
+        yield (*at, "tables"), "overrides for the tables below need cascade: true"
+    if rule.children == "replace" and not rule.cascade:
+        yield (*at, "children"), "children: replace needs cascade: true"
+    for name, override in rule.tables.items():
+        here = (*at, "tables", name)
+        if name in schema.below[table.name]:
+            yield from _columns(schema, schema.tables[name], override.key, (*here, "key"))
+        else:
+            nearest = suggest(name, schema.below[table.name])
+            yield here, f"{name!r} is not a table below {table.name}{nearest}"
+    for name in schema.history_tables(rule):
+        if (taken := name + HISTORY_SUFFIX) in {*schema.tables, *schema.spec.code_lists}:
+            yield (*at, "history"), f"history needs the table name {taken!r}; rename that table"
+
+
+def _deletes(schema: Schema, rule: DedupConfig, at: Location) -> Problems:
+    if not (deletes := rule.deletes):
+        return
+    if deletes.table not in schema.tables:
+        yield from _unknown("table", deletes.table, schema.tables, (*at, "table"))
+        return
+    records, notices = schema.table_of(rule), schema.tables[deletes.table]
+    for part, ours, theirs in (
+        ("key", deletes.key, rule.key),
+        ("order_by", deletes.order_by, rule.order_by),
+    ):
+        yield from _columns(schema, notices, ours, (*at, part))
+        if ours and len(ours) != len(theirs):
+            yield (*at, part), f"needs a column for each of the {len(theirs)} in dedup.{part}"
+        for left, right in zip(ours, theirs, strict=False):
+            one, other = notices.fields.get(left), records.fields.get(right)
+            if one and other and one.type != other.type:
+                types = f"{left!r} is {one.type} and {right!r} is {other.type}"
+                yield (*at, part), f"{types}; give them one type, so that they can be compared"
+
+
+def _code_lists(schema: Schema) -> Problems:
+    for name, code_list in schema.spec.code_lists.items():
+        at = ("code_lists", name, "columns")
+        for reference in code_list.columns:
+            table, _, column = reference.rpartition(".")
+            if table in schema.tables:
+                yield from _columns(schema, schema.tables[table], [column], at)
+            else:
+                yield at, f"write {reference!r} as table.column{suggest(table, schema.tables)}"

@@ -1,0 +1,57 @@
+"""The bookkeeping columns and tables. Users' own names never start with an underscore."""
+
+import polars as pl
+
+ID = "_id"
+PARENT_ID = "_parent_id"
+PARENT_TABLE = "_parent_table"
+MEMBER = "_member"
+FILE = "_file"
+LINE = "_line"
+TREE = "_tree"
+SLOT = "_slot"
+SCOPE = "_scope"
+LAYOUT = "_layout"
+SPELLINGS = "_spellings"
+VALID_FROM = "_valid_from"
+VALID_TO = "_valid_to"
+
+FOR_REBUILDING = (TREE, SLOT, SCOPE, LAYOUT, SPELLINGS)
+
+DTYPES: dict[str, pl.DataType] = {
+    ID: pl.Int64(),
+    PARENT_ID: pl.Int64(),
+    PARENT_TABLE: pl.String(),
+    MEMBER: pl.String(),
+    FILE: pl.String(),
+    LINE: pl.Int64(),
+    SLOT: pl.Int32(),
+    SCOPE: pl.String(),
+    LAYOUT: pl.String(),
+    SPELLINGS: pl.String(),
+}
+
+REJECTS = "_rejects"
+UNMAPPED = "_unmapped"
+HISTORY_SUFFIX = "_history"
+
+REPORT_SCHEMAS = {
+    REJECTS: pl.Schema(
+        {
+            "file": pl.String,
+            "line": pl.Int64,
+            "path": pl.String,
+            "text": pl.String,
+            "table": pl.String,
+            "column": pl.String,
+            ID: pl.Int64,
+        }
+    ),
+    UNMAPPED: pl.Schema(
+        {"file": pl.String, "line": pl.Int64, "path": pl.String, "count": pl.Int64}
+    ),
+}
+
+
+def file_column(table: str) -> str:
+    return "file" if table in REPORT_SCHEMAS else FILE

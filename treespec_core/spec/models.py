@@ -1,0 +1,279 @@
+"""The parts of a spec. Checks that span several parts are in `checks`."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from treespec_core.errors import suggest
+from treespec_core.spec.paths import parse_path
+
+TypeName = Literal["string", "int", "decimal", "float", "bool", "date", "time", "datetime", "xml"]
+Strategy = Literal["first_wins", "last_wins", "error"]
+UNION_TAGS = ("(one)", "(several)")
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _column_name(name: str) -> str:
+    if not re.fullmatch(r"[^_.*^\x00-\x1f][^\x00-\x1f]*", name):
+        raise ValueError(f"{name!r} cannot be a name: start it with a letter or a digit")
+    return name
+
+
+def _table_name(name: str) -> str:
+    if not re.fullmatch(r"[^\W_][\w .\-]{0,99}", name):
+        raise ValueError(
+            f"{name!r} cannot name a table, which is also a file: use up to 100 letters, digits, "
+            "'_', '-', '.' or spaces, and start with a letter or a digit"
+        )
+    return name
+
+
+def _path(text: str) -> str:
+    parse_path(text)
+    return text
+
+
+def _import_path(text: str) -> str:
+    if not re.fullmatch(r"[\w.]+[:.][\w.]+", text):
+        raise ValueError(f"{text!r} is not an import path such as my_module:my_object")
+    return text
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"unknown zone {name!r}{suggest(name, available_timezones())}") from None
+    return name
+
+
+Names = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
+Key = Annotated[Names, Field(min_length=1)]
+ColumnName = Annotated[str, AfterValidator(_column_name)]
+TableName = Annotated[str, AfterValidator(_table_name)]
+PathText = Annotated[str, AfterValidator(_path)]
+ImportPath = Annotated[str, AfterValidator(_import_path)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", validate_by_name=True, use_attribute_docstrings=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data:
+            if key not in keys and key not in cls.model_fields:
+                message = f"unknown key {key!r}{suggest(str(key), keys)}"
+                raise PydanticCustomError("unknown_key", "{text}", {"key": key, "text": message})
+        return {key: value for key, value in data.items() if value is not None}
+
+
+class Meta(Model):
+    name: str = Field(min_length=1)
+    """The spec's name, which also prefixes its Dagster assets."""
+    root_element: str
+    """The node that a document's root is."""
+    propagate_keys: Names = []
+    """Columns copied from the nearest ancestor that has them into every row below it."""
+    namespaces: dict[str, str] = {}
+    """Prefix to URI, for paths. An empty URI stands for no namespace."""
+    dtd: str | None = None
+    """A local DTD that supplies entities."""
+    unmapped: Literal["keep", "drop", "error"] = "keep"
+    """What happens to content that no field or child takes."""
+    bad_values: Literal["reject", "error"] = "reject"
+    """What happens to text that does not fit its type."""
+    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    """The zone of times written with no offset."""
+    hooks: ImportPath | None = None
+    """A HookRegistry, as module:name."""
+    parser: ImportPath | None = None
+    """A function (path, root_class) that reads a source file into a tree, as module:name."""
+    classes: ImportPath | None = None
+    """A mapping of node names to dataclasses, as module:name."""
+
+
+class FieldSpec(Model):
+    path: PathText | None = None
+    """Where the value is, from the node's element. By default, the element named as the field."""
+    type: TypeName = "string"
+    format: str | None = None
+    """A spelling other than XML Schema's: %d/%m/%Y, 1.234,56 or Y/N."""
+    scale: int | None = Field(None, ge=0, le=38)
+    """A decimal's digits after the point. By default, the most in any file."""
+    trim: bool = True
+    """Whether whitespace around the text is left out of the cell."""
+
+    @model_validator(mode="after")
+    def _options_fit_type(self) -> Self:
+        is_text = self.type in ("string", "xml")
+        if self.scale is not None and self.type != "decimal":
+            raise ValueError("only a decimal has a scale; add type: decimal")
+        if self.format is not None and is_text:
+            raise ValueError(f"a field of type {self.type} has no format; give it a type")
+        if not self.trim and not is_text:
+            raise ValueError(f"a value of type {self.type} is always trimmed; remove trim")
+        return self
+
+
+def _as_field(value: Any) -> Any:
+    return {"path": value} if value is None or isinstance(value, str) else value
+
+
+def _as_renames(value: Any) -> Any:
+    names = _as_list(value)
+    if not isinstance(names, list):
+        return names
+    pairs = (name.items() if isinstance(name, dict) else [(str(name), name)] for name in names)
+    return dict(pair for group in pairs for pair in group)
+
+
+class ChildSpec(Model):
+    node: str
+    cardinality: Literal["one", "many"]
+    path: PathText | None = None
+    """By default, elements named as the node, directly or in a wrapper named as the member."""
+    table: str | None = None
+    """The node's table, repeated for the reader."""
+    join_key: Annotated[
+        dict[ColumnName, str],
+        BeforeValidator(_as_renames, json_schema_input_type=str | list[str] | dict[str, str]),
+    ] = {}
+    """Parent columns copied into the child: a name, a list, or {name in child: name in parent}."""
+
+
+class NodeSpec(Model):
+    table: TableName
+    element: Names = []
+    """The name of its element, or several. By default, the node's own name."""
+    primary_key: Names = []
+    fields: (
+        dict[
+            ColumnName,
+            Annotated[
+                FieldSpec, BeforeValidator(_as_field, json_schema_input_type=str | FieldSpec | None)
+            ],
+        ]
+        | None
+    ) = None
+    """Without this key the node is open: every attribute and leaf element is a string column."""
+    children: dict[ColumnName, ChildSpec] = {}
+
+
+class SourceColumn(Model):
+    from_: Literal["filename_stem", "filename", "path", "file_stat", "attribute"] = Field(
+        alias="from"
+    )
+    path: str | None = None
+    """For file_stat: mtime, size or ctime. For attribute: a dotted path from the root."""
+
+    @model_validator(mode="after")
+    def _path_fits(self) -> Self:
+        if self.from_ == "file_stat" and self.path not in ("mtime", "size", "ctime"):
+            raise ValueError("from: file_stat needs a path, one of mtime, size and ctime")
+        if self.from_ == "attribute" and not self.path:
+            raise ValueError("from: attribute needs a path, such as header.batch_id")
+        return self
+
+
+class DedupTableConfig(Model):
+    key: Key
+    strategy: Strategy | None = None
+    """By default, that of the table above."""
+
+
+class DeletesConfig(Model):
+    table: str
+    """The table whose rows are deletion notices."""
+    key: Key
+    order_by: Names = []
+
+
+class DedupConfig(Model):
+    key: Key
+    strategy: Strategy = "first_wins"
+    table: str | None = None
+    """By default, the root's table."""
+    order_by: Names = []
+    """Columns that say which copy is later. Ties go by file order, then by place in the file."""
+    cascade: bool = False
+    """Whether the tables below follow."""
+    children: Literal["merge", "replace"] = "merge"
+    """Whether the winner adopts the children of its losing copies."""
+    tables: dict[str, DedupTableConfig] = {}
+    """Keys that hold across the whole of a table below."""
+    deletes: DeletesConfig | None = None
+    history: bool = False
+    """Also write <table>_history, with every version, for this table and those below it."""
+
+    @model_validator(mode="after")
+    def _error_has_no_cascade(self) -> Self:
+        if self.strategy == "error" and self.cascade:
+            raise ValueError(
+                "strategy: error leaves no duplicates for cascade to follow; "
+                "remove cascade, or choose first_wins or last_wins"
+            )
+        return self
+
+
+def _one_or_several(value: Any) -> str:
+    return UNION_TAGS[isinstance(value, list)]
+
+
+class BatchingConfig(Model):
+    source: str | list[str] | None = None
+    """A glob, folder or fsspec URL, or a list of them."""
+    source_columns: dict[ColumnName, SourceColumn] = {}
+    inject_into: str | list[str] = "all"
+    """Which tables get the source columns: all, root_only, or a list of tables."""
+    concat: Literal["vertical", "horizontal"] = "vertical"
+    partition_key: str | None = None
+    """The root column that labels each tree in build_batch. By default, the file's key."""
+    dedup: (
+        Annotated[
+            Annotated[DedupConfig, Tag("(one)")] | Annotated[list[DedupConfig], Tag("(several)")],
+            Discriminator(_one_or_several),
+        ]
+        | None
+    ) = None
+    schedule: str | None = None
+    """A cron expression for Dagster's schedule."""
+
+    @property
+    def rules(self) -> list[DedupConfig]:
+        return [self.dedup] if isinstance(self.dedup, DedupConfig) else self.dedup or []
+
+
+class CodeList(Model):
+    source: str
+    """A CSV file with a header row, or XML or JSON files that `spec` reads."""
+    key: str
+    """The column that holds the code."""
+    columns: Names = []
+    """The coded columns, each as table.column."""
+    spec: str | None = None
+    """The spec that turns the source into tables."""
+    table: str | None = None
+    """Which table of that spec is the list. By default, the one that has the key."""
+    separator: str = Field(",", min_length=1, max_length=1)
+    """The character between a CSV file's values."""

@@ -1,0 +1,87 @@
+"""The path language of fields and children."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+_BARE = r"""[^/\[\]@'"=:]+"""
+_QUOTED = r"""'(?:[^']|'')*'|"(?:[^"]|"")*\""""
+_NAME = re.compile(rf"(@)?(?:({_QUOTED})|(?:({_BARE}):)?({_BARE}))")
+_EQUALS = re.compile(rf"=\s*({_QUOTED})\s*\]")
+_XML_NAME = re.compile(r"[^\W\d][\w.\-\u00b7\u0300-\u036f]*")
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    prefix: str | None = None
+    is_attribute: bool = False
+    conditions: tuple["Condition", ...] = ()
+
+
+Path = tuple[Step, ...]
+"""The steps from a node's element. No steps at all is `.`, the element itself."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    path: Path
+    value: str
+
+
+@cache
+def parse_path(text: str) -> Path:
+    steps, end = _read_steps(text, 0)
+    if end < len(text):
+        raise _unreadable(text, end, "'/' or the end of the path")
+    return steps
+
+
+def quote_step(name: str) -> str:
+    """A step that matches exactly this element or JSON member."""
+    return name if _XML_NAME.fullmatch(name) else "'" + name.replace("'", "''") + "'"
+
+
+def prefixes_in(path: Path) -> set[str]:
+    below = (prefixes_in(condition.path) for step in path for condition in step.conditions)
+    return {step.prefix for step in path if step.prefix}.union(*below)
+
+
+def _read_steps(text: str, at: int) -> tuple[Path, int]:
+    steps = []
+    while True:
+        if not (match := _NAME.match(text, at)):
+            raise _unreadable(text, at, "a name")
+        sign, quoted, prefix, bare = match.groups()
+        name = _unquote(quoted) if quoted else bare.strip()
+        if not quoted and (name in ("", "..", "*") or name.endswith("()")):
+            raise _unreadable(text, at, "a name (paths have no '..', '*' or functions)")
+        conditions, at = _read_conditions(text, match.end())
+        is_self = not quoted and name == "."
+        if conditions and (sign or is_self):
+            raise ValueError(f"in the path {text!r}, only an element can have a condition")
+        if not is_self:
+            steps.append(Step(name, prefix and prefix.strip(), bool(sign), conditions))
+        if sign or not text.startswith("/", at):
+            return tuple(steps), at
+        at += 1
+
+
+def _read_conditions(text: str, at: int) -> tuple[tuple[Condition, ...], int]:
+    conditions = []
+    while text.startswith("[", at):
+        path, at = _read_steps(text, at + 1)
+        match = _EQUALS.match(text, at)
+        if not match or any(step.conditions for step in path):
+            raise _unreadable(text, at, "a condition such as [@code='A'] or [Type/Code='A']")
+        conditions.append(Condition(path, _unquote(match[1])))
+        at = match.end()
+    return tuple(conditions), at
+
+
+def _unquote(quoted: str) -> str:
+    return quoted[1:-1].replace(quoted[0] * 2, quoted[0])
+
+
+def _unreadable(text: str, at: int, expected: str) -> ValueError:
+    return ValueError(f"cannot read the path {text!r}: expected {expected} at character {at + 1}")

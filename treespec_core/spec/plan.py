@@ -1,0 +1,251 @@
+"""The plan that a spec compiles to: a state machine over element names.
+
+A state is the set of routes that an element lies on. States and the moves between them are
+worked out when first met and then remembered, so a walker pays one look-up for each element.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from treespec_core.spec.discovered import OWN_TEXT, discovered_path
+from treespec_core.spec.json_elements import ITEM
+from treespec_core.spec.routes import XSI, Format, Match, Route, Routes, split_tag
+from treespec_core.spec.schema import Link, Schema, Table
+from treespec_core.spec.value_types import is_typed
+
+PROBE_PREFIX = "_probe:"
+XSI_NIL = f"{{{XSI}}}nil"
+_PLUMBING = {XSI_NIL, f"{{{XSI}}}schemaLocation", f"{{{XSI}}}noNamespaceSchemaLocation"}
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    index: int
+    name: str
+    trim: bool = True
+    is_typed: bool = False
+    is_markup: bool = False
+    is_discovered: bool = False
+    is_probe: bool = False
+    """Reads a value for a source column, and leaves it in the layout."""
+
+
+@dataclass(eq=False)
+class TablePlan:
+    index: int
+    table: Table
+    columns: list[Column] = field(default_factory=list)
+    starts: list["Position"] = field(default_factory=list)
+    _discovered: dict[str, Column] = field(default_factory=dict)
+
+    def add_column(self, name: str, **traits: bool) -> Column:
+        self.columns.append(Column(len(self.columns), name, **traits))
+        return self.columns[-1]
+
+    def discover(self, path: str) -> Column:
+        if path not in self._discovered:
+            self._discovered[path] = self.add_column(path, is_discovered=True)
+        return self._discovered[path]
+
+
+@dataclass(frozen=True, eq=False)
+class Opening:
+    """The start of a row. The root's has no link, and the index -1."""
+
+    table: TablePlan
+    link: Link | None = None
+    index: int = -1
+
+
+class Position(NamedTuple):
+    route: Route
+    target: Column | Opening | None
+    """None if the content is spoken for, but this walk stores nothing from it."""
+    depth: int = 0
+
+    @property
+    def has_arrived(self) -> bool:
+        return self.depth == len(self.route.elements)
+
+
+@dataclass(frozen=True, eq=False)
+class Move:
+    """What to do with one element."""
+
+    state: "State"
+    opening: Opening | None = None
+    echo: "Move | None" = None
+    """An earlier pass over the element, for the routes of the row above that lead into it."""
+
+
+@dataclass(eq=False)
+class Choice:
+    """The moves for one element name, by which of the conditions hold."""
+
+    state: "State"
+    tag: str
+    candidates: list[Position]
+    conditions: list[tuple[Route, str]]
+    _moves: dict[tuple[bool, ...], Move | None] = field(default_factory=dict)
+
+    def move(self, holding: tuple[bool, ...] = ()) -> Move | None:
+        """None if the element is unmapped."""
+        if holding not in self._moves:
+            held = {each for each, holds in zip(self.conditions, holding, strict=True) if holds}
+            positions = [
+                position._replace(depth=position.depth + 1)
+                for position in self.candidates
+                if held.issuperset(position.route.elements[position.depth].conditions)
+            ]
+            self._moves[holding] = self.state.move_along(positions, self.tag)
+        return self._moves[holding]
+
+
+class State:
+    def __init__(
+        self,
+        plan: "Plan",
+        table: TablePlan,
+        positions: tuple[Position, ...],
+        place: tuple[str, str] | None = None,
+    ) -> None:
+        """`place` is the path and namespace of an element in which columns are discovered."""
+        self._plan, self._table, self._place = plan, table, place
+        self._ahead = [position for position in positions if not position.has_arrived]
+        self._here = [position for position in positions if position.has_arrived]
+        self._choices: dict[str, Choice] = {}
+        self._attributes: dict[str, tuple[Column, ...] | None] = {}
+
+        ends = [position.target for position in self._here if not position.route.attribute]
+        self.texts = _columns(ends)
+        self.is_text_spoken_for = None in ends
+        self.is_open = place is not None
+        self.leads_on = bool(self._ahead)
+        self.can_stream = not ends and (self.leads_on or not self.is_open)
+        self.discovers_blanks = place is not None and place[0] != OWN_TEXT and not self.leads_on
+        if place:
+            self.texts = (table.discover(place[0]), *self.texts)
+        self.is_single_value = (
+            not self.leads_on
+            and not self.is_text_spoken_for
+            and any(not column.is_probe for column in self.texts)
+        )
+
+    def choice(self, tag: str) -> Choice:
+        if tag not in self._choices:
+            steps = {each: each.route.elements[each.depth] for each in self._ahead}
+            fitting = {each: step for each, step in steps.items() if step.fits(tag)}
+            conditions = dict.fromkeys(each for s in fitting.values() for each in s.conditions)
+            self._choices[tag] = Choice(self, tag, list(fitting), list(conditions))
+        return self._choices[tag]
+
+    def attribute(self, tag: str) -> tuple[Column, ...] | None:
+        """The columns that an attribute fills. None if it is unmapped."""
+        if tag not in self._attributes:
+            targets = [
+                position.target
+                for position in self._here
+                if position.route.attribute and position.route.attribute.fits(tag)
+            ]
+            if tag in _PLUMBING:
+                targets.append(None)
+            elif self._place:
+                targets.insert(0, self._table.discover(discovered_path(self._place[0], f"@{tag}")))
+            self._attributes[tag] = _columns(targets) if targets else None
+        return self._attributes[tag]
+
+    def move_along(self, positions: list[Position], tag: str) -> Move | None:
+        openings = [p.target for p in positions if p.has_arrived and isinstance(p.target, Opening)]
+        if openings:
+            opening = min(openings, key=lambda each: each.link is not None and not each.link.many)
+            others = [position for position in positions if position.target is not opening]
+            stores = any(position.target for position in others)
+            echo = self._plan.closed(self._table).move_along(others, tag) if stores else None
+            spoken_for = [each for position in others for each in _muted(position)]
+            return Move(self._plan.start_of(opening.table, tag, spoken_for), opening, echo)
+        place = None
+        if self._place:
+            uri, name = split_tag(tag)
+            step = name if uri in ("", self._place[1]) else tag
+            place = (discovered_path(self._place[0], step), uri)
+        if not positions and not place:
+            return None
+        return Move(self._plan.state(self._table, tuple(positions), place))
+
+
+def _columns(targets: list[Column | Opening | None]) -> tuple[Column, ...]:
+    return tuple(dict.fromkeys(target for target in targets if isinstance(target, Column)))
+
+
+def _muted(position: Position) -> list[Position]:
+    """The same content, marked as taken by another pass."""
+    if not isinstance(position.target, Opening):
+        return [position._replace(target=None)]
+    rest = position.route.elements[position.depth :]
+    return [Position(Route(rest), None)] + [
+        Position(Route(rest + start.route.elements, start.route.attribute), None)
+        for start in position.target.table.starts
+    ]
+
+
+class Plan:
+    def __init__(self, schema: Schema, format: Format) -> None:
+        self.schema = schema
+        self.is_json = format == "json"
+        self.on_unmapped = schema.spec.meta.unmapped
+        self.tables = {
+            name: TablePlan(index, table)
+            for index, (name, table) in enumerate(schema.tables.items())
+        }
+        self._states: dict[object, State] = {}
+        routes = Routes(schema, format)
+        for table in self.tables.values():
+            self._compile(table, routes)
+        self._root = Opening(self.tables[schema.root.name])
+        self.verbatim = Move(self.closed(self._root.table))
+        """Copies an element into the layout and stores nothing."""
+
+    def _compile(self, plan: TablePlan, routes: Routes) -> None:
+        table = plan.table
+        for name, spec in table.fields.items():
+            is_markup = spec.type == "xml" and not self.is_json
+            column = plan.add_column(
+                name, trim=spec.trim, is_typed=is_typed(spec), is_markup=is_markup
+            )
+            plan.starts.append(Position(routes.to_field(table, name), column))
+        for link in table.down:
+            opening = Opening(self.tables[link.table], link, self.schema.links.index(link))
+            plan.starts += [Position(route, opening) for route in routes.to_child(link)]
+        for name, source in self.schema.spec.batching.source_columns.items():
+            if table.is_root and source.from_ == "attribute":
+                column = plan.add_column(PROBE_PREFIX + name, is_probe=True)
+                plan.starts += [
+                    Position(way, column) for way in routes.to_dotted(source.path or "")
+                ]
+        witnesses = (way for position in plan.starts for way in position.route.witnesses())
+        plan.starts += [Position(way, None) for way in dict.fromkeys(witnesses)]
+
+    def root(self, tag: str) -> Move:
+        """The move for a document's outermost element. In JSON that is a list of the roots."""
+        table = self._root.table
+        if self.is_json:
+            return Move(self.state(table, (Position(Route((Match((ITEM,)),)), self._root),)))
+        return Move(self.start_of(table, tag, []), self._root)
+
+    def start_of(self, table: TablePlan, tag: str, spoken_for: list[Position]) -> State:
+        place = (OWN_TEXT, split_tag(tag)[0]) if table.table.is_open else None
+        return self.state(table, (*table.starts, *spoken_for), place)
+
+    def closed(self, table: TablePlan) -> State:
+        return self.state(table, ())
+
+    def state(
+        self,
+        table: TablePlan,
+        positions: tuple[Position, ...],
+        place: tuple[str, str] | None = None,
+    ) -> State:
+        key = (table, positions, place)
+        if key not in self._states:
+            self._states[key] = State(self, table, positions, place)
+        return self._states[key]

@@ -1,0 +1,159 @@
+"""The tables of a spec, and how they hang together."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from treespec_core.spec import columns
+from treespec_core.spec.models import DedupConfig, FieldSpec
+from treespec_core.spec.paths import quote_step
+
+if TYPE_CHECKING:
+    from treespec_core.spec.tree_spec import TreeSpec
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """One `children` entry: how rows of `table` hang below rows of `parent`."""
+
+    parent: str
+    member: str
+    table: str
+    many: bool
+    path: str | None
+    join_key: dict[str, str]
+    """Column in the child to column in the parent."""
+
+
+@dataclass(eq=False)
+class Table:
+    name: str
+    node: str
+    elements: list[str]
+    path: str
+    """A shortest way to its element from the document's root, for messages."""
+    fields: dict[str, FieldSpec]
+    """Each has its path filled in."""
+    is_open: bool
+    primary_key: list[str]
+    up: list[Link] = field(default_factory=list)
+    down: list[Link] = field(default_factory=list)
+    is_root: bool = False
+
+    @property
+    def parents(self) -> list[str]:
+        return list(dict.fromkeys(link.parent for link in self.up))
+
+    @property
+    def bookkeeping(self) -> list[str]:
+        """The columns with a leading underscore that flattening gives this table."""
+        absent = set()
+        if not self.up:
+            absent |= {columns.PARENT_ID, columns.SLOT}
+        if len(self.parents) < 2:
+            absent.add(columns.PARENT_TABLE)
+        if len(self.up) == len(self.parents):
+            absent.add(columns.MEMBER)
+        return [name for name in columns.DTYPES if name not in absent]
+
+    def path_of(self, column: str) -> str:
+        path = self.fields[column].path
+        return self.path if path == "." else f"{self.path}/{path}"
+
+
+class Schema:
+    """Holds only the nodes that can be reached from the root, nearest first."""
+
+    def __init__(self, spec: "TreeSpec") -> None:
+        self.spec = spec
+        self.tables: dict[str, Table] = {}
+        self.links: list[Link] = []
+        self.root = self._add(spec.meta.root_element, "", None)
+        self.root.is_root = True
+        queue = [self.root]
+        for parent in queue:
+            for member, child in spec.nodes[parent.node].children.items():
+                name = spec.nodes[child.node].table
+                if name not in self.tables:
+                    queue.append(self._add(child.node, parent.path, child.path))
+                many = child.cardinality == "many"
+                link = Link(parent.name, member, name, many, child.path, child.join_key)
+                self.links.append(link)
+                parent.down.append(link)
+                self.tables[name].up.append(link)
+
+    def _add(self, name: str, parent_path: str, path: str | None) -> Table:
+        node = self.spec.nodes[name]
+        elements = node.element or [name]
+        fields = {
+            column: spec.model_copy(update={"path": spec.path or quote_step(column)})
+            for column, spec in (node.fields or {}).items()
+        }
+        full_path = f"{parent_path}/{path or elements[0]}"
+        self.tables[node.table] = Table(
+            node.table, name, elements, full_path, fields, node.fields is None, node.primary_key
+        )
+        return self.tables[node.table]
+
+    @cached_property
+    def below(self) -> dict[str, list[str]]:
+        """The tables that each table's rows can have under them; itself too, if it recurs."""
+        found = {}
+        for name, table in self.tables.items():
+            reached = dict.fromkeys(link.table for link in table.down)
+            queue = list(reached)
+            for other in queue:
+                fresh = {link.table: None for link in self.tables[other].down}
+                queue.extend(name for name in fresh if name not in reached)
+                reached |= fresh
+            found[name] = queue
+        return found
+
+    @cached_property
+    def levels(self) -> list[list[Table]]:
+        """Parents before children. Tables that nest in one another share a level."""
+
+        def rank(table: Table) -> tuple[int, list[str]]:
+            above = {name for name, below in self.below.items() if table.name in below}
+            return len(above | {table.name}), sorted(above | {table.name})
+
+        return [list(level) for _, level in groupby(sorted(self.tables.values(), key=rank), rank)]
+
+    def table_of(self, rule: DedupConfig) -> Table:
+        return self.tables[rule.table or self.root.name]
+
+    def history_tables(self, rule: DedupConfig) -> list[str]:
+        top = self.table_of(rule).name
+        return list(dict.fromkeys([top, *self.below[top]])) if rule.history else []
+
+    def source_columns(self, table: Table) -> list[str]:
+        batching = self.spec.batching
+        wanted = batching.inject_into
+        named = [wanted] if isinstance(wanted, str) else wanted
+        gets = wanted == "all" or (table.is_root if wanted == "root_only" else table.name in named)
+        return list(batching.source_columns) if gets else []
+
+    def copied_columns(self, table: Table) -> list[str]:
+        """The columns that a table may get from the rows above it."""
+        joined = [name for link in table.up for name in link.join_key]
+        above = [other for other in self.tables.values() if table.name in self.below[other.name]]
+        propagated = [
+            name
+            for name in self.spec.meta.propagate_keys
+            if any(self._may_supply(other, name) for other in above)
+        ]
+        own = {*table.fields, *self.source_columns(table)}
+        return [name for name in dict.fromkeys([*joined, *propagated]) if name not in own]
+
+    def _may_supply(self, table: Table, name: str) -> bool:
+        joined = (column for link in table.up for column in link.join_key)
+        known = {*table.fields, *self.source_columns(table), *joined}
+        return name in known or self.has_unknown_columns(table)
+
+    def known_columns(self, table: Table) -> list[str]:
+        return [*table.fields, *self.copied_columns(table), *self.source_columns(table)]
+
+    def has_unknown_columns(self, table: Table) -> bool:
+        """Whether documents or hooks can give it columns that the spec does not list."""
+        return table.is_open or self.spec.meta.hooks is not None

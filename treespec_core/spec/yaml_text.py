@@ -1,0 +1,73 @@
+"""Reading a spec's YAML, and finding the line of a key in it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from treespec_core.errors import SpecError
+
+_NULL = "tag:yaml.org,2002:null"
+_MERGE = "tag:yaml.org,2002:merge"
+
+
+class _WordLoader(yaml.SafeLoader):
+    """Leaves `on`, `no` and `010` as typed: the models know which keys want a number or a flag."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        first: [(tag, pattern) for tag, pattern in resolvers if tag in (_NULL, _MERGE)]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        lines: dict[str, int] = {}
+        for key, _ in node.value:
+            if key.tag == _NULL:
+                key.tag = self.DEFAULT_SCALAR_TAG
+            if (name := str(key.value)) in lines:
+                problem = f"the key {name!r} is given twice, first on line {lines[name]}"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            lines[name] = key.start_mark.line + 1
+        return node
+
+
+class YamlText:
+    def __init__(self, path: Path) -> None:
+        try:
+            loader = _WordLoader(path.read_bytes())
+            self._root = loader.get_single_node()
+            self.data = self._root and loader.construct_document(self._root)
+        except OSError as error:
+            raise SpecError(f"{path}: cannot read the spec: {error.strerror}") from None
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            raise SpecError(f"{path}, line {line}: {_explain(error)}") from None
+        except yaml.YAMLError as error:
+            cause = str(error).splitlines()[0]
+            raise SpecError(f"{path}: {cause}; save the spec as UTF-8 text") from None
+
+    def line_of(self, location: Sequence[str | int]) -> int:
+        """The line of the deepest key or item of `location` that the text has."""
+        node, line = self._root, 0
+        for part in location:
+            if isinstance(node, yaml.MappingNode):
+                for key, value in node.value:
+                    if key.value == part:
+                        node, line = value, key.start_mark.line
+            elif isinstance(node, yaml.SequenceNode) and isinstance(part, int):
+                node = node.value[part]
+                line = node.start_mark.line
+        return line + 1
+
+
+def _explain(error: yaml.MarkedYAMLError) -> str:
+    problem = error.problem or ""
+    if "'\\t'" in problem:
+        return "YAML does not allow a tab here; indent with spaces"
+    if "cannot start any token" in problem or "alias" in f"{problem} {error.context}":
+        return f"{problem}; put quotes around a value that starts with @, % or *"
+    if "but got '['" in problem:
+        return f"{problem}; inside {{...}}, put quotes around a path that has a condition"
+    return " ".join(filter(None, [error.context, problem]))
