@@ -1,0 +1,24 @@
+"""Two small pieces to build deliveries from: the processor chain and job batches."""
+
+from treespec_core.stream.batcher import Batcher
+from treespec_core.stream.chain import BatchProcessor, BatchResults, Context, append_result
+from treespec_core.stream.jobs import Batch, BatchingComponent, ComponentBatch, Job
+from treespec_core.stream.links import Transformer, Validator, Writer
+from treespec_core.stream.readers import RecordReader, TableReader
+
+__all__ = [
+    "Batch",
+    "BatchProcessor",
+    "BatchResults",
+    "Batcher",
+    "BatchingComponent",
+    "ComponentBatch",
+    "Context",
+    "Job",
+    "RecordReader",
+    "TableReader",
+    "Transformer",
+    "Validator",
+    "Writer",
+    "append_result",
+]

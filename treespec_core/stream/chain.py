@@ -1,0 +1,70 @@
+"""The processor chain: links that pull batches from one another."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+Task = Callable[[Mapping[str, int]], object]
+"""Hears the statistics of each batch that a link hands on."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the links of a chain share: the snapshot that they read, and where warnings go."""
+
+    snapshot: Any = None
+    warn: Callable[[str], object] = logging.getLogger("treespec").warning
+
+
+@dataclass(frozen=True)
+class BatchResults:
+    """One batch: its items, what the links so far did to it, and how many items it has."""
+
+    chunk: Any
+    statistics: Mapping[str, int] = field(default_factory=dict)
+    batch_size: int = 0
+
+
+def append_result(org: BatchResults, stats: Mapping[str, int]) -> BatchResults:
+    """A new result with the same chunk, whose statistics are summed by key with `stats`."""
+    statistics = Counter(org.statistics)
+    statistics.update(stats)
+    return replace(org, statistics=dict(statistics))
+
+
+class BatchProcessor(ABC):
+    """A link of a chain. It knows only its predecessor, and works only when it is pulled."""
+
+    def __init__(
+        self,
+        context: Context,
+        task: Task | None = None,
+        predecessor: "BatchProcessor | None" = None,
+    ) -> None:
+        self.context = context
+        self.task = task
+        self.predecessor = predecessor
+
+    @abstractmethod
+    def get_batch(self, max_batch_size: int) -> Generator[BatchResults, None, None]:
+        """Yields batches of at most `max_batch_size` items."""
+
+    def report(self, result: BatchResults) -> BatchResults:
+        """Tells this link's task, if it has one, of a batch that is about to be handed on."""
+        if self.task is not None:
+            self.task(result.statistics)
+        return result
+
+    def run(self, max_batch_size: int) -> dict[str, int]:
+        """Pulls every batch through the chain that ends here, and sums their statistics."""
+        if max_batch_size < 1:
+            raise ValueError(f"a batch holds at least one item, not {max_batch_size}")
+        totals: Counter[str] = Counter()
+        with closing(self.get_batch(max_batch_size)) as results:
+            for result in results:
+                totals.update(result.statistics)
+        return dict(totals)

@@ -1,0 +1,109 @@
+"""Links that transform, validate and write the batches of their predecessor."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from treespec_core.stream.chain import BatchProcessor, BatchResults, Context, Task, append_result
+
+
+class Follower(BatchProcessor):
+    """A link that makes one batch of each of its predecessor's."""
+
+    def get_batch(self, max_batch_size: int) -> Generator[BatchResults, None, None]:
+        if self.predecessor is None:
+            raise ValueError(f"a {type(self).__name__} needs a predecessor to take batches from")
+        with closing(self.predecessor.get_batch(max_batch_size)) as results:
+            for result in results:
+                yield self.report(self.handle(result))
+
+    @abstractmethod
+    def handle(self, result: BatchResults) -> BatchResults: ...
+
+
+class Transformer(Follower):
+    """Replaces each chunk with `transform(chunk)`."""
+
+    def __init__(
+        self,
+        context: Context,
+        task: Task | None = None,
+        predecessor: BatchProcessor | None = None,
+        *,
+        transform: Callable[[Any], Any],
+    ) -> None:
+        super().__init__(context, task, predecessor)
+        self._transform = transform
+
+    def handle(self, result: BatchResults) -> BatchResults:
+        chunk = self._transform(result.chunk)
+        return replace(result, chunk=chunk, batch_size=len(chunk))
+
+
+class Validator(Follower):
+    """Hands on the rows or records in which `check` finds no fault.
+
+    `check(item)` returns what is wrong, or None. Each faulty item goes with its fault to
+    `on_invalid`, or else becomes a warning.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        task: Task | None = None,
+        predecessor: BatchProcessor | None = None,
+        *,
+        check: Callable[[Any], str | None],
+        on_invalid: Callable[[Any, str], object] | None = None,
+    ) -> None:
+        super().__init__(context, task, predecessor)
+        self._check = check
+        self._on_invalid = on_invalid or self._warn
+
+    def handle(self, result: BatchResults) -> BatchResults:
+        chunk = result.chunk
+        if isinstance(chunk, pl.DataFrame):
+            verdicts = map(self._passes, chunk.iter_rows(named=True))
+            chunk = chunk.filter(pl.Series(list(verdicts), dtype=pl.Boolean))
+        else:
+            chunk = list(filter(self._passes, chunk))
+        counts = {"valid": len(chunk), "invalid": len(result.chunk) - len(chunk)}
+        return append_result(replace(result, chunk=chunk, batch_size=len(chunk)), counts)
+
+    def _passes(self, item: Any) -> bool:
+        fault = self._check(item)
+        if fault is not None:
+            self._on_invalid(item, fault)
+        return fault is None
+
+    def _warn(self, item: Any, fault: str) -> None:
+        self.context.warn(f"left out {item!r:.200}: {fault}")
+
+
+class Writer(Follower):
+    """Gives each chunk to `write`, and hands it on.
+
+    Where `write` returns a mapping, that is added to the statistics. Otherwise the chunk's
+    items are counted as `written`.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        task: Task | None = None,
+        predecessor: BatchProcessor | None = None,
+        *,
+        write: Callable[[Any], object],
+    ) -> None:
+        super().__init__(context, task, predecessor)
+        self._write = write
+
+    def handle(self, result: BatchResults) -> BatchResults:
+        counts = self._write(result.chunk)
+        if not isinstance(counts, Mapping):
+            counts = {"written": len(result.chunk)}
+        return append_result(result, counts)
