@@ -1,0 +1,145 @@
+"""Records as search documents: their ids, their JSON, and the mapping that they need."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+
+from treespec_core.load.naming import Naming, digest
+from treespec_core.load.tables import candidate_keys
+from treespec_core.spec import columns as own
+from treespec_core.spec.schema import Schema, Table
+from treespec_core.stream import Context
+from treespec_core.stream.readers import Record, Snapshot
+
+ORIGIN = "_origin"
+"""The field by which a load knows its own documents."""
+
+_MAX_ID_BYTES = 512
+_NAMING = Naming(forbidden=".\0")
+_FIELD_TYPES: dict[type[pl.DataType], str] = {
+    pl.Boolean: "boolean",
+    pl.Int64: "long",
+    pl.Float64: "double",
+    pl.Decimal: "double",
+    pl.Date: "date",
+    pl.Datetime: "date",
+    pl.Time: "keyword",
+}
+_TEXT = {"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 1024}}}
+
+
+@dataclass(frozen=True)
+class Document:
+    id: str
+    body: str | None
+    """JSON, or None for a document to remove."""
+    place: str = "no longer in the store"
+
+
+class Documents:
+    """Makes documents of the records of one table."""
+
+    def __init__(self, context: Context, top: Table) -> None:
+        snapshot: Snapshot = context.snapshot
+        self._schema = Schema(snapshot.spec)
+        self._top = top
+        self.origin = f"{snapshot.spec.meta.name}/{top.name}"
+        tables = snapshot.tables()
+        self._rows = tables[top.name]
+        self._columns: dict[str, dict[str, pl.DataType]] = {}
+        self._fields: dict[str, dict[str, str]] = {}
+        for name in dict.fromkeys([top.name, *self._schema.below[top.name]]):
+            columns = tables[name].collect_schema().items()
+            self._columns[name] = {c: dtype for c, dtype in columns if not c.startswith("_")}
+            members = [link.member for link in self._schema.tables[name].down]
+            self._fields[name] = _NAMING.fit(dict.fromkeys([*self._columns[name], *members]))
+            for old, new in self._fields[name].items():
+                if old != new:
+                    context.warn(f"table {name!r}: the name {old!r} is loaded as {new!r}")
+        self._key = self._choose_key(context)
+
+    def make(self, records: Sequence[Record]) -> list[Document]:
+        dtypes = self._rows.collect_schema()
+        keys = pl.DataFrame(
+            pl.Series(name, [record[name] for record in records], dtypes[name])
+            for name in dict.fromkeys([*self._key, own.ID])
+        )
+        return [
+            Document(id_, self._json(record), f"{record[own.FILE]}, line {record[own.LINE]}")
+            for id_, record in zip(keys.select(self._id()).to_series(), records, strict=True)
+        ]
+
+    def absent(self, ids: Sequence[str]) -> set[str]:
+        """Those of `ids` that no record has."""
+        present = self._rows.select(self._id().alias("id")).filter(pl.col("id").is_in(ids))
+        return set(ids) - set(present.collect().to_series())
+
+    def mapping(self, records: Sequence[Record]) -> dict[str, Any]:
+        """The fields that these records need. Only they can say how deep a recursive node goes."""
+        keyword = {"type": "keyword"}
+        marks = {ORIGIN: keyword, own.FILE: keyword, own.LINE: {"type": "long"}}
+        return {"properties": self._properties(self._top, records) | marks}
+
+    def _choose_key(self, context: Context) -> Sequence[str]:
+        rules = self._schema.spec.batching.rules
+        merged = [tuple(rule.key) for rule in rules if self._schema.table_of(rule) is self._top]
+        for key in [*merged, *candidate_keys(self._schema, self._top.name)[:-1]]:
+            if not self._columns[self._top.name].keys() >= set(key):
+                continue
+            keyed = self._rows.select(key).filter(pl.any_horizontal(pl.all().is_not_null()))
+            if key in merged or not keyed.collect().is_duplicated().any():
+                return key
+            context.warn(f"values of {key} repeat in {self._top.name!r}, so they are not ids")
+        return [own.ID]
+
+    def _id(self) -> pl.Expr:
+        parts = [pl.col(name) for name in self._key]
+        text = (
+            parts[0].cast(pl.String) if len(parts) == 1 else pl.struct(parts).struct.json_encode()
+        )
+        unfit = pl.when(~text.str.len_bytes().is_between(1, _MAX_ID_BYTES)).then(text)
+        hashed = unfit.map_elements(lambda key: f"_sha256:{digest(key, 64)}", pl.String)
+        keyless = pl.all_horizontal(part.is_null() for part in parts)
+        by_row = "_id:" + pl.col(own.ID).cast(pl.String)
+        return pl.when(keyless).then(by_row).otherwise(pl.coalesce(hashed, text))
+
+    def _json(self, record: Record) -> str:
+        marks = {ORIGIN: self.origin, own.FILE: record[own.FILE], own.LINE: record[own.LINE]}
+        return json.dumps(self._body(self._top, record) | marks, default=_spell, ensure_ascii=False)
+
+    def _body(self, table: Table, record: Record) -> Record:
+        fields = self._fields[table.name]
+        body = {fields[name]: record[name] for name in self._columns[table.name]}
+        for link in table.down:
+            child, value = self._schema.tables[link.table], record[link.member]
+            bodies = [self._body(child, each) for each in _family(value)]
+            body[fields[link.member]] = bodies[0] if isinstance(value, dict) else value and bodies
+        return body
+
+    def _properties(self, table: Table, records: Sequence[Record]) -> dict[str, Any]:
+        fields = self._fields[table.name]
+        properties = {fields[c]: _field(dtype) for c, dtype in self._columns[table.name].items()}
+        for link in table.down if records else []:
+            children = [child for record in records for child in _family(record[link.member])]
+            below = self._properties(self._schema.tables[link.table], children)
+            kind = "nested" if link.many else "object"
+            properties[fields[link.member]] = {"type": kind, "properties": below}
+        return properties
+
+
+def _family(value: Record | list[Record] | None) -> list[Record]:
+    return [value] if isinstance(value, dict) else value or []
+
+
+def _field(dtype: pl.DataType) -> Mapping[str, Any]:
+    return {"type": _FIELD_TYPES[type(dtype)]} if type(dtype) in _FIELD_TYPES else _TEXT
+
+
+def _spell(value: Decimal | date | time) -> str:
+    """A decimal goes as text, which the index reads as a number and gives back exactly."""
+    return f"{value:f}" if isinstance(value, Decimal) else value.isoformat()

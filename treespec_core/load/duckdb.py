@@ -1,0 +1,145 @@
+"""DuckDB, through Arrow.
+
+It cannot add a foreign key to a table, nor delete a child and its parent in one transaction. So
+rows are staged in temporary tables, and each load makes the tables anew with the keys that hold.
+"""
+
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from urllib.parse import unquote
+
+import duckdb
+import polars as pl
+
+from treespec_core.load.address import Address, LoadError
+from treespec_core.load.database import Database, Existing
+from treespec_core.load.keys import Key, KeyChoice, Kind
+from treespec_core.load.naming import Naming, digest, quote, quote_all
+from treespec_core.load.tables import Table
+
+_IN_SCHEMA = "database_name = current_database() AND lower(schema_name) = lower($1)"
+_RELATIONS = f"""
+    SELECT table_name, any_value(tables.comment),
+        list(column_name ORDER BY column_index), list(data_type ORDER BY column_index)
+    FROM duckdb_columns()
+        LEFT JOIN duckdb_tables() tables USING (database_name, schema_name, table_name)
+    WHERE {_IN_SCHEMA} GROUP BY table_name"""
+_FOREIGN_KEYS = f"""
+    SELECT table_name, referenced_table FROM duckdb_constraints()
+    WHERE {_IN_SCHEMA} AND constraint_type = 'FOREIGN KEY' AND table_name != referenced_table"""
+_USERS_INDEXES = f"""
+    SELECT table_name, sql FROM duckdb_indexes()
+    WHERE {_IN_SCHEMA} AND NOT regexp_full_match(index_name, 'treespec_[0-9a-f]{{16}}')"""
+
+
+@contextmanager
+def transaction(address: Address, spec: str) -> Iterator[Database]:
+    address.allow_options("schema")
+    host, _, file = address.location.partition("/")
+    forms = "write duckdb:///relative/file or duckdb:////absolute/file"
+    if host or not file:
+        raise LoadError(f"a DuckDB URL names a file and no host; {forms}")
+    path = Path(unquote(file)).absolute()
+    if not path.parent.is_dir():
+        raise LoadError(f"there is no folder {path.parent}; {forms}")
+    try:
+        with duckdb.connect(path) as connection:
+            connection.begin()
+            yield DuckDB(connection, spec, address.options.get("schema", "main"))
+            connection.commit()
+    except duckdb.Error as error:
+        raise LoadError(str(error)) from None
+
+
+class DuckDB(Database):
+    naming = Naming(fold=str.lower)
+
+    def inspect(self) -> dict[str, Existing]:
+        # Without it, a schema named like the file is ambiguous.
+        [(self._catalog,)] = self.query("SELECT current_database()")
+        self.query(f"CREATE SCHEMA IF NOT EXISTS {quote(self._catalog)}.{quote(self.schema)}")
+        return {
+            name: Existing(comment, dict(zip(columns, types, strict=True)))
+            for name, comment, columns, types in self.query(_RELATIONS, self.schema)
+        }
+
+    def target(self, table: str) -> str:
+        return ".".join(map(quote, [self._catalog, self.schema, table]))
+
+    def staged(self, table: str) -> str:
+        return f"staged_{digest(table, 16)}"
+
+    def stage(self, table: Table) -> None:
+        self._offer(pl.DataFrame(schema=table.columns))
+        self.query(f"CREATE TEMPORARY TABLE {self.staged(table.name)} AS FROM treespec_batch")
+
+    def write(self, table: Table, rows: pl.DataFrame) -> Mapping[str, int]:
+        self._offer(rows)
+        self.query(f"INSERT INTO {self.staged(table.name)} FROM treespec_batch")
+        return {"rows_written": len(rows)}
+
+    def publish(self, tables: Sequence[Table]) -> KeyChoice:
+        parents: dict[str, set[str]] = {table.name: set() for table in tables}
+        keys = KeyChoice(tables, lambda key: self.staged_fault(key) or _circle_fault(parents, key))
+        users_indexes = self.query(_USERS_INDEXES, self.schema)
+        self._drop_owned()
+        for name in self.owned:
+            if name not in parents:
+                self._create(name, {}, [])
+        for name in TopologicalSorter(parents).static_order():
+            self._fill(name, [key for key in keys.kept if key.table == name])
+        for name, statement in users_indexes:
+            if name in self.owned:
+                self.query(statement)
+        return keys
+
+    def _offer(self, rows: pl.DataFrame) -> None:
+        self.connection.register("treespec_batch", rows.cast({pl.Null: pl.String}).to_arrow())
+
+    def _drop_owned(self) -> None:
+        children_first: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(self.owned, ()))
+        for child, parent in self.query(_FOREIGN_KEYS, self.schema):
+            children_first.add(parent, child)
+        for name in children_first.static_order():
+            if name in self.owned:
+                self.query(f"DROP TABLE {self.target(name)}")
+
+    def _create(self, name: str, columns: Mapping[str, str], constraints: Sequence[Key]) -> None:
+        """Earlier columns keep their places, even those now gone, since views may use them."""
+        before = self.existing.get(name, Existing(self.mark(name), {}))
+        united = {
+            c.lower(): f"{quote(c)} {t}" for c, t in [*before.columns.items(), *columns.items()]
+        }
+        parts = [*united.values(), *(key.clause(self._in_schema) for key in constraints)]
+        self.query(f"CREATE TABLE {self.target(name)} ({', '.join(parts)})")
+        comment = duckdb.ConstantExpression(before.comment)
+        self.query(f"COMMENT ON TABLE {self.target(name)} IS {comment}")
+
+    def _in_schema(self, table: str) -> str:
+        return f"{quote(self.schema)}.{quote(table)}"
+
+    def _fill(self, name: str, keys: Sequence[Key]) -> None:
+        staged, target = self.staged(name), self.target(name)
+        columns = {row[0]: row[1] for row in self.query(f"DESCRIBE {staged}")}
+        self._create(name, columns, [key for key in keys if key.kind is not Kind.INDEX])
+        self.query(f"INSERT INTO {target} ({quote_all(columns)}) FROM {staged}")
+        self.query(f"DROP TABLE {staged}")
+        for key in keys:
+            if key.kind is Kind.INDEX:
+                index = f"treespec_{secrets.token_hex(8)}"
+                self.query(f"CREATE INDEX {index} ON {target} ({quote_all(key.columns)})")
+
+
+def _circle_fault(parents: dict[str, set[str]], key: Key) -> str | None:
+    """Adds a foreign key to `parents`, unless no order of the tables could then fill them."""
+    if key.kind is not Kind.FOREIGN:
+        return None
+    try:
+        TopologicalSorter({**parents, key.table: parents[key.table] | {key.parent}}).prepare()
+    except CycleError:
+        return "DuckDB cannot fill tables whose foreign keys lead back to themselves"
+    parents[key.table].add(key.parent)
+    return None
