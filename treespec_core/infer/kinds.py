@@ -1,0 +1,66 @@
+"""Which shapes are the same element at different paths."""
+
+from collections.abc import Iterable, Iterator
+
+from treespec_core.infer.shapes import Shape
+
+_TEXT = "."
+
+
+class Kinds:
+    """Sets of shapes that would share a node. To start with: those alike in name and content."""
+
+    def __init__(self, shapes: Iterable[Shape]) -> None:
+        self._leaders: dict[Shape, Shape] = {}
+        by_name: dict[str, dict[frozenset[str], Shape]] = {}
+        for shape in shapes:
+            if shape.same_as not in (None, shape):
+                self.join([shape, shape.same_as])
+                continue
+            variants, parts = by_name.setdefault(shape.name, {}), _parts(shape)
+            if parts in variants:
+                self.join([variants[parts], shape])
+            else:
+                self.join([shape, *(one for its, one in variants.items() if _alike(parts, its))])
+                variants[parts] = shape
+
+    def of(self, shape: Shape) -> Shape:
+        leader = shape
+        while leader in self._leaders:
+            leader = self._leaders[leader]
+        if leader is not shape:
+            self._leaders[shape] = leader
+        return leader
+
+    def join(self, shapes: Iterable[Shape]) -> bool:
+        """Whether they were of several kinds."""
+        first, *others = dict.fromkeys(map(self.of, shapes))
+        self._leaders |= dict.fromkeys(others, first)
+        return bool(others)
+
+
+def recurring(shape: Shape, above: tuple[Shape, ...] = ()) -> Iterator[tuple[Shape, Shape]]:
+    """Each element that lies within one like it, with that one."""
+    for outer in above:
+        if outer.name == shape.name and _recurs(outer, shape):
+            yield outer, shape
+            break
+    for child in shape.elements:
+        yield from recurring(child, (shape, *above))
+
+
+def _recurs(outer: Shape, inner: Shape) -> bool:
+    """`Id/Other/Id` and `Date/Date` only reuse a name."""
+    shared = (_parts(outer) & _parts(inner)) - {_TEXT}
+    is_telling = inner in outer.children or any(not part.startswith("@") for part in shared)
+    return bool(shared) and is_telling and _alike(_parts(outer), _parts(inner))
+
+
+def _parts(shape: Shape) -> frozenset[str]:
+    children = (child for child in shape.children if not child.is_plumbing)
+    names = {"@" * child.is_attribute + child.name for child in children}
+    return frozenset(names | {_TEXT} if shape.facts.fits is not None or not names else names)
+
+
+def _alike(one: frozenset[str], other: frozenset[str]) -> bool:
+    return 2 * len(one & other) >= min(len(one), len(other))

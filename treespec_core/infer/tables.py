@@ -1,0 +1,168 @@
+"""Choosing the elements that make rows. All others fold into the row above them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from treespec_core.infer.kinds import Kinds, recurring
+from treespec_core.infer.prose import is_prose
+from treespec_core.infer.shapes import Place, Shape
+
+MAX_COLUMNS = 150
+"""A wider table gives up its largest parts, as tables with one row for each of its own."""
+_SMALLEST_PART = 12
+_LARGEST_TEXT_HOLDER = 10_000
+
+Steps = tuple[Place, ...]
+
+
+@dataclass(eq=False)
+class Outline:
+    """One table, before anything in it has a name."""
+
+    place: Place
+    columns: list[Steps] = field(default_factory=list)
+    links: list[tuple[Steps, "Outline"]] = field(default_factory=list)
+
+
+def outline_tables(
+    roots: Sequence[Place], taken: Collection[Shape] = (), folded: Collection[Shape] = ()
+) -> list[Outline]:
+    """The table of each root, from which links lead to the rest.
+
+    To add to a spec, there is a root for each of its nodes. Then `taken` shapes are left out, and
+    `folded` ones make rows only if they repeat.
+    """
+    return _Outliner(roots, taken, folded).settle()
+
+
+class _Outliner:
+    """Sharing a node brings more shapes together, so the passes go on until nothing changes."""
+
+    def __init__(
+        self, roots: Sequence[Place], taken: Collection[Shape], folded: Collection[Shape]
+    ) -> None:
+        self._roots, self._taken, self._folded = roots, taken, folded
+        self._prose: set[Shape] = set()
+        self._tops = {shape for root in roots for shape in root.shapes}
+        for root in roots:
+            self._find_prose(root)
+        shapes = self._shapes()
+        self._kinds = Kinds(shape for shape in shapes if shape not in self._tops)
+        self._rows = {shape for shape in shapes if shape.facts.repeats or shape.same_as}
+        self._rows -= self._tops
+        self._share(shapes)
+
+    def _find_prose(self, place: Place) -> None:
+        if not self._is_one_value(place):
+            for child in self._elements(place):
+                self._find_prose(child)
+
+    def _share(self, shapes: list[Shape]) -> None:
+        """What recurs, or has parts and repeats somewhere, makes rows wherever it is."""
+        live = set(shapes)
+        shared = [shape for shape in self._rows if shape.elements and shape not in self._prose]
+        for root in self._roots:
+            self._kinds.join(root.shapes)
+            for outer, inner in (pair for top in root.shapes for pair in recurring(top)):
+                if inner in live and inner not in self._folded and inner not in self._tops:
+                    self._kinds.join([outer, inner])
+                    shared.append(inner)
+        kinds = set(map(self._kinds.of, shared))
+        self._rows.update(
+            shape
+            for shape in live - self._tops
+            if shape.elements and self._kinds.of(shape) in kinds and shape not in self._folded
+        )
+
+    def _shapes(self) -> list[Shape]:
+        shapes = [shape for root in self._roots for shape in root.shapes]
+        for shape in shapes:
+            if shape not in self._prose:
+                shapes += [child for child in shape.elements if child not in self._taken]
+        return shapes
+
+    def settle(self) -> list[Outline]:
+        while True:
+            before = len(self._rows), len(self._prose)
+            self._has_joined = False
+            tops, tables = self._pass()
+            if not self._has_joined and before == (len(self._rows), len(self._prose)):
+                parts = [shape for table in tables for shape in self._part_to_give_up(table)]
+                if not parts:
+                    return tops
+                self._rows.update(parts)
+
+    def _pass(self) -> tuple[list[Outline], list[Outline]]:
+        rows: dict[Shape, list[Shape]] = {}
+        for shape in self._shapes():
+            if shape in self._rows or shape in self._tops:
+                rows.setdefault(self._kinds.of(shape), []).append(shape)
+        tables = {kind: Outline(Place(shapes)) for kind, shapes in rows.items()}
+        by_shape = {shape: table for table in tables.values() for shape in table.place.shapes}
+        for table in tables.values():
+            for steps, is_link in self._content(table.place, ()):
+                if not is_link:
+                    table.columns.append(steps)
+                elif child := by_shape.get(steps[-1].shapes[0]):
+                    table.links.append((steps, child))
+        return [by_shape[root.shapes[0]] for root in self._roots], list(tables.values())
+
+    def _content(self, place: Place, steps: Steps) -> Iterator[tuple[Steps, bool]]:
+        """The way to each column, and to each child table."""
+        is_one_value = self._is_one_value(place)
+        is_flag = bool(steps) and not place.attributes and not place.elements
+        if is_one_value or is_flag or _has_text(place):
+            yield steps, False
+        for attribute in place.attributes:
+            yield (*steps, attribute), False
+        for child in [] if is_one_value else self._elements(place):
+            if self._makes_rows(child):
+                self._rows.update(child.shapes)
+                self._has_joined |= self._kinds.join(child.shapes)
+                yield (*steps, child), True
+            else:
+                yield from self._content(child, (*steps, child))
+
+    def _elements(self, place: Place) -> Iterator[Place]:
+        for child in place.elements:
+            if free := [shape for shape in child.shapes if shape not in self._taken]:
+                yield child if len(free) == len(child.shapes) else Place(free, child.uri)
+
+    def _makes_rows(self, place: Place) -> bool:
+        return not self._rows.isdisjoint(place.shapes)
+
+    def _is_one_value(self, place: Place) -> bool:
+        is_known = not self._prose.isdisjoint(place.shapes)
+        is_mapped = any(each in self._folded for s in place.shapes for each in s.elements)
+        is_root = place.shapes[0] in self._tops
+        if is_known or place.is_map or (not is_mapped and is_prose(place, is_root)):
+            self._prose.update(place.shapes)
+            place.holds_prose = True
+        return place.holds_prose
+
+    def _part_to_give_up(self, table: Outline) -> list[Shape]:
+        """The element whose name accounts for most of a wide table, short of nearly all of it."""
+        width = len(table.columns)
+        if width <= MAX_COLUMNS:
+            return []
+        sizes = Counter(place for steps in table.columns for place in steps[:-1])
+        parts = [
+            place
+            for place, size in sizes.items()
+            if _SMALLEST_PART <= size <= width * 2 / 3
+            and not any(shape in self._folded for shape in place.shapes)
+        ]
+        by_name: Counter[str] = Counter()
+        for place in parts:
+            by_name[place.name] += sizes[place]
+        largest = max(by_name, key=by_name.__getitem__, default=None)
+        return [shape for place in parts if place.name == largest for shape in place.shapes]
+
+
+def _has_text(place: Place) -> bool:
+    """Stray text among very many records is left unmapped: its cell would hold all of them."""
+    facts = place.facts
+    children = sum(child.facts.count for shape in place.shapes for child in shape.elements)
+    is_bulk = children > _LARGEST_TEXT_HOLDER * facts.count
+    return facts.fits is not None or (facts.loose_texts > 0 and not is_bulk)

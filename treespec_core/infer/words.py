@@ -1,0 +1,56 @@
+"""What the words of a name say about its values."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+
+def vocabulary(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_IDENTIFIERS = vocabulary(
+    "id ids identifier identifiers identification uid uuid guid oid key ref refs reference pmid "
+    "doi number no nr nb num nummer numero sku isbn issn iban ean gtin upc"
+)
+_CODES = _IDENTIFIERS | vocabulary(
+    "code codes cd codigo zip zipcode postal postcode plz phone telephone tel telefax fax mobile "
+    "version account acct bic ssn npi pin serial barcode extension root type status"
+)
+_MEASURES = vocabulary(
+    "amount amt price cost total sum balance fee rate percent quantity qty count weight length"
+)
+_CARRIERS = vocabulary("value val text content item")
+_COUNTING = vocabulary("of")
+MONEY = _MEASURES - vocabulary("total quantity qty count length")
+TIMES = vocabulary("date time dt day born birth dob")
+
+
+@lru_cache(maxsize=2**14)
+def words_of(name: str) -> tuple[str, ...]:
+    """`schemeURI`, `scheme-uri` and `SchemeUri` are all scheme and uri."""
+    text = unicodedata.normalize("NFC", name)
+    cases = "".join("A" if c.isupper() else "a" if c.isalnum() else " " for c in text)
+    cases = re.sub(
+        r"(?<=AA)a(?!a)", lambda m: "A" if text[m.start()] in "s0123456789" else "a", cases
+    )
+    spans = (match.span() for match in re.finditer(r"A+(?!a)|A?a+", cases))
+    return tuple(text[start:end].lower() for start, end in spans)
+
+
+def subject_of(names: Sequence[str]) -> tuple[str, ...]:
+    """The words that say what a value is: in `zip/@value`, those of `zip`."""
+    telling = (words for name in reversed(names) if set(words := words_of(name)) - _CARRIERS)
+    return next(telling, ())
+
+
+def is_identifier(words: Sequence[str]) -> bool:
+    return bool(words) and (words[-1] in _IDENTIFIERS or words[0] == "id")
+
+
+def is_code(words: Sequence[str]) -> bool:
+    """`AccountNumber` is one. `NumberOfLines` and `AccountBalance` are not."""
+    if not words or words[-1] in _MEASURES or _COUNTING.intersection(words[1:-1]):
+        return False
+    return is_identifier(words) or words[-1] in _CODES or words[0] in ("postal", "zip", "codigo")
