@@ -17,3 +17,15 @@ def corpus():
     if not os.environ.get("TREESPEC_CORPUS"):
         pytest.skip("TREESPEC_CORPUS does not name a folder of public sample files")
     return Path(os.environ["TREESPEC_CORPUS"]).resolve()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--servers", action="store_true", help="also run the tests that start servers")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--servers") or "servers" in config.getoption("-m"):
+        return
+    for item in items:
+        if item.get_closest_marker("servers"):
+            item.add_marker(pytest.mark.skip(reason="starts servers; run `make test-servers`"))

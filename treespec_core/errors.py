@@ -30,8 +30,12 @@ class SourceError(TreespecError):
         self.file = file
 
     def __str__(self) -> str:
-        place = ", ".join(filter(None, [self.file, self.line and f"line {self.line}"]))
+        place = ", ".join(filter(None, [self.file, f"line {self.line}" if self.line else None]))
         return f"{place}: {self.cause}" if place else self.cause
+
+
+class PassingError(SourceError):
+    """The file may be fine, and reading it again may work."""
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

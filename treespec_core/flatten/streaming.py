@@ -92,8 +92,8 @@ def _root_tag(chunks: Iterable[bytes], least: int, dtd: Path | None) -> tuple[st
         for offset in range(0, len(chunk), 1024):
             parser.feed(chunk[offset : offset + 1024])
             for _, root in parser.read_events():
-                return root.tag, [*seen, *islice(chunks, max(0, least - len(seen)))]
-    return parser.close().tag, seen
+                return str(root.tag), [*seen, *islice(chunks, max(0, least - len(seen)))]
+    return str(parser.close().tag), seen
 
 
 class _Spine:
@@ -137,3 +137,15 @@ class _Spine:
             if self._open:
                 self._open[-1].remove(element)
         return closes_any
+
+
+def whole_document(content: Content, dtd: Path | None = None) -> Element:
+    """The root of an XML document, with everything in memory."""
+    reader, parser = XmlReader(content, CHUNK_SIZE, dtd is not None), new_parser(dtd)
+    try:
+        for chunk in reader:
+            parser.feed(chunk)
+        root: Element = parser.close()
+    except etree.XMLSyntaxError as error:
+        raise reader.explain(error) from None
+    return root

@@ -88,7 +88,9 @@ def explain(error: etree.XMLSyntaxError) -> SourceError:
     return SourceError(f"not well-formed XML at column {column}: {cause}", line)
 
 
-def new_parser(dtd: Path | None, **events: Any) -> "etree.XMLPullParser[Any]":
+def new_parser(
+    dtd: Path | None, **events: Any
+) -> "etree.XMLPullParser[tuple[str, etree._Element]]":
     parser = etree.XMLPullParser(**{"events": (), **events}, load_dtd=bool(dtd), **_OPTIONS)
     if dtd:
         parser.resolvers.add(_Entities(_declarations(dtd, dtd.stat().st_mtime_ns)))

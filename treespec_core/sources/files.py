@@ -54,3 +54,8 @@ def format_of(key: str) -> Format:
 
 def is_json_lines(key: str) -> bool:
     return suffix_of(without_compression(key)) in _JSON_LINES
+
+
+def usual_shape(key: str) -> Shape:
+    """For a document that has not been read from markup."""
+    return "json-lines" if is_json_lines(key) else format_of(key)

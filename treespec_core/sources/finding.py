@@ -30,6 +30,8 @@ class Listing:
     skipped: list[str] = field(default_factory=list)
     """What a folder or zip held that is not a document, to judge by its name."""
     missing_folders: list[str] = field(default_factory=list)
+    archives: ArchiveIndex = field(default_factory=dict)
+    """Of the zips that were found. Given to a later search, it saves opening them."""
 
 
 def find_sources(
@@ -128,6 +130,7 @@ def _members(archive: SourceFile, index: ArchiveIndex, listing: Listing) -> list
         except (OSError, zipfile.BadZipFile) as error:
             return [replace(archive, problem=f"cannot open the zip ({error}); fetch it again")]
         index[version] = [(info.filename, info.file_size) for info in members]
+    listing.archives[version] = index[version]
     return [
         replace(archive, key=key, member=name, size=size)
         for name, size in index[version]

@@ -15,18 +15,14 @@ from typing import IO, Any, Self
 from fsspec.compression import compr
 from xxhash import xxh3_128
 
-from treespec_core.errors import SourceError
+from treespec_core.errors import PassingError, SourceError
 from treespec_core.sources.files import COMPRESSIONS, SourceFile, suffix_of, without_compression
-from treespec_core.sources.storage import current_stamp, file_system, is_url
+from treespec_core.sources.storage import as_it_is_now, file_system, is_url
 
 ALWAYS_ALLOWED_BYTES = 256 * 2**20
 MAX_EXPANSION = 200
 
 _DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
-
-
-class PassingError(SourceError):
-    """The file may be fine, and reading it again may work."""
 
 
 class Content(RawIOBase):
@@ -100,7 +96,7 @@ class Opener(ExitStack):
             try:
                 stream, packed_size = self._open_packed(file)
                 stack.enter_context(stream)
-                if compression := COMPRESSIONS.get(suffix_of(file.key)):
+                if compression := COMPRESSIONS.get(suffix_of(file.path)):
                     stream = stack.enter_context(compr[compression](stream, mode="rb"))
                 yield Content(stream, packed_size)
             except SourceError:
@@ -112,7 +108,7 @@ class Opener(ExitStack):
     def local_path(self, file: SourceFile) -> Iterator[tuple[Path, str]]:
         """A plain file with the content, for a parser that wants a path, and the content's hash."""
         with self.open(file) as content:
-            if not (file.member or is_url(file.location) or suffix_of(file.key) in COMPRESSIONS):
+            if not (file.member or is_url(file.location) or suffix_of(file.path) in COMPRESSIONS):
                 yield Path(file.location), content.hash()
                 return
             with tempfile.TemporaryDirectory() as folder:
@@ -155,11 +151,5 @@ def _open(location: str) -> IO[bytes]:
 
 
 def _check_unchanged(file: SourceFile) -> None:
-    try:
-        stamp = current_stamp(file.location)
-    except Exception as error:
-        raise PassingError(f"cannot read the file: {error}") from error
-    if stamp is None:
-        raise PassingError("the file is no longer there")
-    if stamp != file.stamp:
+    if as_it_is_now(file) != file:
         raise PassingError("the file changed while it was read; the next run will take it")

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from treespec_core.sources.files import SourceFile, without_compression
+from treespec_core.sources.storage import local_file
 from treespec_core.spec.models import SourceColumn
 
 
@@ -48,11 +49,7 @@ def extract_source_columns(
 ) -> dict[str, Any]:
     """Column to value, for one local file and the tree that was read from it."""
     path = Path(file_path)
-    file = SourceFile(path.name, str(path), "", 0)
-    if any(spec.from_ == "file_stat" for spec in source_column_specs.values()):
-        status = path.stat()
-        file = SourceFile(
-            path.name, str(path), "", status.st_size, status.st_mtime, status.st_ctime
-        )
+    needs_stat = any(spec.from_ == "file_stat" for spec in source_column_specs.values())
+    file = local_file(path) if needs_stat else SourceFile(path.name, str(path), "", 0)
     attributes = tree_attributes(tree_root, source_column_specs)
     return source_values(file, source_column_specs, attributes)

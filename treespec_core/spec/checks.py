@@ -151,6 +151,8 @@ def _dedup_rule(schema: Schema, rule: DedupConfig, at: Location) -> Problems:
         else:
             nearest = suggest(name, schema.below[table.name])
             yield here, f"{name!r} is not a table below {table.name}{nearest}"
+    if rule.history and rule.order_by and rule.deletes and not rule.deletes.order_by:
+        yield (*at, "history"), "history needs deletes.order_by, to say when a record ended"
     for name in schema.history_tables(rule):
         if (taken := name + HISTORY_SUFFIX) in {*schema.tables, *schema.spec.code_lists}:
             yield (*at, "history"), f"history needs the table name {taken!r}; rename that table"

@@ -115,11 +115,12 @@ class Meta(Model):
 
 class FieldSpec(Model):
     path: PathText | None = None
-    """Where the value is, from the node's element. By default, the element named as the field."""
+    """Where the value is, from the node's element. By default, the element or attribute
+    named as the field, in any letter case."""
     type: TypeName = "string"
     format: str | None = None
     """A spelling other than XML Schema's: %d/%m/%Y, 1.234,56 or Y/N."""
-    scale: int | None = Field(None, ge=0, le=38)
+    scale: int | None = Field(default=None, ge=0, le=38)
     """A decimal's digits after the point. By default, the most in any file."""
     trim: bool = True
     """Whether whitespace around the text is left out of the cell."""
@@ -275,5 +276,5 @@ class CodeList(Model):
     """The spec that turns the source into tables."""
     table: str | None = None
     """Which table of that spec is the list. By default, the one that has the key."""
-    separator: str = Field(",", min_length=1, max_length=1)
+    separator: str = Field(default=",", min_length=1, max_length=1)
     """The character between a CSV file's values."""

@@ -212,7 +212,7 @@ class Plan:
             column = plan.add_column(
                 name, trim=spec.trim, is_typed=is_typed(spec), is_markup=is_markup
             )
-            plan.starts.append(Position(routes.to_field(table, name), column))
+            plan.starts += [Position(route, column) for route in routes.to_field(table, name)]
         for link in table.down:
             opening = Opening(self.tables[link.table], link, self.schema.links.index(link))
             plan.starts += [Position(route, opening) for route in routes.to_child(link)]

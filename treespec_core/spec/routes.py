@@ -20,6 +20,11 @@ def split_tag(tag: str) -> tuple[str, str]:
     return uri[1:], name
 
 
+def folded(name: str) -> str:
+    """The same for `PatientID`, `patient_id` and `patient-id`."""
+    return name.lower().replace("_", "").replace("-", "")
+
+
 @dataclass(frozen=True)
 class Match:
     """A test of an element or attribute. A new one is given the first of its names."""
@@ -34,7 +39,7 @@ class Match:
         if self.uri not in (None, uri):
             return False
         if self.any_case:
-            return name.lower() in map(str.lower, self.names)
+            return folded(name) in map(folded, self.names)
         return name in self.names
 
 
@@ -56,15 +61,19 @@ class Routes:
         self._is_json = format == "json"
         self._uris = {"xml": XML, "xsi": XSI, **schema.spec.meta.namespaces}
 
-    def to_field(self, table: Table, name: str) -> Route:
+    def to_field(self, table: Table, name: str) -> list[Route]:
+        """Every way to the field's value. A new one is written the first way."""
+        if (self._schema.spec.nodes[table.node].fields or {})[name].path is None:
+            match = Match((element_name(name) if self._is_json else name,), any_case=True)
+            return [Route((match,)), Route((), match)]
         path = parse_path(table.fields[name].path or ".")
         route = self._resolve(path)
         if self._is_json and path and path[-1].is_attribute:
             as_member = (*path[:-1], replace(path[-1], is_attribute=False))
             if any(parse_path(other.path or ".") == as_member for other in table.fields.values()):
                 last = route.elements[-1]
-                return Route((*route.elements[:-1], replace(last, names=last.names[:1])))
-        return route
+                return [Route((*route.elements[:-1], replace(last, names=last.names[:1])))]
+        return [route]
 
     def to_child(self, link: Link) -> list[Route]:
         """Every way to the child's element. A new one is written the first way."""
@@ -82,7 +91,7 @@ class Routes:
     def to_dotted(self, dotted: str) -> list[Route]:
         """The ways to the value of an `attribute` source column."""
         if dotted in self._schema.root.fields:
-            return [self.to_field(self._schema.root, dotted)]
+            return self.to_field(self._schema.root, dotted)
         *above, last = (Step(name.removeprefix("@")) for name in dotted.split("."))
         ends = [replace(last, is_attribute=True), last]
         return [self._resolve((*above, end)) for end in ends]

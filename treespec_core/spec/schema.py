@@ -127,6 +127,38 @@ class Schema:
         top = self.table_of(rule).name
         return list(dict.fromkeys([top, *self.below[top]])) if rule.history else []
 
+    @property
+    def adopting_tables(self) -> set[str]:
+        """The tables whose rows can end up in the tree of another file than their own."""
+        rules = (rule for rule in self.spec.batching.rules if rule.cascade)
+        merging = (self.table_of(rule) for rule in rules if rule.children == "merge")
+        return {name for table in merging for name in self.below[table.name]}
+
+    @property
+    def published_tables(self) -> list[str]:
+        """Every table of a snapshot, apart from the reports."""
+        kept = (name for rule in self.spec.batching.rules for name in self.history_tables(rule))
+        histories = dict.fromkeys(name + columns.HISTORY_SUFFIX for name in kept)
+        return [*self.tables, *histories, *self.spec.code_lists]
+
+    @property
+    def key_columns(self) -> dict[str, list[str]]:
+        """By table, the columns that joining and dedup cannot do without."""
+        batching = self.spec.batching
+        keys = {
+            name: [of for link in table.down for of in link.join_key.values()]
+            for name, table in self.tables.items()
+        }
+        for name in self.tables if batching.concat == "horizontal" else self.adopting_tables:
+            keys[name] += self.tables[name].primary_key
+        for rule in batching.rules:
+            keys[self.table_of(rule).name] += [*rule.key, *rule.order_by]
+            for name, override in rule.tables.items():
+                keys[name] += override.key
+            if rule.deletes:
+                keys[rule.deletes.table] += [*rule.deletes.key, *rule.deletes.order_by]
+        return {name: list(dict.fromkeys(names)) for name, names in keys.items()}
+
     def source_columns(self, table: Table) -> list[str]:
         batching = self.spec.batching
         wanted = batching.inject_into

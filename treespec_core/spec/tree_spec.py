@@ -45,6 +45,10 @@ class TreeSpec(Model):
         """Where the spec's relative paths start."""
         return self._folder
 
+    @property
+    def dtd_path(self) -> Path | None:
+        return self.folder / self.meta.dtd if self.meta.dtd else None
+
     @classmethod
     def from_yaml(cls, path: str | PathLike[str]) -> Self:
         text = YamlText(Path(path))
@@ -79,8 +83,8 @@ class TreeSpec(Model):
     def _outside_problems(self) -> list[tuple[Location, str]]:
         """What is wrong with the files and modules that the spec names."""
         problems: list[tuple[Location, str]] = []
-        if self.meta.dtd and not (self.folder / self.meta.dtd).is_file():
-            problems.append((("meta", "dtd"), f"there is no file {self.folder / self.meta.dtd}"))
+        if self.dtd_path and not self.dtd_path.is_file():
+            problems.append((("meta", "dtd"), f"there is no file {self.dtd_path}"))
         imports: dict[Location, str | None] = {
             ("meta", key): getattr(self.meta, key) for key in ("hooks", "parser", "classes")
         }

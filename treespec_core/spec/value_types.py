@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
 
 import polars as pl
 
@@ -275,3 +277,8 @@ def value_type(field: FieldSpec, timezone: str = "UTC") -> ValueType:
 
 def is_typed(field: FieldSpec) -> bool:
     return _TYPES[field.type] is not ValueType
+
+
+def python_values(staged: pl.Series, field: FieldSpec) -> list[Any]:
+    values = staged.to_list()
+    return [text and Decimal(text) for text in values] if field.type == "decimal" else values

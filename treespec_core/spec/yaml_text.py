@@ -34,9 +34,10 @@ class _WordLoader(yaml.SafeLoader):
 
 
 class YamlText:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, text: str | None = None) -> None:
+        """`text` stands in for the file's content."""
         try:
-            loader = _WordLoader(path.read_bytes())
+            loader = _WordLoader(path.read_bytes() if text is None else text)
             self._root = loader.get_single_node()
             self.data = self._root and loader.construct_document(self._root)
         except OSError as error:

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+export DAGSTER_DISABLE_TELEMETRY := 1
+
+.PHONY: demo test test-servers lint bench
+
+# Runs the example through all three stages as Dagster assets.
+demo: $(VENV)/.installed
+	$(BIN)/treespec materialize examples/patients/spec.yaml --out out/patients
+
+# Everything that needs no server.
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest -n auto --dist worksteal
+
+# Needs PostgreSQL, Redis, OpenSearch, SeaweedFS and Chromium on PATH; .ci/run installs them.
+test-servers: $(VENV)/.installed-dev
+	$(BIN)/pytest --servers -m servers
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.installed-dev
+	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
+	$(BIN)/python -m benchmarks $(BENCH)
+
+BUILT_FROM := pyproject.toml constraints.txt $(wildcard setup.py treespec_core/*/*.pyx treespec_core/*/*.pxd)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: $(BUILT_FROM) | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e .
+	touch $@
+
+$(VENV)/.installed-dev: $(BUILT_FROM) | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@ $(VENV)/.installed

@@ -1,0 +1,105 @@
+"""Many files to plain tables, and plain tables to many trees."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from treespec_core.batch.in_memory import combined_in_memory
+from treespec_core.batch.pool import choose_workers, in_batches, in_workers
+from treespec_core.batch.preparing import Source, absolute_patterns, patterns_of
+from treespec_core.build.tree_builder import Assembler, LinkedRow, link_rows
+from treespec_core.errors import TreespecError
+from treespec_core.flatten.class_reader import parse_xml
+from treespec_core.flatten.object_walker import ObjectRow
+from treespec_core.flatten.rows import first_id
+from treespec_core.spec import columns
+from treespec_core.spec.classes import Classes
+from treespec_core.spec.columns import FILE, ID
+from treespec_core.spec.extensions import Extensions, Parser, with_class_fields
+from treespec_core.spec.hooks import HookRegistry, Row, check_picklable
+from treespec_core.spec.plain_rows import Tables, without_needless_lineage
+from treespec_core.spec.schema import Schema
+from treespec_core.spec.tree_spec import TreeSpec
+
+
+class BatchFlattener:
+    def __init__(
+        self,
+        spec: TreeSpec,
+        *,
+        parser: Parser | None = None,
+        hooks: HookRegistry | None = None,
+        class_registry: Classes | None = None,
+        root_class: type | None = None,
+    ) -> None:
+        """Where the root has a class and the spec lists no fields, `parse_xml` is the parser."""
+        extensions = Extensions.of(spec, hooks, parser, class_registry, root_class)
+        has_fields = any(node.fields for node in spec.nodes.values())
+        if (
+            not extensions.parser
+            and spec.meta.root_element in extensions.classes
+            and not has_fields
+        ):
+            extensions = replace(extensions, parser=parse_xml)
+        self._extensions = extensions
+        self._schema = Schema(
+            spec if extensions.parser else with_class_fields(spec, extensions.classes)
+        )
+
+    def flatten_batch(self, source: Source | None = None) -> Tables:
+        """`_rejects` is among the tables if any value was. A file that fails raises."""
+        schema, spec = self._schema, self._schema.spec
+        given: dict[int, Row] = {}
+
+        def remember(key: str, rows: list[ObjectRow]) -> None:
+            """Columns hold plain types, but the caller gets back the tree's own objects."""
+            for row in rows:
+                own = ((name, v) for name, v in row.values.items() if name not in row.table.fields)
+                given[first_id(key) + row.place] = {name: v for name, v in own if v is not None}
+
+        patterns = absolute_patterns(source) if source else patterns_of(spec)
+        combined = combined_in_memory(schema, self._extensions, patterns, spec.folder, remember)
+        tables: Tables = {}
+        for name, frame in combined.tables.items():
+            needless = [columns.LINE, *columns.FOR_REBUILDING]
+            if name != schema.root.name or spec.batching.partition_key:
+                needless.append(FILE)
+            rows = frame.drop(needless, strict=False).collect().to_dicts()
+            if name not in columns.REPORT_SCHEMAS:
+                tables[name] = [row | given.get(row[ID], {}) for row in rows]
+            elif name == columns.REJECTS and rows:
+                tables[name] = rows
+        return without_needless_lineage(schema, tables)
+
+
+class BatchBuilder:
+    def __init__(
+        self,
+        spec: TreeSpec,
+        hooks: HookRegistry | None = None,
+        class_registry: Classes | None = None,
+    ) -> None:
+        extensions = replace(Extensions.of(spec, hooks, classes=class_registry), parser=None)
+        self._assembler = Assembler(spec, extensions, spec.batching.partition_key)
+
+    def build_batch(
+        self, tables: Mapping[str, Sequence[Row]], workers: int = 1
+    ) -> list[tuple[Any, Any]]:
+        """The partition value and the tree of each root row, in the order of those rows."""
+        assembler = self._assembler
+        if choose_workers(workers, 0) > 1:
+            assembler.extensions.hooks.validate_parallel()
+            check_picklable(
+                "classes", {repr(cls): cls for cls in assembler.extensions.classes.values()}
+            )
+        roots = link_rows(Schema(assembler.spec), tables)
+        trees: dict[int, Any] = {}
+        for batch, built in in_workers(
+            assembler.trees, in_batches(roots, lambda _: 0, workers), workers, _died
+        ):
+            trees |= dict(zip(map(id, batch), built, strict=True))
+        return [(root.row.get(assembler.partition_key or FILE), trees[id(root)]) for root in roots]
+
+
+def _died(root: LinkedRow) -> NoReturn:
+    raise TreespecError(f"a worker process died while it built the tree of {root.row}")

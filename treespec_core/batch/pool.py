@@ -1,0 +1,123 @@
+"""Spreading batches over worker processes, any of which may die."""
+
+import math
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from typing import TypeVar
+
+from treespec_core.errors import TreespecError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+BATCH_BYTES = 64 * 2**20
+BATCH_FILES = 2000
+WORTH_A_WORKER_BYTES = 16 * 2**20
+"""Less than this is done before another process would have started."""
+
+WORKER_DIED = "it killed the process that worked on it, as running out of memory does"
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def choose_workers(workers: int | None, total_bytes: int) -> int:
+    if workers is not None and workers < 1:
+        raise TreespecError(f"workers must be at least 1, not {workers}")
+    return workers or max(1, min(usable_cores(), total_bytes // WORTH_A_WORKER_BYTES))
+
+
+def in_batches(
+    items: Sequence[Item], size: Callable[[Item], int], workers: int
+) -> list[list[Item]]:
+    """Runs of neighbouring items, about equal in cost and a whole number for each worker."""
+    costs = [max(size(item) / BATCH_BYTES, 1 / BATCH_FILES) for item in items]
+    total, done = sum(costs), 0.0
+    count = math.ceil(total / workers) * workers
+    batches: dict[int, list[Item]] = {}
+    for item, cost in zip(items, costs, strict=True):
+        batches.setdefault(int((done + cost / 2) / total * count), []).append(item)
+        done += cost
+    return list(batches.values())
+
+
+def in_workers(
+    work: Callable[[list[Item]], Result],
+    batches: Sequence[list[Item]],
+    workers: int,
+    on_death: Callable[[Item], Result],
+) -> Iterator[tuple[list[Item], Result]]:
+    """Results as they come. `on_death` stands in for `work` on an item that kills its worker."""
+    if workers == 1:
+        yield from ((batch, work(batch)) for batch in batches)
+        return
+    waiting = deque(batches)
+    while waiting:
+        suspects: deque[list[Item]] = deque()
+        yield from _until_a_death(work, waiting, min(workers, len(waiting)), suspects)
+        # Run alone, and halved until one item is left, a batch shows whether it is to blame.
+        while suspects:
+            guilty: deque[list[Item]] = deque()
+            yield from _until_a_death(work, suspects, 1, guilty)
+            for batch in guilty:
+                if half := len(batch) // 2:
+                    suspects.extendleft([batch[half:], batch[:half]])
+                else:
+                    yield batch, on_death(batch[0])
+
+
+def _until_a_death(
+    work: Callable[[list[Item]], Result],
+    waiting: deque[list[Item]],
+    workers: int,
+    lost: deque[list[Item]],
+) -> Iterator[tuple[list[Item], Result]]:
+    # Polars is not safe after fork.
+    context, threads = multiprocessing.get_context("spawn"), max(1, usable_cores() // workers)
+    with ProcessPoolExecutor(workers, context, _start_worker, (threads,)) as pool:
+        _check_started(pool, workers)
+        running: dict[Future[Result], list[Item]] = {}
+        while running or (waiting and not lost):
+            while waiting and not lost and len(running) < workers:
+                batch = waiting.popleft()
+                try:
+                    running[pool.submit(work, batch)] = batch
+                except BrokenProcessPool:
+                    lost.append(batch)
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                batch = running.pop(future)
+                if isinstance(future.exception(), BrokenProcessPool):
+                    lost.append(batch)
+                else:
+                    yield batch, future.result()
+
+
+def _check_started(pool: ProcessPoolExecutor, workers: int) -> None:
+    """Otherwise each file in turn would be blamed."""
+    try:
+        for future in [pool.submit(os.getpid) for _ in range(workers)]:
+            future.result()
+    except BrokenProcessPool:
+        raise TreespecError(
+            "worker processes cannot start; in a script, put the call under "
+            '`if __name__ == "__main__"`, or use one worker'
+        ) from None
+
+
+def _start_worker(threads: int) -> None:
+    os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

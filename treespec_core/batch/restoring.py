@@ -1,0 +1,65 @@
+"""Carrying files over to a changed spec when their sources cannot be read again."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from treespec_core.batch.documents import originals
+from treespec_core.batch.pool import in_batches
+from treespec_core.errors import TreespecError
+from treespec_core.flatten.files import Flattener
+from treespec_core.sources.files import SourceFile
+from treespec_core.sources.storage import local_file
+from treespec_core.spec.extensions import Extensions
+from treespec_core.spec.schema import Schema
+from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.store.receipts import Receipt
+from treespec_core.store.store import Ledger, Store
+
+
+@contextmanager
+def rebuilt_sources(
+    store: Store, ledger: Ledger, receipts: Sequence[Receipt]
+) -> Iterator[tuple[list[SourceFile], dict[str, str]]]:
+    """Scratch files that stand in for the sources, and by key why some could not be made."""
+    with store.in_use(), tempfile.TemporaryDirectory(dir=store.scratch) as folder:
+        files: list[SourceFile] = []
+        errors: dict[str, str] = {}
+        try:
+            for built in originals(store, ledger.segments, receipts):
+                if built.error:
+                    errors[built.key] = built.error
+                    continue
+                path = Path(folder, str(len(files)))
+                path.write_bytes(built.document)
+                files.append(local_file(path, built.key))
+        except TreespecError as error:
+            done = {file.key for file in files}
+            errors = {each.key: str(error) for each in receipts if each.key not in done} | errors
+        yield sorted(files, key=lambda file: file.key), errors
+
+
+def restore(
+    spec: TreeSpec, plan: str, store: Store, ledger: Ledger, outdated: Sequence[Receipt]
+) -> dict[str, str]:
+    """Flattens rebuilt originals. Returns, by key, why some do not fit; their old rows are kept."""
+    left_out: dict[str, str] = {}
+    store.save_plan(plan, spec)
+    for batch in in_batches(outdated, lambda receipt: receipt.result.content_size, 1):
+        with (
+            rebuilt_sources(store, ledger, batch) as (files, errors),
+            store.new_segment() as segment,
+        ):
+            left_out |= errors
+            old, receipts = {receipt.key: receipt for receipt in batch}, []
+            for result in Flattener(Schema(spec), Extensions.of(spec), segment.add).flatten(files):
+                was = old[result.key]
+                if result.failure:
+                    left_out[result.key] = result.failure.cause
+                    continue
+                result = replace(result, file=was.result.file, content_hash=was.result.content_hash)
+                receipts.append(Receipt("restored", result, plan, was.generation, was.revision + 1))
+            segment.commit(receipts)
+    return left_out

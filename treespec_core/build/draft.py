@@ -1,0 +1,164 @@
+"""A layout as an lxml tree, in which elements can be added and removed tidily."""
+
+import re
+import secrets
+from collections.abc import Callable, Iterator
+
+from lxml import etree
+
+from treespec_core.flatten.elements import has_own_text, holds, is_element
+from treespec_core.flatten.streaming import Element
+from treespec_core.spec import json_elements, layout
+from treespec_core.spec.routes import Match, Route, split_tag
+
+PrefixFinder = Callable[[str], str | None]
+"""The prefix, empty if none, that the document has for a local name. None if it lacks the name."""
+
+_TOKEN = f"mark-{secrets.token_hex(8)}"
+_WRITTEN_TOKEN = re.compile(rf"<\?{_TOKEN} (\d+)\?>|{_TOKEN}-(\d+);")
+_STEP = "  "
+
+
+class Draft:
+    """Marks become processing instructions, or tokens where they are in an attribute."""
+
+    def __init__(self, text: str, scope: str, is_json: bool, prefix_of: PrefixFinder) -> None:
+        self._is_json, self._prefix_of = is_json, prefix_of
+        self._marks: list[str] = []
+        pieces = text.split(layout.MARK)
+        pieces[1::2] = [
+            self.token(mark) if mark[0] == layout.ATTRIBUTE else str(self.node(mark))
+            for mark in pieces[1::2]
+        ]
+        parser = etree.XMLParser(huge_tree=True, collect_ids=False)
+        self._outside = etree.fromstring(f"<scope{scope}>{''.join(pieces)}</scope>", parser)
+        self.element = next(self._outside.iterchildren(etree.Element))
+
+    def text(self) -> str:
+        markup = etree.tostring(self._outside, encoding="unicode")
+        inner = markup[markup.index(">") + 1 : -len("</scope>")]
+        return _WRITTEN_TOKEN.sub(
+            lambda found: layout.mark(self._marks[int(found[1] or found[2])]), inner
+        )
+
+    def token(self, mark: str) -> str:
+        self._marks.append(mark)
+        return f"{_TOKEN}-{len(self._marks) - 1};"
+
+    def node(self, mark: str) -> Element:
+        self._marks.append(mark)
+        return etree.ProcessingInstruction(_TOKEN, str(len(self._marks) - 1))
+
+    def mark_of(self, node: Element) -> str:
+        """Empty if the node is not a mark."""
+        is_mark = getattr(node, "target", None) == _TOKEN
+        return self._marks[int(node.text or "")] if is_mark else ""
+
+    def mark_nodes(self) -> list[tuple[Element, str]]:
+        nodes = self.element.iter(etree.ProcessingInstruction)
+        return [(node, mark) for node in nodes if (mark := self.mark_of(node))]
+
+    def mark_attributes(self) -> Iterator[tuple[Element, str, str]]:
+        for element in self.element.iter(etree.Element):
+            for tag, text in element.items():
+                if found := _WRITTEN_TOKEN.search(text):
+                    yield element, tag, self._marks[int(found[2])]
+
+    def find(self, parent: Element, match: Match) -> Element | None:
+        fitting = (each for each in parent.iterchildren(etree.Element) if match.fits(str(each.tag)))
+        return next((e for e in fitting if all(holds(e, *each) for each in match.conditions)), None)
+
+    def create(self, parent: Element, match: Match, index: int, is_leaf: bool) -> Element:
+        """An element that passes the match, conditions included."""
+        indent = self._child_indent(parent)
+        uri = self._uri_for(parent, match, is_leaf)
+        tag = f"{{{uri}}}{match.names[0]}" if uri else match.names[0]
+        leaves_default = not uri and parent.nsmap.get(None)
+        element = etree.SubElement(parent, tag, nsmap={None: ""} if leaves_default else None)
+        if self._is_json:
+            element.set(json_elements.KIND, json_elements.OBJECT)
+            if parent.get(json_elements.KIND) != json_elements.ARRAY:
+                parent.set(json_elements.KIND, json_elements.OBJECT)
+        self._put(parent, element, index, indent)
+        for route, value in match.conditions:
+            self._fill(element, route, value)
+        return element
+
+    def _fill(self, element: Element, route: Route, value: str) -> None:
+        for step in route.elements:
+            found = self.find(element, step)
+            is_leaf = step is route.elements[-1]
+            element = self.create(element, step, len(element), is_leaf) if found is None else found
+        if route.attribute:
+            element.set(attribute_tag(route.attribute), value)
+            return
+        element.text = value
+        if self._is_json:
+            element.set(json_elements.KIND, json_elements.STRING)
+
+    def _uri_for(self, parent: Element, match: Match, is_leaf: bool) -> str | None:
+        """A step with no prefix names no namespace, so take the likeliest from the document."""
+        if match.uri is not None or self._is_json:
+            return match.uri
+        prefix = self._prefix_of(match.names[0])
+        if prefix is not None and (not prefix or prefix in parent.nsmap):
+            return parent.nsmap.get(prefix or None)
+        siblings = parent.iterchildren(etree.Element)
+        alike = (each for each in siblings if any(map(is_element, each)) != is_leaf)
+        return split_tag(str(next(alike, parent).tag))[0]
+
+    def _child_indent(self, parent: Element) -> str:
+        holds_text = any(self.mark_of(each)[:1] in (layout.TEXT, layout.INLINE) for each in parent)
+        if self._is_json or holds_text or has_own_text(parent):
+            return ""
+        if (sibling := next(parent.iterchildren(etree.Element), None)) is not None:
+            return _indent(sibling)
+        own = self._own_indent(parent)
+        return own and own + _STEP
+
+    def _own_indent(self, element: Element) -> str:
+        is_bare_root = element is self.element and not len(element) and not self._outside.nsmap
+        return _indent(element) or ("\n" if is_bare_root else "")
+
+    def _put(self, parent: Element, element: Element, index: int, indent: str) -> None:
+        """The new element is last so far. Whitespace belongs to whatever follows it."""
+        if index < len(parent) - 1:
+            parent.insert(index, element)
+        if indent:
+            closing = indent.removesuffix(_STEP) if len(parent) == 1 else ""
+            element.tail = text_before(element) or closing
+            set_text_before(element, indent)
+
+
+def attribute_tag(match: Match) -> str:
+    return f"{{{match.uri}}}{match.names[0]}" if match.uri else match.names[0]
+
+
+def parent_of(node: Element) -> Element:
+    parent = node.getparent()
+    assert parent is not None
+    return parent
+
+
+def text_before(node: Element) -> str:
+    previous = node.getprevious()
+    return (parent_of(node).text if previous is None else previous.tail) or ""
+
+
+def set_text_before(node: Element, text: str) -> None:
+    if (previous := node.getprevious()) is None:
+        parent_of(node).text = text
+    else:
+        previous.tail = text
+
+
+def remove(node: Element) -> None:
+    """Its indentation goes with it; other text around it stays."""
+    before = text_before(node)
+    set_text_before(node, (before if before.strip(layout.BLANK) else "") + (node.tail or ""))
+    parent_of(node).remove(node)
+
+
+def _indent(element: Element) -> str:
+    before = text_before(element)
+    return before[before.rindex("\n") :] if "\n" in before and before.isspace() else ""

@@ -1,0 +1,110 @@
+"""Making tables that a user has edited fit to be built from."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from treespec_core.build.cells import conformed
+from treespec_core.combine.descend import hand_down
+from treespec_core.errors import TreespecError, suggest
+from treespec_core.spec.catalog import Catalog, TableInfo
+from treespec_core.spec.columns import DTYPES, FILE, ID, MEMBER, PARENT_ID, TREE
+from treespec_core.spec.schema import Schema, Table
+
+_IS_ADDED = "_is_added"
+
+
+def with_edits(
+    schema: Schema,
+    catalog: Catalog,
+    stored: Mapping[str, pl.LazyFrame],
+    edited: Mapping[str, pl.DataFrame],
+) -> dict[str, pl.DataFrame]:
+    """Every table, with a TREE for each row that is in one, and sorted by it."""
+    frames, spare_id = {}, 0
+    for name, table in schema.tables.items():
+        frame = stored[name].drop(TREE, strict=False).collect()
+        if name in edited:
+            try:
+                frame = _merged(edited[name], frame, table, catalog[name], schema, spare_id)
+            except TreespecError as error:
+                raise TreespecError(f"{name}.parquet: {error}") from None
+            spare_id -= frame.height
+        frames[name] = frame
+    for name in edited:
+        if schema.tables[name].up:
+            frames[name] = _with_parents(frames, schema.tables[name])
+
+    is_root = pl.col(PARENT_ID).is_null() if schema.root.up else pl.lit(True)
+    roots = frames[schema.root.name].filter(is_root).select(ID, pl.col(FILE).alias(TREE))
+    if roots[TREE].has_nulls():
+        raise TreespecError(
+            f"{schema.root.name}.parquet: give each added row the {FILE} it goes to"
+        )
+    lazy = {name: frame.lazy() for name, frame in frames.items()}
+    trees = pl.concat([roots, *hand_down(schema, lazy, {schema.root.name: roots}).values()])
+    return {
+        name: frame.join(trees, on=ID, maintain_order="left")
+        .with_columns(pl.coalesce(FILE, TREE))
+        .sort(TREE, maintain_order=True)
+        for name, frame in frames.items()
+    }
+
+
+def _merged(
+    edited: pl.DataFrame,
+    stored: pl.DataFrame,
+    table: Table,
+    info: TableInfo,
+    schema: Schema,
+    spare_id: int,
+) -> pl.DataFrame:
+    """Columns that the user left out are taken from the stored rows."""
+    if ID not in edited.columns:
+        raise TreespecError(f"keep the column {ID}, which says which row is which")
+    for name in edited.columns:
+        if name not in stored.columns and name != TREE:
+            raise TreespecError(
+                f"no field takes the column {name!r}{suggest(name, stored.columns)}"
+            )
+    if edited.schema[ID].is_float():
+        raise TreespecError(f"{ID} has become a float and lost digits; keep it an Int64")
+    timezone = schema.spec.meta.timezone
+    edited = edited.with_columns(
+        *(
+            conformed(edited[column.name], column, column.field_in(table), timezone)
+            for column in info.columns
+            if column.staged and column.name in edited.columns
+        ),
+        *(pl.col(name).cast(DTYPES[name]) for name in DTYPES if name in edited.columns),
+    ).drop(TREE, strict=False)
+    rest = stored.select(ID, *(name for name in stored.columns if name not in edited.columns))
+    frame = edited.join(rest, on=ID, how="left", maintain_order="left")
+    needs_id = pl.col(ID).is_null() | ~pl.col(ID).is_first_distinct()
+    return frame.with_columns(
+        pl.when(needs_id).then(spare_id - 1 - pl.int_range(pl.len())).otherwise(ID).alias(ID),
+        (needs_id | ~pl.col(ID).is_in(stored[ID].implode())).alias(_IS_ADDED),
+    )
+
+
+def _with_parents(frames: Mapping[str, pl.DataFrame], table: Table) -> pl.DataFrame:
+    """An added row may name its parent by the join key in place of `_parent_id`."""
+    frame = frames[table.name]
+    for link in (link for link in table.up if link.join_key):
+        key = list(link.join_key)
+        parents = frames[link.parent].select(pl.col(ID).alias("_found"), **link.join_key)
+        parents = parents.unique(key, keep="none").cast({name: frame.schema[name] for name in key})
+        found = pl.when(_IS_ADDED).then("_found")
+        frame = frame.join(parents, on=key, how="left", maintain_order="left")
+        frame = frame.with_columns(pl.coalesce(PARENT_ID, found)).drop("_found")
+    parent_ids = pl.concat(frames[name][ID] for name in table.parents)
+    has_parent = pl.col(PARENT_ID).is_in(parent_ids.implode()).fill_null(table.is_root)
+    if frame.filter(_IS_ADDED, ~has_parent).height:
+        raise TreespecError(
+            f"{table.name}.parquet: an added row has no parent; "
+            f"set its {PARENT_ID} to the {ID} of a row of {' or '.join(table.parents)}"
+        )
+    members = [link.member for link in table.up]
+    if MEMBER in frame.columns and frame.filter(~pl.col(MEMBER).is_in(members)).height:
+        raise TreespecError(f"{table.name}.parquet: {MEMBER} must be one of {', '.join(members)}")
+    return frame

@@ -1,0 +1,72 @@
+"""From the elements that stand for JSON, back to JSON."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from lxml import etree
+
+from treespec_core.flatten.elements import is_element
+from treespec_core.flatten.streaming import Element
+from treespec_core.sources.files import Shape
+from treespec_core.spec import json_elements as elements
+
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_STEP = "  "
+
+
+def json_document(roots: Sequence[str], shape: Shape) -> str:
+    parser = etree.XMLParser(huge_tree=True)
+    trees = (etree.fromstring(root, parser) for root in roots)
+    if shape == "json-lines":
+        return "".join(f"{_value(tree, '')}\n" for tree in trees)
+    if shape == "json" and len(roots) == 1:
+        return _value(next(trees), "\n") + "\n"
+    return _enclosed("[]", [_value(tree, "\n" + _STEP) for tree in trees], "\n") + "\n"
+
+
+def _value(element: Element, indent: str) -> str:
+    """`indent` starts each of its lines, and is empty if it is all to be on one."""
+    kind, text, deeper = element.get(elements.KIND), element.text or "", indent and indent + _STEP
+    if kind == elements.ARRAY:
+        return _enclosed(
+            "[]", [_value(item, deeper) for item in element if is_element(item)], indent
+        )
+    if kind in (elements.NULL_MEMBER, elements.NULL_ITEM):
+        return "null"
+    if kind != elements.OBJECT:
+        is_number = kind == elements.NUMBER and _NUMBER.fullmatch(text)
+        is_boolean = kind == elements.BOOLEAN and text in ("true", "false")
+        return text if is_number or is_boolean else _string(elements.unescape_text(text))
+    members = []
+    for name, (items, is_array) in _members(element).items():
+        if is_array or len(items) > 1:
+            value = _enclosed(
+                "[]", [_value(item, deeper and deeper + _STEP) for item in items], deeper
+            )
+        else:
+            value = _value(items[0], deeper)
+        members.append(f"{_string(elements.member_name(name))}: {value}")
+    return _enclosed("{}", members, indent)
+
+
+def _members(element: Element) -> dict[str, tuple[list[Element], bool]]:
+    arrays = {node.text for node in element if not is_element(node)}
+    found: dict[str, tuple[list[Element], bool]] = {}
+    for node in element:
+        name = str(node.tag if is_element(node) else node.text)
+        items, _ = found.setdefault(name, ([], name in arrays))
+        if is_element(node):
+            items.append(node)
+    return found
+
+
+def _enclosed(brackets: str, parts: list[str], indent: str) -> str:
+    if not parts or not indent:
+        return brackets[0] + ", ".join(parts) + brackets[1]
+    inner = indent + _STEP
+    return brackets[0] + inner + f",{inner}".join(parts) + indent + brackets[1]
+
+
+def _string(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,122 @@
+"""Rows with their cells as text, arranged so that each finds its children at once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from treespec_core.build.amend import Ways
+from treespec_core.build.cells import after_hooks, cell_texts
+from treespec_core.spec import columns
+from treespec_core.spec.catalog import ColumnInfo
+from treespec_core.spec.discovered import path_for_name, route_of
+from treespec_core.spec.hooks import HookRegistry, has_hooks
+from treespec_core.spec.layout import ECHO_SLOT
+from treespec_core.spec.routes import Format, Route, Routes
+from treespec_core.spec.schema import Schema, Table
+
+_NEEDS_CARE = r'[&<>"\x00-\x1f\x{f8fe}\x{fffe}\x{ffff}]'
+
+
+class TableWriter:
+    def __init__(self, schema: Schema, table: Table, own: Sequence[ColumnInfo]) -> None:
+        self._schema, self.table = schema, table
+        self.columns = [column for column in own if column.staged]
+        self.names = [column.staged or "" for column in self.columns]
+        self.indexes = {name: index for index, name in enumerate(self.names)}
+        copied = schema.copied_columns(table)
+        writable = {i: column for i, column in enumerate(self.columns) if column.name not in copied}
+        self.required = frozenset(i for i, each in writable.items() if each.origin != "computed")
+        """The cells that a layout must be amended for, if it has no mark for them."""
+        self.in_new_rows = frozenset(writable) if table.is_open else self.required
+        self.member_of = {link.table: link.member for link in reversed(table.down)}
+        self.ways = cache(self._ways)
+
+    def _ways(self, format: Format) -> Ways:
+        routes = Routes(self._schema, format)
+
+        def route(column: ColumnInfo) -> Route:
+            if column.origin == "field":
+                return routes.to_field(self.table, column.name)[0]
+            is_met = column.origin == "discovered"
+            return route_of(column.staged or "" if is_met else path_for_name(column.name), format)
+
+        return Ways(
+            {column.staged or "": (route(column), column.type) for column in self.columns},
+            {link.member: (routes.to_child(link)[0], link) for link in self.table.down},
+        )
+
+
+class Row(NamedTuple):
+    writer: TableWriter
+    cells: tuple[Any, ...]
+    id: int
+    parent_id: int | None
+    member: str | None
+    slot: int | None
+    file: str
+    scope: str | None
+    layout: str | None
+    filled: int
+    """How many of the writer's required cells are not null."""
+    needs_escaping: bool
+
+
+@dataclass
+class RowIndex:
+    roots: dict[str, list[Row]]
+    """By the key of their file."""
+    children: dict[int, list[Row]]
+    """By the `_id` of their parent."""
+
+
+def index_rows(
+    schema: Schema,
+    frames: Mapping[str, pl.DataFrame],
+    own: Mapping[str, Sequence[ColumnInfo]],
+    hooks: HookRegistry,
+) -> RowIndex:
+    index = RowIndex({}, {})
+    for name, frame in frames.items():
+        if frame.is_empty():
+            continue
+        for row in _rows(TableWriter(schema, schema.tables[name], own[name]), frame, schema, hooks):
+            if row.parent_id is None:
+                index.roots.setdefault(row.file, []).append(row)
+            elif row.slot != ECHO_SLOT:
+                index.children.setdefault(row.parent_id, []).append(row)
+    return index
+
+
+def _rows(
+    writer: TableWriter, frame: pl.DataFrame, schema: Schema, hooks: HookRegistry
+) -> list[Row]:
+    table, timezone = writer.table, schema.spec.meta.timezone
+    if has_hooks(hooks, table.node, "on_build"):
+        frame = after_hooks(frame, table, writer.columns, hooks, timezone)
+    nothing = [None] * frame.height
+    cells, filled, needs_escaping = [()] * frame.height, [0] * frame.height, nothing
+    if writer.columns:
+        texts = cell_texts(frame, table, writer.columns, timezone)
+        present = (pl.nth(index).is_not_null().cast(pl.Int32) for index in writer.required)
+        facts = texts.select(
+            filled=pl.sum_horizontal(pl.repeat(0, pl.len()), *present),
+            special=pl.any_horizontal(pl.all().str.contains(_NEEDS_CARE)),
+        )
+        cells, (filled, needs_escaping) = texts.rows(), (each.to_list() for each in facts)
+    names = (columns.ID, columns.PARENT_ID, columns.MEMBER, columns.SLOT)
+    places = (frame[name].to_list() if name in frame.columns else nothing for name in names)
+    shared = (_shared(frame[name]) for name in (columns.FILE, columns.SCOPE, columns.LAYOUT))
+    parts = zip(
+        [writer] * frame.height, cells, *places, *shared, filled, needs_escaping, strict=True
+    )
+    return list(map(Row._make, parts))
+
+
+def _shared(texts: pl.Series) -> list[str | None]:
+    """One Python string for each distinct value, so that it is stored and hashed once."""
+    distinct = texts.unique()
+    positions = texts.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
+    return list(map(distinct.to_list().__getitem__, positions.to_list()))

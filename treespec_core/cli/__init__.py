@@ -1,0 +1,43 @@
+"""The command line. Each command imports the engine only when it runs."""
+
+import logging
+import sys
+
+import typer
+
+from treespec_core.cli import diagram, explain, infer, rebuild, run, status, verify
+from treespec_core.cli.terminal import warn
+from treespec_core.errors import CombineError, TreespecError
+
+app = typer.Typer(
+    help="Nested XML and JSON files to typed, deduplicated tables, and back.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    run.run,
+    infer.infer,
+    rebuild.rebuild,
+    verify.verify,
+    status.status,
+    explain.explain,
+    diagram.diagram,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    logging.basicConfig(format="warning: %(message)s")
+    try:
+        app()
+    except CombineError as error:
+        warn(f"error: {error}\nThe published tables are as they were.", keep_lines=True)
+        sys.exit(1)
+    except TreespecError as error:
+        warn(f"error: {error}", keep_lines=True)
+        sys.exit(2)
+    except OSError as error:
+        warn(f"error: {error}; mend that and run the same command again")
+        sys.exit(1)

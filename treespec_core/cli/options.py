@@ -1,0 +1,30 @@
+"""The arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Spec = Annotated[Path, Argument(metavar="SPEC", help="The spec's YAML file.")]
+StoreFolder = Annotated[Path, Argument(metavar="DIR", help="The store.")]
+Out = Annotated[str, Option("--out", metavar="DIR", help="The store. It is made if need be.")]
+Source = Annotated[
+    list[str] | None,
+    Option(
+        "--source",
+        metavar="GLOB",
+        help="A glob in quotes, a folder or a URL, in place of the spec's own. May be repeated.",
+    ),
+]
+Workers = Annotated[
+    int | None,
+    Option("--workers", min=1, metavar="N", help="Processes to use. By default, as many as pay."),
+]
+Prune = Annotated[
+    bool, Option("--prune", help="Remove the rows of files that are no longer there.")
+]
+Params = Annotated[
+    list[str] | None,
+    Option("--param", metavar="NAME=VALUE", help="A parameter of the pipeline. May be repeated."),
+]
+Json = Annotated[bool, Option("--json", help="Print the report as one JSON object.")]

@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from treespec_core.cli import options
+from treespec_core.cli.terminal import counted, progress_bars, say, say_json, warn
+
+_TABLES_HELP = "A folder of edited <table>.parquet files, to use in place of the store's."
+
+
+def rebuild(
+    store: options.StoreFolder,
+    to: Annotated[Path, Option("--to", metavar="FOLDER", help="Where the documents go.")],
+    original: Annotated[bool, Option("--original", help="As each was before dedup.")] = False,
+    tables: Annotated[Path | None, Option("--tables", metavar="FOLDER", help=_TABLES_HELP)] = None,
+    workers: options.Workers = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write each file's document from the tables."""
+    from treespec_core.batch import building
+
+    with progress_bars() as progress:
+        report = building.rebuild(
+            store, to, original=original, tables=tables, workers=workers, progress=progress
+        )
+    for key, cause in report.failed.items():
+        warn(f"failed: {key}: {cause}")
+    if as_json:
+        say_json({"built": len(report.built), "failed": report.failed, "to": str(to)})
+    else:
+        say(f"Wrote {counted(len(report.built), 'document')} to {to}.")
+    raise Exit(1 if report.failed else 0)

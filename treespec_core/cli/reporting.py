@@ -1,0 +1,113 @@
+"""The reports of `status`, `run` and `materialize`, for a person to read."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import typer
+
+from treespec_core.cli.terminal import counted, place, say, say_json, say_table, warn
+
+if TYPE_CHECKING:
+    from treespec_core.batch.reports import RunReport, Status
+    from treespec_core.spec.catalog import UnmappedPath
+
+_SHOWN = 10
+
+
+def finish_run(report: "RunReport", as_json: bool) -> None:
+    """Prints the report, and leaves with its exit status."""
+    for line in _failures(report):
+        warn(f"failed: {line}")
+    if rejected := sum(each.count for each in report.rejects):
+        warn(f"warning: {counted(rejected, 'value')} did not fit the type; see the table _rejects")
+    if as_json:
+        say_json(report, ok=report.ok)
+    else:
+        _say_run(report)
+    raise typer.Exit(0 if report.ok else 1)
+
+
+def say_status(status: "Status") -> None:
+    say("Files: " + ", ".join(f"{count:,} {state}" for state, count in status.files.items()))
+    _say_contents(status, None)
+    _section("Unmapped paths", _unmapped(status.unmapped), None)
+
+
+def _say_run(report: "RunReport") -> None:
+    counts = {
+        "flattened": report.flattened,
+        "unchanged": report.unchanged,
+        "failed": len(report.failed),
+        "vanished": len(report.vanished),
+        "pruned": len(report.pruned),
+    }
+    done = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count) or "none"
+    tables = "" if report.combined else " The tables were up to date."
+    say(f"Files: {done}, in {report.seconds:.1f} s.{tables}")
+    if report.trees_built or report.trees_removed:
+        say(f"Trees: {report.trees_built:,} built, {report.trees_removed:,} removed.")
+    _section("The spec was inferred again, to fit new files", report.spec_changes, None)
+    _say_contents(report, _SHOWN)
+    new = [each for each in report.unmapped if each.path in set(report.new_unmapped)]
+    _section("New unmapped paths", _unmapped(new), _SHOWN)
+    if known := len(report.unmapped) - len(new):
+        say("", f"{counted(known, 'path')} unmapped as before; `treespec status` lists them.")
+    _section("Skipped, since the name is not a document's", report.skipped, _SHOWN)
+    steps = [
+        f"{step.name}: {step.status}, {step.error or counted(step.rows or 0, 'row')}"
+        for step in report.steps
+    ]
+    _section("Steps", steps, None)
+
+
+def _say_contents(status: "Status", limit: int | None) -> None:
+    columns: dict[str, Callable[[str], int]] = {
+        "rows": lambda name: status.tables[name].rows,
+        "duplicates": lambda name: status.tables[name].duplicates,
+        "deleted": lambda name: status.tables[name].deleted,
+        "without a key": lambda name: status.tables[name].keyless,
+    }
+    shown = {
+        name: of for name, of in columns.items() if name == "rows" or any(map(of, status.tables))
+    }
+    if status.tables:
+        say("")
+        say_table(
+            ["table", *shown],
+            ([name, *(of(name) for of in shown.values())] for name in status.tables),
+        )
+    _section("Failed files", _failures(status), limit)
+    _section("Vanished files, whose rows stay until a run with --prune", status.vanished, limit)
+    rejects = [
+        f"{each.table}.{each.column}: {each.count:,}, such as {each.text!r} "
+        f"({place(each.file, each.line)})"
+        for each in status.rejects
+    ]
+    _section("Rejects", rejects, limit)
+    codes = [
+        f"{each.table}.{each.column}: {counted(each.rows, 'row')} not in {each.code_list}: "
+        f"{', '.join(each.codes)}"
+        for each in status.unknown_codes
+    ]
+    _section("Unknown codes", codes, limit)
+
+
+def _failures(status: "Status") -> list[str]:
+    kept = " (its last good rows are kept)"
+    return [
+        f"{place(each.file, each.line)}: {each.cause}{kept * each.keeps_rows}"
+        for each in status.failed
+    ]
+
+
+def _unmapped(paths: Sequence["UnmappedPath"]) -> list[str]:
+    return [
+        f"{each.path}: {each.count:,}, first in {place(each.file, each.line)}" for each in paths
+    ]
+
+
+def _section(title: str, lines: Sequence[str], limit: int | None) -> None:
+    if lines:
+        say("", f"{title}:", *(f"  {line}" for line in lines[:limit]))
+    if limit and len(lines) > limit:
+        say(f"  and {len(lines) - limit:,} more; --json lists all")

@@ -1,0 +1,1 @@
+"""From the staged rows of all files to the tables that are published."""

@@ -1,0 +1,102 @@
+"""The columns that rows get from their file and from the rows above them.
+
+They are added here, not when flattening, since a parent's key may come after its children in the
+document, and since a row that is adopted gets new ancestors.
+"""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from treespec_core.combine.align import Frames
+from treespec_core.combine.descend import Reached, stacked
+from treespec_core.flatten.results import Flattened
+from treespec_core.sources.source_columns import source_values
+from treespec_core.spec.columns import FILE, ID, MEMBER, PARENT_ID
+from treespec_core.spec.schema import Link, Schema, Table
+
+_FROM_ABOVE = "_above:"
+
+
+def with_source_columns(schema: Schema, frames: Frames, files: Sequence[Flattened]) -> Frames:
+    specs = schema.spec.batching.source_columns
+    rows = [source_values(file.file, specs, file.attributes) for file in files]
+    keys = pl.Series([file.key for file in files], dtype=pl.String)
+    lookups = []
+    for name in specs:
+        values = pl.Series([row[name] for row in rows], strict=False)
+        values = values.cast(pl.String) if values.dtype == pl.Null else values
+        lookups.append(pl.col(FILE).replace_strict(keys, values, default=None).alias(name))
+    return {
+        name: frame.with_columns(lookups) if schema.source_columns(schema.tables[name]) else frame
+        for name, frame in frames.items()
+    }
+
+
+def with_copied_columns(schema: Schema, frames: Frames) -> Frames:
+    """Join keys and propagated keys. A value that an open node's row has itself is kept."""
+    copier = _Copier(schema, frames)
+    return {name: copier.completed(table) for name, table in schema.tables.items()}
+
+
+class _Copier:
+    def __init__(self, schema: Schema, frames: Frames) -> None:
+        self._schema, self._frames = schema, frames
+        self._has = {name: frame.collect_schema().names() for name, frame in frames.items()}
+        self._copied = {name: schema.copied_columns(table) for name, table in schema.tables.items()}
+        self._passed: Reached = {}
+        """For each parent table, the values that the rows below it may want."""
+        for level in schema.levels:
+            self._work_out([table for table in level if self._to_pass(table)])
+
+    def _copies(self, link: Link) -> dict[str, str]:
+        copied = self._copied[link.table]
+        propagated = {name: name for name in self._schema.spec.meta.propagate_keys}
+        return {name: of for name, of in (propagated | link.join_key).items() if name in copied}
+
+    def _to_pass(self, table: Table) -> list[str]:
+        return list(dict.fromkeys(of for link in table.down for of in self._copies(link).values()))
+
+    def _work_out(self, level: list[Table]) -> None:
+        """Where tables recur, each round reaches one step deeper, until nothing changes."""
+        recurs = any(table.name in self._schema.below[table.name] for table in level)
+        while True:
+            passed = {}
+            for table in level:
+                frame = self.completed(table)
+                names = [name for name in self._to_pass(table) if name in frame.collect_schema()]
+                passed[table.name] = frame.select(ID, *names).collect()
+            is_settled = all(
+                name in self._passed and rows.equals(self._passed[name])
+                for name, rows in passed.items()
+            )
+            self._passed |= passed
+            if is_settled or not recurs:
+                return
+
+    def completed(self, table: Table) -> pl.LazyFrame:
+        frame = self._frames[table.name]
+        on = [name for name in (PARENT_ID, MEMBER) if name in table.bookkeeping]
+        offers = [self._offer(link) for link in table.up]
+        names = [
+            name
+            for name in self._copied[table.name]
+            if any(_FROM_ABOVE + name in offer.columns for offer in offers)
+        ]
+        if not names:
+            return frame
+        from_above = [_FROM_ABOVE + name for name in names]
+        offered = stacked(offers).select(*on, *from_above).lazy()
+        values = [
+            pl.coalesce(name, above) if name in self._has[table.name] else pl.col(above).alias(name)
+            for name, above in zip(names, from_above, strict=True)
+        ]
+        joined = frame.join(offered, on=on, how="left", maintain_order="left")
+        return joined.with_columns(values).drop(from_above)
+
+    def _offer(self, link: Link) -> pl.DataFrame:
+        parent = self._passed.get(link.parent, pl.DataFrame(schema={ID: pl.Int64}))
+        copies = {name: of for name, of in self._copies(link).items() if of in parent.columns}
+        return parent.select(
+            pl.col(ID).alias(PARENT_ID), **{_FROM_ABOVE + name: of for name, of in copies.items()}
+        ).with_columns(pl.lit(link.member).alias(MEMBER))

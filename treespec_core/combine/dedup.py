@@ -1,0 +1,69 @@
+"""Applying dedup rules: which rows go, and which move to another parent or tree."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from treespec_core.combine.align import Frames
+from treespec_core.combine.cascade import NEW_PARENT, Cascade
+from treespec_core.combine.copies import INTO, has_key, judge, records
+from treespec_core.combine.descend import Reached, stacked
+from treespec_core.spec.columns import FILE, ID, PARENT_ID, SLOT, TREE
+from treespec_core.spec.layout import ECHO_SLOT
+from treespec_core.spec.schema import Schema
+
+
+@dataclass
+class Verdict:
+    dropped: Reached = field(default_factory=dict)
+    moved: Reached = field(default_factory=dict)
+    deleted: dict[str, int] = field(default_factory=dict)
+    keyless: dict[str, int] = field(default_factory=dict)
+
+    def note(self, table: str, rows: pl.DataFrame) -> None:
+        stays = pl.col(INTO).eq_missing(pl.col(ID))
+        _extend(self.dropped, table, rows.filter(~stays).select(ID, FILE))
+        if NEW_PARENT in rows.columns:
+            moves = (pl.col(NEW_PARENT) != pl.col(PARENT_ID)) | (pl.col(TREE) != pl.col(FILE))
+            _extend(self.moved, table, rows.filter(stays, moves).select(ID, NEW_PARENT, TREE))
+
+    def own_rows(self, table: str, frame: pl.LazyFrame) -> pl.LazyFrame:
+        """The rows that stay where their file had them."""
+        if gone := [each[table].select(ID) for each in (self.dropped, self.moved) if table in each]:
+            return frame.join(pl.concat(gone).lazy(), on=ID, how="anti", maintain_order="left")
+        return frame
+
+    def moved_rows(self, table: str, frame: pl.LazyFrame) -> pl.DataFrame:
+        """Sorted by tree, so that one tree's rows can be found from Parquet's statistics."""
+        keeps_slot = (pl.col(NEW_PARENT) == pl.col(PARENT_ID)) | (pl.col(SLOT) == ECHO_SLOT)
+        return (
+            frame.join(self.moved[table].lazy(), on=ID)
+            .with_columns(
+                pl.col(NEW_PARENT).alias(PARENT_ID), pl.when(keeps_slot).then(SLOT).alias(SLOT)
+            )
+            .drop(NEW_PARENT)
+            .sort(TREE, FILE, ID)
+            .collect()
+        )
+
+
+def _extend(found: Reached, table: str, rows: pl.DataFrame) -> None:
+    if rows.height:
+        found[table] = stacked([found[table], rows]).unique(ID) if table in found else rows
+
+
+def deduplicate(schema: Schema, frames: Frames, own: Mapping[str, Sequence[str]]) -> Verdict:
+    verdict = Verdict()
+    for rule in schema.spec.batching.rules:
+        table = schema.table_of(rule).name
+        copies = judge(records(schema, frames, rule), frames, rule, table)
+        verdict.note(table, copies)
+        verdict.deleted[table] = copies[INTO].null_count()
+        verdict.keyless[table] = copies.filter(~has_key(rule.key)).height
+        for name, rows in Cascade(schema, frames, rule, own).follow(copies).items():
+            verdict.note(name, rows)
+        for name, override in rule.tables.items():
+            keyless = frames[name].filter(~has_key(override.key)).select(pl.len())
+            verdict.keyless[name] = keyless.collect().item()
+    return verdict

@@ -1,0 +1,42 @@
+"""A fingerprint for each tree that changes when its rows do, without reading the rows."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+from xxhash import xxh3_64_hexdigest
+
+from treespec_core.combine.dedup import Verdict
+from treespec_core.flatten.results import Flattened
+from treespec_core.spec.columns import FILE, ID, TREE
+from treespec_core.spec.schema import Schema
+
+
+def tree_fingerprints(
+    schema: Schema,
+    files: Sequence[Flattened],
+    verdict: Verdict,
+    moved: Mapping[str, pl.DataFrame],
+) -> dict[str, str]:
+    """A tree is its file, less the rows that left, plus those that came. Some files have none."""
+    changes: dict[str, int] = {}
+
+    def add(rows: pl.DataFrame, tree: str, content: pl.Expr) -> None:
+        hashed = rows.select(tree, change=content.hash()).group_by(tree).sum()
+        for key, change in hashed.iter_rows():
+            changes[key] = (changes.get(key, 0) + change) % 2**64
+
+    for rows in verdict.dropped.values():
+        add(rows, FILE, pl.col(ID))
+    for rows in moved.values():
+        add(rows, FILE, pl.col(ID))
+        add(rows, TREE, pl.struct(pl.all()))
+
+    root = schema.root.name
+    lost_roots = (
+        dict(verdict.dropped[root][FILE].value_counts().rows()) if root in verdict.dropped else {}
+    )
+    return {
+        file.key: xxh3_64_hexdigest(f"{file.content_hash} {changes.get(file.key, 0)}".encode())
+        for file in files
+        if file.rows.get(root, 0) > lost_roots.get(file.key, 0)
+    }

@@ -1,0 +1,123 @@
+"""Dedup on lists of dicts, which have only their values to go by."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+from treespec_core.errors import CombineError, suggest
+from treespec_core.spec.hooks import Row
+from treespec_core.spec.models import DedupConfig, DedupTableConfig
+from treespec_core.spec.plain_rows import Tables, key_of
+
+Columns = str | Sequence[str]
+
+
+def apply_dedup(rows: Sequence[Row], config: DedupConfig | DedupTableConfig) -> list[Row]:
+    """One row for each key, in the order in which each key first appeared."""
+    order_by = config.order_by if isinstance(config, DedupConfig) else []
+    _require(rows, [*config.key, *order_by])
+    chosen: dict[Hashable, int] = {}
+    for index, row in enumerate(rows):
+        is_keyless = all(row.get(name) is None for name in config.key)
+        key = index if is_keyless else key_of(row, config.key)
+        if (rival := chosen.setdefault(key, index)) == index:
+            continue
+        if config.strategy == "error":
+            values = ", ".join(f"{name}={row.get(name)}" for name in config.key)
+            places = f"{_place(rows, rival)} and in {_place(rows, index)}"
+            raise CombineError(f"duplicate key: {values} is in {places}")
+        is_later = _lateness(row, order_by) >= _lateness(rows[rival], order_by)
+        if is_later == (config.strategy == "last_wins"):
+            chosen[key] = index
+    return [dict(rows[index]) for index in chosen.values()]
+
+
+def apply_cascade_dedup(
+    tables: Mapping[str, Sequence[Row]],
+    dedup_config: DedupConfig,
+    fk_map: Mapping[str, Columns],
+    root_table: str,
+    primary_keys: Mapping[str, Columns] | None = None,
+) -> Tables:
+    """A child table's parent is the table whose dedup key its columns in `fk_map` are."""
+    config = dedup_config
+    if config.children == "replace" or (config.deletes and not config.deletes.order_by):
+        raise CombineError(
+            "plain rows do not say which copy or file they came from, which children: replace and "
+            "deletes without order_by need; use BatchFlattener or run"
+        )
+    if root_table not in tables:
+        raise CombineError(f"there is no table {root_table!r}{suggest(root_table, tables)}")
+    result = {name: [dict(row) for row in rows] for name, rows in tables.items()}
+    result[root_table] = apply_dedup(_undeleted(result[root_table], tables, config), config)
+    if not config.cascade:
+        return result
+
+    keys = {name: _as_list(columns) for name, columns in (primary_keys or {}).items()}
+    keys |= {name: each.key for name, each in config.tables.items()} | {root_table: config.key}
+    joins = {name: _as_list(columns) for name, columns in fk_map.items() if name in tables}
+    joins.pop(root_table, None)
+    strategies = {root_table: config.strategy}
+    while joins:
+        name, parent = _next_child(result, joins, keys, list(strategies))
+        join = joins.pop(name)
+        parents = {key_of(row, join) for row in result[parent]}
+        rows = [row for row in result[name] if key_of(row, join) in parents]
+        override = config.tables.get(name)
+        strategies[name] = (override and override.strategy) or strategies[parent]
+        key = keys.get(name) or list(dict.fromkeys(column for row in rows for column in row))
+        result[name] = rows and apply_dedup(
+            rows, DedupTableConfig(key=key, strategy=strategies[name])
+        )
+    return result
+
+
+def _next_child(
+    tables: Tables, joins: dict[str, list[str]], keys: dict[str, list[str]], done: list[str]
+) -> tuple[str, str]:
+    """Failing a dedup key, a parent is a table that has the join columns at all."""
+    pairs = [(name, parent) for name in joins for parent in done]
+    by_key = (pair for pair in pairs if set(keys.get(pair[1], ())) == set(joins[pair[0]]))
+    unkeyed = (
+        (name, parent)
+        for name, parent in pairs
+        if not any(set(keys.get(other, ())) == set(joins[name]) for other in joins if other != name)
+        and all(column in row for row in tables[parent][:1] for column in joins[name])
+    )
+    if found := next(by_key, None) or next(unkeyed, None):
+        return found
+    name = next(iter(joins))
+    raise CombineError(f"no table has {', '.join(joins[name])}, which {name} joins on, as its key")
+
+
+def _undeleted(
+    rows: list[Row], tables: Mapping[str, Sequence[Row]], config: DedupConfig
+) -> list[Row]:
+    if not (deletes := config.deletes):
+        return rows
+    latest: dict[Hashable, Any] = {}
+    for notice in tables.get(deletes.table, ()):
+        if any(notice.get(name) is not None for name in deletes.key):
+            key, when = key_of(notice, deletes.key), _lateness(notice, deletes.order_by)
+            latest[key] = max(when, latest.get(key, when))
+    return [
+        r for r in rows if _lateness(r, config.order_by) > latest.get(key_of(r, config.key), ())
+    ]
+
+
+def _lateness(row: Row, order_by: Sequence[str]) -> tuple[tuple[Any, ...], ...]:
+    return tuple(() if row.get(name) is None else (row[name],) for name in order_by)
+
+
+def _require(rows: Sequence[Row], names: Sequence[str]) -> None:
+    for name in names:
+        if rows and not any(name in row for row in rows):
+            raise CombineError(f"no row has the column {name!r}{suggest(name, rows[0])}")
+
+
+def _place(rows: Sequence[Row], index: int) -> str:
+    file = rows[index].get("_file") or rows[index].get("source_file")
+    return f"{file} (row {index + 1})" if file else f"row {index + 1}"
+
+
+def _as_list(columns: Columns) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns)

@@ -1,0 +1,91 @@
+"""The walker for trees of dataclasses and dicts."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from treespec_core.errors import TreespecError
+from treespec_core.flatten.python_values import as_text
+from treespec_core.flatten.xml_reader import MAX_DEPTH, too_deep
+from treespec_core.spec.hooks import HookRegistry, Row, run_hooks
+from treespec_core.spec.paths import Path, parse_path
+from treespec_core.spec.schema import Link, Schema, Table
+
+
+@dataclasses.dataclass(eq=False)
+class ObjectRow:
+    place: int
+    table: Table
+    link: Link | None
+    parent: "ObjectRow | None"
+    values: Row
+
+
+def walk_object(tree: Any, schema: Schema, hooks: HookRegistry) -> list[ObjectRow]:
+    """Parents come before their children."""
+    rows: list[ObjectRow] = []
+
+    def visit(item: Any, link: Link | None, parent: ObjectRow | None, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise too_deep(None)
+        table = schema.tables[link.table] if link else schema.root
+        values = run_hooks(hooks, table.node, "on_flatten", _own_values(item, table))
+        rows.append(row := ObjectRow(len(rows), table, link, parent, values))
+        for below in table.down:
+            children = _find(item, below.member, below.path or schema.tables[below.table].node)
+            if len(children) > 1 and not below.many:
+                raise TreespecError(
+                    f"{table.node}.{below.member} holds {len(children)} items, "
+                    "but its cardinality is one"
+                )
+            for child in children:
+                visit(child, below, row, depth + 1)
+
+    if _members(tree) is None:
+        raise TreespecError(f"a tree is a dataclass instance or a dict, not {type(tree).__name__}")
+    visit(tree, None, None, 1)
+    return rows
+
+
+def _members(item: Any) -> Mapping[str, Any] | None:
+    if dataclasses.is_dataclass(item):
+        return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+    return item if isinstance(item, Mapping) else None
+
+
+def _own_values(item: Any, table: Table) -> Row:
+    members = _members(item)
+    if not table.is_open:
+        found = {name: _find(item, name, field.path or ".") for name, field in table.fields.items()}
+        return {name: each[0] if len(each) == 1 else each or None for name, each in found.items()}
+    if members is None:
+        return {"value": item}
+    children = {link.member for link in table.down} | {link.path for link in table.down}
+    return {name: value for name, value in members.items() if name not in children}
+
+
+def _find(item: Any, name: str, path: str) -> list[Any]:
+    """The member of that name, as a built tree has it, or else whatever the path leads to."""
+    members = _members(item) or {}
+    if name in members:
+        return _items(members[name])
+    steps = parse_path(path)
+    return [] if members and not steps else list(_follow(item, steps))
+
+
+def _follow(item: Any, path: Path) -> Iterator[Any]:
+    if not path:
+        yield item
+        return
+    step, members = path[0], _members(item) or {}
+    marked = f"@{step.name}"
+    value = members.get(marked if step.is_attribute and marked in members else step.name)
+    for child in _items(value):
+        if all(each.value in map(as_text, _follow(child, each.path)) for each in step.conditions):
+            yield from _follow(child, path[1:])
+
+
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return list(value)
+    return [] if value is None else [value]

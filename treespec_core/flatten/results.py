@@ -1,0 +1,50 @@
+"""What flattening one file came to, apart from its rows."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from treespec_core.errors import PassingError, SourceError
+from treespec_core.sources.files import Shape, SourceFile
+from treespec_core.spec.models import TypeName
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+    line: int | None = None
+    is_passing: bool = False
+    """Storage failed or the file was being written, so trying again may work."""
+
+    @staticmethod
+    def of(error: SourceError) -> "Failure":
+        return Failure(error.cause, error.line, isinstance(error, PassingError))
+
+    def error_in(self, key: str) -> SourceError:
+        return SourceError(self.cause, self.line, key)
+
+
+@dataclass
+class Flattened:
+    file: SourceFile
+    content_hash: str = ""
+    content_size: int = 0
+    shape: Shape = "xml"
+    seconds: float = 0
+    failure: Failure | None = None
+    rows: dict[str, int] = field(default_factory=dict)
+    extra_columns: dict[str, dict[str, TypeName]] = field(default_factory=dict)
+    """By table, the columns that the spec does not list. They are staged as text."""
+    digits: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)
+    """By table and decimal column, the most digits before and after the point."""
+    attributes: dict[str, Any] = field(default_factory=dict)
+    """The source columns that the document itself gave."""
+
+    @property
+    def key(self) -> str:
+        return self.file.key
+
+
+def common_type(types: set[TypeName]) -> TypeName:
+    if len(types) == 2 and types & {"decimal", "float"}:
+        types = types - {"int"}
+    return next(iter(types)) if len(types) == 1 else "string"

@@ -1,0 +1,124 @@
+"""Turning the rows of several files into staged frames, and keeping each file's account."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from treespec_core.errors import SourceError, TreespecError
+from treespec_core.flatten.casting import cast, unescape_json
+from treespec_core.flatten.object_rows import StagedRows, stage_hooked
+from treespec_core.flatten.results import Failure, Flattened, common_type
+from treespec_core.flatten.rows import Unmapped
+from treespec_core.spec.columns import FILE, ID, REJECTS, REPORT_SCHEMAS, UNMAPPED, file_column
+from treespec_core.spec.discovered import is_discovered
+from treespec_core.spec.hooks import HookRegistry, has_hooks
+from treespec_core.spec.models import TypeName
+from treespec_core.spec.plan import PROBE_PREFIX
+from treespec_core.spec.schema import Schema, Table
+from treespec_core.spec.value_types import scale_of, whole_digits
+
+Sink = Callable[[str, pl.DataFrame], None]
+"""Takes a table's name and more of its rows, in file order."""
+
+
+class Staging:
+    """Works on many files at once, since a cast costs about as much for one row as for 10,000."""
+
+    def __init__(self, schema: Schema, hooks: HookRegistry, sink: Sink) -> None:
+        self._schema, self._hooks, self._sink = schema, hooks, sink
+        self.results: dict[str, Flattened] = {}
+        self._waiting: dict[str, list[pl.DataFrame]] = {}
+        self._unmapped: list[tuple[str, int | None, str, int]] = []
+
+    def fail(self, key: str, error: TreespecError) -> None:
+        cause = error if isinstance(error, SourceError) else SourceError(str(error))
+        self.results[key].failure = self.results[key].failure or Failure.of(cause)
+
+    def add_unmapped(self, key: str, unmapped: Unmapped) -> None:
+        self._unmapped += [(key, line, path, count) for path, (line, count) in unmapped.items()]
+
+    def add_raw(self, table: Table, raw: pl.DataFrame, is_json: bool) -> None:
+        if table.name in self._schema.below[table.name]:
+            raw = raw.sort(FILE, ID)
+        frame, rejects = cast(unescape_json(raw) if is_json else raw, table, self._schema)
+        self._add_rejects(rejects)
+        frame = self._take_probes(frame)
+        if not has_hooks(self._hooks, table.node, "on_flatten"):
+            self.add(table, StagedRows(frame))
+            return
+        for (key,), rows in frame.group_by(FILE, maintain_order=True):
+            try:
+                self.add(table, stage_hooked(rows, table, self._schema, self._hooks))
+            except TreespecError as error:
+                self.fail(key, error)
+
+    def add(self, table: Table, staged: StagedRows) -> None:
+        frame = staged.frame.select(each for each in staged.frame if each.null_count() < len(each))
+        self._waiting.setdefault(table.name, []).append(frame)
+        for rejects in staged.rejects:
+            self._add_rejects(rejects)
+        extra: dict[str, TypeName] = {
+            name: "string" for name in frame.columns if is_discovered(name)
+        }
+        self._note_extra_columns(table, frame, extra | staged.extra_types)
+        types = {name: field.type for name, field in table.fields.items()} | staged.extra_types
+        self._note_digits(table, frame, [n for n in frame.columns if types.get(n) == "decimal"])
+
+    def flush(self) -> None:
+        """Hands over the rows of the files that have not failed so far."""
+        if self._unmapped:
+            frame = pl.DataFrame(self._unmapped, REPORT_SCHEMAS[UNMAPPED], orient="row")
+            self._waiting[UNMAPPED] = [frame]
+        failed = [key for key, result in self.results.items() if result.failure]
+        for table, frames in self._waiting.items():
+            frame, file = pl.concat(frames, how="diagonal"), file_column(table)
+            if failed:
+                frame = frame.filter(~pl.col(file).is_in(failed))
+            if table == REJECTS:
+                frame = frame.sort(file, ID, "column")
+            for run in frame[file].rle().to_list():
+                rows = self.results[run["value"]].rows
+                rows[table] = rows.get(table, 0) + run["len"]
+            if frame.height:
+                self._sink(table, frame)
+        self._waiting, self._unmapped = {}, []
+
+    def _add_rejects(self, rejects: pl.DataFrame) -> None:
+        if rejects.is_empty():
+            return
+        self._waiting.setdefault(REJECTS, []).append(rejects)
+        if self._schema.spec.meta.bad_values == "error":
+            for reject in rejects.sort("line").unique("file", keep="first").to_dicts():
+                wanted = self._schema.tables[reject["table"]].fields[reject["column"]].type
+                cause = (
+                    f"{reject['text'][:80]!r} at {reject['path']} does not fit the type {wanted}; "
+                    "mend it, change the field's type or format, or set meta.bad_values to reject"
+                )
+                self.fail(reject["file"], SourceError(cause, reject["line"]))
+
+    def _take_probes(self, frame: pl.DataFrame) -> pl.DataFrame:
+        probes = [name for name in frame.columns if name.startswith(PROBE_PREFIX)]
+        for name in probes:
+            for key, value in frame.select(FILE, name).drop_nulls().iter_rows():
+                self.results[key].attributes.setdefault(name.removeprefix(PROBE_PREFIX), value)
+        return frame.drop(probes)
+
+    def _note_extra_columns(
+        self, table: Table, frame: pl.DataFrame, types: dict[str, TypeName]
+    ) -> None:
+        if not types:
+            return
+        for key, *counts in frame.group_by(FILE).agg(pl.col(list(types)).count()).iter_rows():
+            known = self.results[key].extra_columns.setdefault(table.name, {})
+            for (name, kind), count in zip(types.items(), counts, strict=True):
+                if count:
+                    known[name] = common_type({kind, known.get(name, kind)})
+
+    def _note_digits(self, table: Table, frame: pl.DataFrame, names: list[str]) -> None:
+        for name in names:
+            sizes = {"whole": whole_digits(pl.col(name)), "scale": scale_of(pl.col(name))}
+            per_file = frame.select(FILE, **sizes).drop_nulls().group_by(FILE).max()
+            for key, whole, scale in per_file.iter_rows():
+                known = self.results[key].digits.setdefault(table.name, {})
+                earlier = known.get(name, (0, 0))
+                known[name] = (max(whole, earlier[0]), max(scale, earlier[1]))

@@ -1,0 +1,99 @@
+"""The description of combined tables, which is published with them."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+from treespec_core.spec.classes import type_name
+from treespec_core.spec.models import FieldSpec, TypeName
+from treespec_core.spec.schema import Table
+
+Origin = Literal["field", "discovered", "computed", "copied", "source"]
+"""A field of the spec; met in an open node; made by a hook or parser; from a row above; a source
+column."""
+
+
+@dataclass(frozen=True)
+class ColumnInfo:
+    name: str
+    type: TypeName
+    origin: Origin = "field"
+    path: str | None = None
+    """Where in a document its values are."""
+    staged: str | None = None
+    """Its name in segments and layouts. None if it is added when files are combined."""
+    scale: int | None = None
+
+    def field_in(self, table: Table) -> FieldSpec:
+        return table.fields[self.name] if self.origin == "field" else FieldSpec(type=self.type)
+
+
+@dataclass(frozen=True)
+class LinkInfo:
+    parent: str
+    member: str
+    many: bool
+    join_key: dict[str, str]
+    """Column in the child to column in the parent."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A coded column's tie to a code list."""
+
+    table: str
+    column: str
+    unknown_rows: int = 0
+    unknown_codes: list[str] = field(default_factory=list)
+    """The commonest codes that are not in the list."""
+
+
+@dataclass
+class TableInfo:
+    kind: Literal["node", "history", "code_list", "report"]
+    columns: list[ColumnInfo]
+    """Without the bookkeeping columns."""
+    rows: int = 0
+    primary_key: list[str] = field(default_factory=list)
+    dedup_key: list[str] = field(default_factory=list)
+    links: list[LinkInfo] = field(default_factory=list)
+    references: dict[str, Reference] = field(default_factory=dict)
+    dropped: int = 0
+    """Rows that lost to another copy or were deleted, or were below one that did or was."""
+    deleted: int = 0
+    """Of those, the copies that a deletion notice removed."""
+    keyless: int = 0
+    """Rows that were kept because their dedup key is null throughout."""
+
+
+Catalog = dict[str, TableInfo]
+
+
+@dataclass(frozen=True)
+class UnmappedPath:
+    """With the first place where it was met."""
+
+    path: str
+    count: int
+    file: str
+    line: int | None
+    is_new: bool
+    """The snapshot before did not have it."""
+
+
+@dataclass(frozen=True)
+class RejectedColumn:
+    """With the first text that was rejected."""
+
+    table: str
+    column: str
+    count: int
+    file: str
+    line: int | None
+    text: str
+
+
+def column_of(name: str, dtype: pl.DataType, origin: Origin = "computed") -> ColumnInfo:
+    kind = "string" if dtype == pl.Null else type_name(dtype.to_python())
+    return ColumnInfo(name, kind, origin, scale=getattr(dtype, "scale", None))

@@ -1,0 +1,78 @@
+"""A spec's tables and keys, as a Mermaid entity-relationship diagram."""
+
+import re
+from collections.abc import Iterator
+
+from treespec_core.spec import columns
+from treespec_core.spec.schema import Schema, Table
+from treespec_core.spec.tree_spec import TreeSpec
+
+_LINKING = {columns.ID: "int", columns.PARENT_ID: "int", columns.PARENT_TABLE: "string"}
+
+
+def mermaid_diagram(spec: TreeSpec, keys_only: bool = False) -> str:
+    schema = Schema(spec)
+    lines = ["erDiagram"]
+    for table in schema.tables.values():
+        shown = [line for line, is_key in _columns(schema, table) if is_key or not keys_only]
+        lines += [f"    {_quoted(table.name)} {{", *(f"        {line}" for line in shown), "    }"]
+    for link in schema.links:
+        child = schema.tables[link.table]
+        has_other_homes = len(child.up) > 1 or child.is_root
+        ends = ("|o" if has_other_homes else "||") + "--" + ("o{" if link.many else "o|")
+        lines.append(_relation(link.parent, ends, link.table, link.member))
+    for name, code_list in spec.code_lists.items():
+        lines += [f"    {_quoted(name)} {{", f"        {_column(code_list.key, 'string', ['UK'])}"]
+        lines.append("    }")
+        for reference in code_list.columns:
+            table_name, _, column = reference.rpartition(".")
+            lines.append(_relation(name, "|o..o{", table_name, column))
+    return "\n".join(lines) + "\n"
+
+
+def _columns(schema: Schema, table: Table) -> Iterator[tuple[str, bool]]:
+    """Each column's line, and whether it is a key."""
+    own = {*table.primary_key}
+    own.update(*(rule.key for rule in schema.spec.batching.rules if schema.table_of(rule) is table))
+    lists = schema.spec.code_lists.values()
+    coded = (reference.rpartition(".") for each in lists for reference in each.columns)
+    foreign = {*schema.copied_columns(table), *(name for t, _, name in coded if t == table.name)}
+    for name, kind in _LINKING.items():
+        if name in table.bookkeeping:
+            yield _column(name, kind, ["PK" if name == columns.ID else "FK"]), True
+    for name in dict.fromkeys([*schema.known_columns(table), *sorted(own)]):
+        keys = ["UK"] * (name in own) + ["FK"] * (name in foreign)
+        yield _column(name, _type_of(schema, table, name), keys), bool(keys)
+
+
+def _type_of(schema: Schema, table: Table, name: str) -> str:
+    """A copied column has the type of the field that it comes from."""
+    queue = [(table, name)]
+    for here, column in queue:
+        if column in here.fields:
+            return here.fields[column].type
+        if source := schema.spec.batching.source_columns.get(column):
+            by_path = {"size": "int", "mtime": "datetime", "ctime": "datetime"}
+            return by_path[source.path or ""] if source.from_ == "file_stat" else "string"
+        above = [
+            (schema.tables[link.parent], link.join_key.get(column, column))
+            for link in here.up
+            if column in link.join_key or column in schema.spec.meta.propagate_keys
+        ]
+        queue += [each for each in above if each not in queue]
+    return "string"
+
+
+def _column(name: str, kind: str, keys: list[str]) -> str:
+    """A name that Mermaid would misread is made plain, and given in full as a comment."""
+    word = re.sub(r"[^A-Za-z0-9_]", "_", name)
+    word = f"_{word}" if word[0].isdigit() or word.upper() in ("PK", "FK", "UK") else word
+    return " ".join(filter(None, [kind, word, ", ".join(keys), _quoted(name) * (word != name)]))
+
+
+def _relation(left: str, ends: str, right: str, label: str) -> str:
+    return f"    {_quoted(left)} {ends} {_quoted(right)} : {_quoted(label)}"
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r"[^\w .\-]", lambda match: f"#{ord(match[0])};", text) + '"'

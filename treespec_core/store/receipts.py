@@ -1,0 +1,78 @@
+"""Receipts, and the state of a source file that follows from all of its receipts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from treespec_core.flatten.results import Failure, Flattened
+from treespec_core.sources.files import SourceFile
+
+Event = Literal["flattened", "restored", "unchanged", "failed", "vanished", "pruned"]
+"""Only the first two have rows. A restored file was flattened from its own rebuilt original."""
+
+
+@dataclass
+class Receipt:
+    event: Event
+    result: Flattened
+    plan_hash: str
+    generation: int
+    """One more than the file's highest when the work began. Clocks decide nothing."""
+    revision: int = 0
+    """Counts the restorings of one generation."""
+    segment: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.result.key
+
+    @property
+    def rank(self) -> tuple[int, int, str]:
+        return self.generation, self.revision, self.segment
+
+
+@dataclass
+class FileState:
+    latest: Receipt
+    good: Receipt | None = None
+    """Says where the rows of the last good version are."""
+    sighting: Receipt | None = None
+    """The latest receipt that saw that same content."""
+    pruning: Receipt | None = None
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.latest.result.failure
+
+    @property
+    def name(self) -> Literal["ok", "failed", "vanished", "pruned"]:
+        event = self.latest.event
+        return event if event in ("failed", "vanished", "pruned") else "ok"
+
+    def has_rows_for(self, plan_hash: str) -> bool:
+        """Whether its rows were flattened from the source itself, under this plan."""
+        good = self.good
+        return good is not None and good.plan_hash == plan_hash and good.event == "flattened"
+
+    def is_settled(self, file: SourceFile, plan_hash: str) -> bool:
+        """Whether reading this version of the file again would come to the same, good or bad."""
+        if self.latest.result.file != file:
+            return False
+        if self.failure:
+            return self.latest.plan_hash == plan_hash and not self.failure.is_passing
+        return self.name == "ok" and self.has_rows_for(plan_hash)
+
+
+def file_states(receipts: Iterable[Receipt]) -> dict[str, FileState]:
+    """In the order of their keys."""
+    states: dict[str, FileState] = {}
+    for receipt in sorted(receipts, key=lambda receipt: (receipt.key, receipt.rank)):
+        state = states.setdefault(receipt.key, FileState(receipt))
+        state.latest = receipt
+        if receipt.event in ("flattened", "restored"):
+            state.good = state.sighting = receipt
+        elif receipt.event == "pruned":
+            state.good, state.sighting, state.pruning = None, None, receipt
+        elif state.good and receipt.result.content_hash == state.good.result.content_hash:
+            state.sighting = receipt
+    return states

@@ -1,0 +1,203 @@
+"""A store's folder."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import IO, Self
+
+from pydantic import TypeAdapter
+
+from treespec_core.errors import StoreError
+from treespec_core.flatten.results import Flattened
+from treespec_core.sources.finding import ArchiveIndex
+from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.store import snapshots
+from treespec_core.store.disk import hold_alone, hold_shared, write_whole
+from treespec_core.store.receipts import FileState, Receipt, file_states
+from treespec_core.store.segments import Segment, SegmentRows, SegmentWriter, read_segment
+from treespec_core.store.snapshots import SavedSpec, Snapshot
+from treespec_core.store.trees import TreeFolder
+
+FORMAT = 1
+
+Folder = str | PathLike[str]
+
+
+@dataclass
+class Inference:
+    """What is known of the store's own spec.yaml."""
+
+    spec_hashes: list[str]
+    """Of the specs as they were inferred. Any other has been edited."""
+    covered: dict[str, str]
+    """Key to stamp, for the files that the spec is known to fit."""
+
+
+_SAVED_SPEC = TypeAdapter(SavedSpec)
+_INFERENCE = TypeAdapter(Inference)
+
+
+@dataclass
+class Ledger:
+    """All the receipts of a store, as they were at one moment."""
+
+    folder: Path
+    segments: dict[str, Segment]
+
+    @cached_property
+    def states(self) -> dict[str, FileState]:
+        return file_states(each for segment in self.segments.values() for each in segment.receipts)
+
+    def next_generation(self, key: str) -> int:
+        return self.states[key].latest.generation + 1 if key in self.states else 1
+
+    def good(self) -> list[Receipt]:
+        return [state.good for state in self.states.values() if state.good]
+
+    def results(self, receipts: Iterable[Receipt]) -> list[Flattened]:
+        """What good receipts say, of each file as it was last seen."""
+        seen = ((each.result, self.states[each.key].sighting or each) for each in receipts)
+        return [replace(result, file=sighting.result.file) for result, sighting in seen]
+
+    def rows(self, receipts: Sequence[Receipt]) -> SegmentRows:
+        names = {receipt.segment for receipt in receipts}
+        return SegmentRows(self.folder, {name: self.segments[name] for name in names}, receipts)
+
+
+class Store:
+    def __init__(self, folder: Folder) -> None:
+        self.folder = Path(folder).absolute()
+        self.segments = self.folder / "segments"
+        self.snapshots = self.folder / snapshots.SNAPSHOTS
+        self.plans = self.folder / "plans"
+        self.scratch = self.folder / "scratch"
+        self.derived_folder = self.folder / snapshots.DERIVED
+        self.inferred_spec = self.folder / "spec.yaml"
+        self._inference = self.folder / "inference.json"
+        self.trees = TreeFolder(self.folder / "trees", self.folder / "built", self.scratch)
+        self.use_lock = self.folder / "use.lock"
+        self._combine_lock = self.folder / "combine.lock"
+        self._format = self.folder / "store.json"
+        self._archives = self.folder / "archives.json"
+
+    def exists(self) -> bool:
+        """Raises if it is of a format that this version does not know."""
+        try:
+            found = json.loads(self._format.read_bytes())["format"]
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except (ValueError, LookupError, TypeError):
+            raise StoreError(f"{self._format} is not Treespec's; choose another folder") from None
+        if found != FORMAT:
+            raise StoreError(
+                f"{self.folder} is a store of format {found}, and this version of Treespec reads "
+                f"format {FORMAT}; upgrade Treespec"
+            )
+        return True
+
+    @classmethod
+    def open(cls, folder: Folder) -> Self:
+        if not (store := cls(folder)).exists():
+            raise StoreError(f"{folder} is not a store; make one with: treespec run --out {folder}")
+        return store
+
+    @classmethod
+    def create(cls, folder: Folder) -> Self:
+        """Opens it, if it is already there."""
+        if "://" in str(folder):
+            raise StoreError(f"{folder}: a store must be on a local or shared file system")
+        store = cls(folder)
+        link = store.folder / snapshots.CURRENT
+        if link.exists() and not link.is_symlink():
+            raise StoreError(f"{link} should be a symbolic link; remove it, and run again")
+        is_new = not store.exists()
+        folders = (store.segments, store.snapshots, store.plans, store.scratch)
+        if is_new and not store.use_lock.exists() and any(each.exists() for each in folders):
+            raise StoreError(f"{folder} has folders that a store would overwrite; choose another")
+        store.folder.mkdir(parents=True, exist_ok=True)
+        if is_new:
+            store.use_lock.touch()
+            store._combine_lock.touch()
+            write_whole(store._format, json.dumps({"format": FORMAT}).encode())
+        for each in folders:
+            each.mkdir(exist_ok=True)
+        return store
+
+    def in_use(self) -> IO[bytes]:
+        """While this is open, no segment or scratch file is cleaned up. Any number can hold it."""
+        return hold_shared(self.use_lock)
+
+    @contextmanager
+    def combining(self, on_wait: Callable[[], None]) -> Iterator[None]:
+        with hold_alone(self._combine_lock, wait=False) as is_free:
+            if is_free:
+                yield
+                return
+        on_wait()
+        with hold_alone(self._combine_lock, wait=True):
+            yield
+
+    def ledger(self) -> Ledger:
+        if not self.exists():
+            return Ledger(self.segments, {})
+        with self.in_use():
+            return self.read_ledger()
+
+    def read_ledger(self) -> Ledger:
+        """For a caller that keeps the clean-up out by itself."""
+        found = {folder.name: read_segment(folder) for folder in self.segments.glob("*")}
+        return Ledger(self.segments, {name: segment for name, segment in found.items() if segment})
+
+    @contextmanager
+    def new_segment(self) -> Iterator[SegmentWriter]:
+        with self.in_use():
+            writer = SegmentWriter(self.segments)
+            try:
+                yield writer
+            except BaseException:
+                writer.discard()
+                raise
+
+    def save_plan(self, plan_hash: str, spec: TreeSpec) -> None:
+        """The spec that a segment's rows can be rebuilt with, after the user's has changed."""
+        if not (path := self.plans / f"{plan_hash}.json").exists():
+            write_whole(path, _SAVED_SPEC.dump_json(SavedSpec.of(spec)))
+
+    def plan(self, plan_hash: str) -> TreeSpec:
+        return _SAVED_SPEC.validate_json((self.plans / f"{plan_hash}.json").read_bytes()).load()
+
+    def inference(self) -> Inference:
+        path = self._inference
+        return _INFERENCE.validate_json(path.read_bytes()) if path.exists() else Inference([], {})
+
+    def save_inference(self, inference: Inference) -> None:
+        if inference != self.inference():
+            write_whole(self._inference, _INFERENCE.dump_json(inference))
+
+    def archive_index(self) -> ArchiveIndex:
+        return json.loads(self._archives.read_bytes()) if self._archives.exists() else {}
+
+    def save_archive_index(self, index: ArchiveIndex) -> None:
+        if json.loads(text := json.dumps(index)) != self.archive_index():
+            write_whole(self._archives, text.encode())
+
+    def snapshot(self) -> Snapshot | None:
+        while folder := snapshots.current_folder(self.folder):
+            try:
+                return Snapshot(folder)
+            except FileNotFoundError:
+                # Either a run has just replaced and removed it, or someone else has removed it.
+                if folder == snapshots.current_folder(self.folder):
+                    return None
+        return None
+
+
+def open_store(out: Folder) -> Snapshot:
+    """The store's current tables, as one consistent snapshot."""
+    if not (snapshot := Store.open(out).snapshot()):
+        raise StoreError(f"{out} has no tables yet; finish a run first")
+    return snapshot
