@@ -1,15 +1,15 @@
 """From outlines to nodes with names, paths and types."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from treespec_core.infer.facts import Facts
 from treespec_core.infer.names import Wish, choose_names
 from treespec_core.infer.readings import choose_reading, field_for
-from treespec_core.infer.shapes import Place
-from treespec_core.infer.tables import Outline, Steps
-from treespec_core.infer.words import words_of
+from treespec_core.infer.shapes import Place, Steps
+from treespec_core.infer.tables import Outline
+from treespec_core.infer.words import is_code, words_of
 from treespec_core.spec.models import FieldSpec
 from treespec_core.spec.paths import quote_step
 from treespec_core.spec.routes import XML, XSI
@@ -39,8 +39,10 @@ class DraftChild:
 class DraftNode:
     name: str
     table: str
-    elements: list[str]
+    anchor: str
+    """The name of its element, which outlasts any renaming. Empty for the root."""
     rows: int
+    elements: list[str] = field(default_factory=list)
     fields: list[DraftField] = field(default_factory=list)
     children: list[DraftChild] = field(default_factory=list)
 
@@ -58,15 +60,12 @@ class Prefixes:
         return "/".join(map(self._step, steps)) or "."
 
     def label(self, place: Place) -> str:
-        """The step as a column's name shows it."""
-        prefix = f"{self._prefix(place.uri)} " if place.uri else ""
+        """The step as a name shows it."""
+        prefix = f"{self._prefix(uri)} " if (uri := _uri_to_name(place)) else ""
         return "@" * place.is_attribute + prefix + place.name.lstrip("@")
 
     def _step(self, place: Place) -> str:
-        uri, uris = place.uri, {shape.uri for shape in place.shapes}
-        if len(uris) == 1 and uris <= _BUILT_IN.keys():
-            (uri,) = uris
-        prefix = "" if uri is None else f"{self._prefix(uri)}:"
+        prefix = "" if (uri := _uri_to_name(place)) is None else f"{self._prefix(uri)}:"
         return "@" * place.is_attribute + prefix + quote_step(place.name)
 
     def _prefix(self, uri: str) -> str:
@@ -82,14 +81,24 @@ class Prefixes:
         return self._prefixes[uri]
 
 
-def draft_nodes(
-    tops: Sequence[Outline],
-    prefixes: Prefixes,
-    existing: Mapping[Outline, DraftNode] = {},
-    taken: Collection[str] = (),
-    taken_in: Mapping[Outline, Collection[str]] = {},
-) -> list[DraftNode]:
-    """Parents come before their children. `taken` names are those of nodes and tables."""
+def _uri_to_name(place: Place) -> str | None:
+    uris = {shape.uri for shape in place.shapes}
+    return uris.pop() if len(uris) == 1 and uris <= _BUILT_IN.keys() else place.uri
+
+
+@dataclass
+class Taken:
+    """What a spec that is being added to already has."""
+
+    nodes: dict[Outline, DraftNode] = field(default_factory=dict)
+    table_names: set[str] = field(default_factory=set)
+    """Those of nodes too."""
+    columns: dict[Outline, set[str]] = field(default_factory=dict)
+    source_columns: set[str] = field(default_factory=set)
+
+
+def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: Taken) -> list[DraftNode]:
+    """Parents come before their children."""
     ways: dict[Outline, list[tuple[str, ...]]] = {top: [(_root_name(top.place),)] for top in tops}
     queue = list(ways)
     for outline in queue:
@@ -99,18 +108,19 @@ def draft_nodes(
             way = (*ways[outline][0], *map(prefixes.label, steps))
             ways.setdefault(child, []).append(way)
 
-    new = [outline for outline in ways if outline not in existing]
-    tables = choose_names([_table_wish(ways[outline]) for outline in new], taken)
-    nodes, used = dict(existing), set(taken)
+    new = [outline for outline in ways if outline not in taken.nodes]
+    tables = _table_names({outline: ways[outline] for outline in new}, taken.table_names)
+    nodes, used = dict(taken.nodes), set(taken.table_names)
     for outline, table in zip(new, tables, strict=True):
         name = "".join(word.capitalize() for word in table.split("_"))
         name = table if name in used else name
         used.add(name)
-        shapes = outline.place.shapes
-        elements = sorted({shape.name for shape in shapes if not shape.is_json})
-        nodes[outline] = DraftNode(name, table, elements, outline.place.facts.count)
+        place = outline.place
+        elements = sorted({shape.name for shape in place.shapes if not shape.is_json})
+        anchor = "" if outline is tops[0] else place.name
+        nodes[outline] = DraftNode(name, table, anchor, place.facts.count, elements)
     for outline in ways:
-        _fill(outline, nodes, prefixes, taken_in.get(outline, ()))
+        _fill(outline, nodes, prefixes, taken.source_columns | taken.columns.get(outline, set()))
     return _depth_first([nodes[top] for top in tops])
 
 
@@ -119,32 +129,37 @@ def _root_name(place: Place) -> str:
     return JSON_ROOT if commonest.is_json else commonest.name
 
 
-def _table_wish(ways: list[tuple[str, ...]]) -> Wish:
-    """A table under several parents is not named after any one of them."""
-    is_shared = len({way[-2:] for way in ways}) > 1
-    return Wish(ways[0][-1:] if is_shared else ways[0], "/".join(ways[0]))
+def _table_names(ways: Mapping[Outline, list[tuple[str, ...]]], taken: set[str]) -> list[str]:
+    """A table is named as its element, unless that is a bare id or code under a single parent."""
+    wishes = []
+    for outline, (way, *others) in ways.items():
+        has_one_parent = all(other[-2:] == way[-2:] for other in others)
+        is_bare = not outline.place.elements and len(words := words_of(way[-1])) == 1
+        stem = 2 if has_one_parent and is_bare and is_code(words) else 1
+        wishes.append(Wish(way, "/".join(way), "rows", stem))
+    return choose_names(wishes, taken)
 
 
 def _fill(
-    outline: Outline, nodes: Mapping[Outline, DraftNode], prefixes: Prefixes, taken: Collection[str]
+    outline: Outline, nodes: Mapping[Outline, DraftNode], prefixes: Prefixes, taken: set[str]
 ) -> None:
+    def wish(steps: Steps, kind: str) -> Wish:
+        return Wish(tuple(map(prefixes.label, steps)) or (own_text,), prefixes.path(steps), kind)
+
     node = nodes[outline]
-    ways = [*outline.columns, *(steps for steps, _ in outline.links)]
-    has_value = any(len(steps) == 1 and words_of(steps[0].name) == ("value",) for steps in ways)
-    own_text = ("text" if has_value else "value",)
-    wishes = [
-        Wish(tuple(map(prefixes.label, steps)) or own_text, prefixes.path(steps)) for steps in ways
-    ]
-    names = iter(choose_names(wishes, taken))
-    for steps in outline.columns:
-        spec = _field_spec((outline.place, *steps))
+    has_value = any(len(s) == 1 and words_of(s[0].name) == ("value",) for s in outline.columns)
+    own_text = "text" if has_value else "value"
+    wishes = [wish(s, "attribute" if s and s[-1].is_attribute else "") for s in outline.columns]
+    columns = choose_names(wishes, taken)
+    for name, steps in zip(columns, outline.columns, strict=True):
+        places = (outline.place, *steps)
+        spec, facts = _field_spec(places), places[-1].facts
         spec.path = prefixes.path(steps)
-        last = steps[-1] if steps else outline.place
-        filled = last.facts.filled + last.facts.branches * last.holds_prose
-        node.fields.append(DraftField(next(names), spec, steps, last.facts, filled))
-    for steps, child in outline.links:
-        path = prefixes.path(steps)
-        node.children.append(DraftChild(next(names), nodes[child], path, steps[-1].facts))
+        filled = facts.filled + facts.branches * places[-1].holds_prose
+        node.fields.append(DraftField(name, spec, steps, facts, filled))
+    members = choose_names([wish(steps, "rows") for steps, _ in outline.links], {*taken, *columns})
+    for name, (steps, child) in zip(members, outline.links, strict=True):
+        node.children.append(DraftChild(name, nodes[child], prefixes.path(steps), steps[-1].facts))
 
 
 def _field_spec(places: Steps) -> FieldSpec:

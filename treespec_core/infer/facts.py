@@ -42,6 +42,8 @@ class Facts:
             self.fits = other.fits if self.fits is None else self.fits & other.fits
         self.whole_digits = max(self.whole_digits, other.whole_digits)
         self.scale = max(self.scale, other.scale)
+        if "decimal" not in (self.fits or ()):
+            self.whole_digits = self.scale = 0
         self.example = min(filter(None, [self.example, other.example]), default=None)
         if other.sample:
             self.sample = Counter(

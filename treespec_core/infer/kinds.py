@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from treespec_core.infer.shapes import Shape
+from treespec_core.infer.words import is_vague
 
 _TEXT = "."
 
@@ -21,7 +22,8 @@ class Kinds:
             if parts in variants:
                 self.join([variants[parts], shape])
             else:
-                self.join([shape, *(one for its, one in variants.items() if _alike(parts, its))])
+                alike = (one for its, one in variants.items() if _alike(shape.name, parts, its))
+                self.join([shape, *alike])
                 variants[parts] = shape
 
     def of(self, shape: Shape) -> Shape:
@@ -53,7 +55,7 @@ def _recurs(outer: Shape, inner: Shape) -> bool:
     """`Id/Other/Id` and `Date/Date` only reuse a name."""
     shared = (_parts(outer) & _parts(inner)) - {_TEXT}
     is_telling = inner in outer.children or any(not part.startswith("@") for part in shared)
-    return bool(shared) and is_telling and _alike(_parts(outer), _parts(inner))
+    return bool(shared) and is_telling and _alike(inner.name, _parts(outer), _parts(inner))
 
 
 def _parts(shape: Shape) -> frozenset[str]:
@@ -62,5 +64,6 @@ def _parts(shape: Shape) -> frozenset[str]:
     return frozenset(names | {_TEXT} if shape.facts.fits is not None or not names else names)
 
 
-def _alike(one: frozenset[str], other: frozenset[str]) -> bool:
-    return 2 * len(one & other) >= min(len(one), len(other))
+def _alike(name: str, one: frozenset[str], other: frozenset[str]) -> bool:
+    """Half of the smaller one is shared. Under a name such as `item`, that is not quite enough."""
+    return 2 * len(one & other) >= min(len(one), len(other)) + is_vague(name)

@@ -1,19 +1,16 @@
 """Short, unique names for paths. They depend on the set of paths, and not on its order."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from xxhash import xxh3_64_hexdigest
 
-from treespec_core.infer.words import vocabulary, words_of
+from treespec_core.infer.words import is_vague, words_of
 from treespec_core.spec.discovered import MAX_NAME_BYTES
 
-_VAGUE = vocabulary(
-    "id identifier name nm code cd value type tp text title description date dt time year month "
-    "day amount amt currency status url uri system display reference ref number item start end "
-    "low high unit prtry othr"
-)
-_LONGEST_STEM = 3
+_DIGEST_LENGTH = 6
 
 
 class Wish(NamedTuple):
@@ -23,25 +20,33 @@ class Wish(NamedTuple):
     """Their names. An attribute's starts with @."""
     identity: str
     """Differs between any two wishes."""
+    kind: str = ""
+    """A word to add if nothing in the path tells it from a rival."""
+    stem: int | None = None
+    """How many of its last steps the name has at least. By default, as many as say something."""
 
 
 def choose_names(wishes: Sequence[Wish], taken: Collection[str] = ()) -> list[str]:
     """Each gets its last step, and whichever steps above it tell it from its rivals."""
     used = {name.lower() for name in taken}
-    kept = [_stem(wish.steps) for wish in wishes]
+    kept = [_stem(wish) for wish in wishes]
 
     def name(index: int) -> str:
         return _joined(wishes[index].steps[at] for at in sorted(kept[index]))
 
-    has_grown = True
-    while has_grown:
-        has_grown = False
-        for plain, group in _grouped(map(name, range(len(wishes)))).items():
-            for index in group:
-                rivals = [wishes[other].steps for other in group if other != index]
-                more = _telling(wishes[index].steps, kept[index], rivals, plain in used)
-                kept[index] |= more
-                has_grown |= bool(more)
+    while True:
+        options = {
+            index: _telling(wishes[index].steps, kept[index], rivals, plain in used)
+            for plain, group in _grouped(map(name, range(len(wishes)))).items()
+            for index in group
+            for rivals in [[wishes[other].steps for other in group if other != index]]
+        }
+        if not any(options.values()):
+            break
+        # A step that alone tells one path apart is also the best word for its neighbours.
+        proven = Counter(wishes[i].steps[ats[0]] for i, ats in options.items() if len(ats) == 1)
+        for index, ats in options.items():
+            kept[index].update(sorted(ats, key=lambda at: -proven[wishes[index].steps[at]])[:1])
 
     names = [""] * len(wishes)
     groups = _grouped(map(name, range(len(wishes))))
@@ -52,28 +57,27 @@ def choose_names(wishes: Sequence[Wish], taken: Collection[str] = ()) -> list[st
     return names
 
 
-def _stem(steps: tuple[str, ...]) -> set[int]:
-    """The last step, and those above it for as long as they say too little alone."""
-    first = len(steps) - 1
-    while first > max(0, len(steps) - _LONGEST_STEM) and _is_vague(steps[first]):
-        first -= 1
-    return set(range(first, len(steps)))
-
-
-def _is_vague(step: str) -> bool:
-    return step.startswith("@") or "_".join(words_of(step)) in _VAGUE or step.isdigit()
+def _stem(wish: Wish) -> set[int]:
+    """The last step. If that says too little alone, also its parent and the nearest that tells."""
+    steps, last = wish.steps, len(wish.steps) - 1
+    if wish.stem:
+        return set(range(len(steps))[-wish.stem :])
+    if last == 0 or not is_vague(steps[last]):
+        return {last}
+    telling = next((at for at in reversed(range(last)) if not is_vague(steps[at])), 0)
+    return {telling, last - 1, last}
 
 
 def _telling(
     steps: tuple[str, ...], kept: set[int], rivals: list[tuple[str, ...]], is_taken: bool
-) -> set[int]:
-    """The one step that the fewest rivals share, and of several such the outermost."""
+) -> list[int]:
+    """The steps that the fewest rivals share, outermost first."""
     spare = [at for at in range(len(steps)) if at not in kept]
     if is_taken and not rivals:
-        return set(spare[-1:])
+        return spare[-1:]
     sharing = {at: sum(steps[at] in rival for rival in rivals) for at in spare}
-    best = min(spare, key=sharing.__getitem__, default=None)
-    return {best} if best is not None and sharing[best] < len(rivals) else set()
+    fewest = min(sharing.values(), default=0)
+    return [at for at in spare if sharing[at] == fewest < len(rivals)]
 
 
 def _joined(steps: Iterable[str]) -> str:
@@ -99,12 +103,12 @@ def _claim(wish: Wish, name: str) -> tuple[int, bool, bool, str]:
 
 def _free_name(plain: str, wish: Wish, used: set[str], wanted: Collection[str]) -> str:
     in_full = "_".join(word for step in wish.steps for word in words_of(step))
-    others = [f"{plain}_attribute"] * wish.steps[-1].startswith("@") + [in_full]
+    others = [in_full, wish.kind and f"{plain}_{wish.kind}"]
     for name in [plain, *(other for other in others if other and other not in wanted)]:
         if name not in used and len(name.encode()) <= MAX_NAME_BYTES:
             return name
-    digest = xxh3_64_hexdigest(wish.identity.encode())[:6]
-    room = MAX_NAME_BYTES - len(digest) - 1
-    while len(plain.encode()) > room:
+    while len(plain.encode()) > MAX_NAME_BYTES - _DIGEST_LENGTH - 1:
         plain = plain.partition("_")[2] or plain[:-1]
-    return f"{plain}_{digest}"
+    digests = (xxh3_64_hexdigest(wish.identity.encode(), seed) for seed in count())
+    names = (f"{plain}_{digest[:_DIGEST_LENGTH]}" for digest in digests)
+    return next(name for name in names if name not in used)

@@ -6,7 +6,7 @@ inferred from one that the user chose.
 
 import re
 from base64 import b32encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from textwrap import wrap
 
 from xxhash import xxh3_64_digest
@@ -19,20 +19,20 @@ _MARK_LENGTH = 6
 _MARKS_PER_LINE = 16
 
 
-def mark_of(elements: Sequence[str], path: str, role: str) -> str:
+def mark_of(anchor: str, path: str, role: str) -> str:
     """`role` is field, child, or a field's type. Renaming a node or a column changes no mark."""
-    digest = xxh3_64_digest(f"{min(elements, default='')} {path} {role}".encode())
+    digest = xxh3_64_digest(f"{anchor} {path} {role}".encode())
     return b32encode(digest).decode().lower()[:_MARK_LENGTH]
 
 
 def marks_of(nodes: Iterable[DraftNode]) -> Iterator[str]:
     for node in nodes:
         for field in node.fields:
-            yield mark_of(node.elements, field.spec.path or "", "field")
+            yield mark_of(node.anchor, field.spec.path or "", "field")
             if field.spec.type != "string":
-                yield mark_of(node.elements, field.spec.path or "", field.spec.type)
+                yield mark_of(node.anchor, field.spec.path or "", field.spec.type)
         for child in node.children:
-            yield mark_of(node.elements, child.path, "child")
+            yield mark_of(node.anchor, child.path, "child")
 
 
 def split_footer(text: str) -> tuple[str, set[str]]:

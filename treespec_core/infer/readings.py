@@ -23,7 +23,7 @@ _SECONDS = r":[0-9]{2}(?:\.[0-9]{1,6}0*)?"
 # Narrower than what the engine reads: no leading zero, plus sign, offset of a date or time, or
 # fraction of a microsecond, since the cell would not have them.
 _SPELLINGS = {
-    "int": rf"(?!-0$)-?{_WHOLE}",
+    "int": rf"-?{_WHOLE}",
     "decimal": rf"-?(?:{_WHOLE}\.[0-9]+|0|[1-9][0-9]{{0,18}})",
     "float": r"-?(?=[0-9.]{1,16}(?:$|[eE]))(?![0-9]{16})(?:0|[1-9][0-9]*)"
     r"(?:\.[0-9]+(?:[eE][+-]?[0-9]{1,2})?|[eE][+-][0-9]{1,2})?",

@@ -9,12 +9,12 @@ _USUAL_SHARE = 0.2
 
 
 def choose_roots(
-    summary: Summary, declared: Sequence[Shape] = ()
+    summary: Summary, declared: Sequence[Shape] = (), known: Sequence[str] = ()
 ) -> tuple[list[Shape], dict[str, str]]:
     """The roots, and why each file with another is left out.
 
     The commonest root is taken, with any that resemble it or that a fair share of files have.
-    A schema's roots, if there are any, decide instead.
+    A schema's roots, if there are any, decide instead. `known` roots are always taken.
     """
     by_name: dict[str, list[Shape]] = {}
     keys: dict[str, list[str]] = {}
@@ -25,9 +25,9 @@ def choose_roots(
     if not by_name:
         return list(declared), {}
 
-    def weight(name: str) -> tuple[bool, int, int]:
+    def weight(name: str) -> tuple[bool, bool, int, int]:
         size = sum(each.facts.count for root in by_name[name] for each in root.descendants())
-        return name != "<html>", len(keys[name]), size
+        return by_name[name][0].is_one_of(known), name != "<html>", len(keys[name]), size
 
     def parts(name: str) -> set[str]:
         return {each.name for root in by_name[name] for each in root.descendants()}
@@ -36,6 +36,8 @@ def choose_roots(
     usual = min(len(keys[main]), max(2, _USUAL_SHARE * sum(map(len, keys.values()))))
 
     def belongs(name: str) -> bool:
+        if by_name[name][0].is_one_of(known):
+            return True
         if declared:
             return any(name == f"<{root.name}>" for root in declared)
         is_alike = 2 * len(parts(name) & parts(main)) > len(parts(name))

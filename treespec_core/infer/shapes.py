@@ -7,7 +7,7 @@ from functools import cached_property
 
 from treespec_core.infer.facts import MAX_NAMES, OTHER_NAMES, Facts, FactsByPath
 from treespec_core.spec.json_elements import member_name
-from treespec_core.spec.routes import XSI, split_tag
+from treespec_core.spec.routes import XSI, Match, split_tag
 
 _PLUMBING = ("nil", "schemaLocation", "noNamespaceSchemaLocation")
 
@@ -38,6 +38,9 @@ class Shape:
     @property
     def is_plumbing(self) -> bool:
         return self.is_attribute and self.uri == XSI and self.name in _PLUMBING
+
+    def is_one_of(self, root_elements: Iterable[str]) -> bool:
+        return Match(tuple(root_elements), any_case=True).fits(self.tag)
 
     def descendants(self) -> Iterator["Shape"]:
         queue = self.elements
@@ -97,7 +100,8 @@ class Place:
         ambiguous: set[str] = set()
         for shape in self.shapes:
             children = [child for child in shape.children if child.is_attribute == are_attributes]
-            ambiguous.update(name for name, n in Counter(c.name for c in children).items() if n > 1)
+            spellings = Counter(name for name, _ in {(each.name, each.uri) for each in children})
+            ambiguous.update(name for name, count in spellings.items() if count > 1)
             for child in children:
                 by_name.setdefault(child.name, []).append(child)
         places = []
@@ -108,6 +112,10 @@ class Place:
             else:
                 places.append(Place(shapes))
         return places
+
+
+Steps = tuple[Place, ...]
+"""The way from a node's element to a value or a child."""
 
 
 def _in_document_order(places: list[Place]) -> list[Place]:

@@ -4,14 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from treespec_core.errors import TreespecError
-from treespec_core.infer.draft import DraftChild, DraftField, DraftNode, Prefixes, draft_nodes
+from treespec_core.infer.draft import (
+    DraftChild,
+    DraftField,
+    DraftNode,
+    Prefixes,
+    Taken,
+    draft_nodes,
+)
 from treespec_core.infer.entries import Entry, block_lines, inline, quoted
 from treespec_core.infer.hints import likely_dedup, likely_key
 from treespec_core.infer.offered import footer, marks_of
 from treespec_core.infer.roots import choose_roots
 from treespec_core.infer.shapes import Place, Shape
 from treespec_core.infer.summary import Summary
-from treespec_core.infer.tables import outline_tables
+from treespec_core.infer.tables import Mapped, outline_tables
 from treespec_core.spec.models import FieldSpec
 
 _HEADING = "# Inferred by Treespec. Rename, retype or remove whatever you like."
@@ -30,9 +37,9 @@ def infer_spec(
     """The YAML of a spec. `sources` and `dtd` go in as given. `declared` are a schema's roots."""
     roots, _ = choose_roots(summary, declared)
     if not roots:
-        raise TreespecError(_nothing_to_go_by(summary))
+        raise nothing_to_go_by(summary)
     prefixes = Prefixes(summary.prefixes, {})
-    nodes = draft_nodes(outline_tables([Place(roots)]), prefixes)
+    nodes = draft_nodes(outline_tables([Place(roots)], Mapped()), prefixes, Taken())
 
     meta = [Entry("name", inline(name)), Entry("root_element", inline(nodes[0].name))]
     if prefixes.added:
@@ -54,14 +61,16 @@ def infer_spec(
     return "\n".join(lines).rstrip() + "\n" + footer(marks_of(nodes))
 
 
-def left_out(summary: Summary, declared: Sequence[Shape] = ()) -> dict[str, str]:
+def left_out(
+    summary: Summary, declared: Sequence[Shape] = (), known: Sequence[str] = ()
+) -> dict[str, str]:
     """Why each file that does not shape the spec does not, by key."""
-    return dict(sorted((summary.failures | choose_roots(summary, declared)[1]).items()))
+    return dict(sorted((summary.failures | choose_roots(summary, declared, known)[1]).items()))
 
 
-def _nothing_to_go_by(summary: Summary) -> str:
-    causes = [f"\n  {key}: {cause}" for key, cause in sorted(summary.failures.items())[:5]]
-    return "no file has a document to infer a spec from" + (":" if causes else "") + "".join(causes)
+def nothing_to_go_by(summary: Summary) -> TreespecError:
+    causes = [f"  {key}: {cause}" for key, cause in sorted(summary.failures.items())[:5]]
+    return TreespecError("\n".join(["no file has a document to infer a spec from", *causes]))
 
 
 def namespace_entries(prefixes: Prefixes) -> list[Entry]:

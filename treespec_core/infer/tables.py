@@ -1,19 +1,14 @@
 """Choosing the elements that make rows. All others fold into the row above them."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from treespec_core.infer.kinds import Kinds, recurring
+from treespec_core.infer.parts import large_parts
 from treespec_core.infer.prose import is_prose
-from treespec_core.infer.shapes import Place, Shape
+from treespec_core.infer.shapes import Place, Shape, Steps
 
-MAX_COLUMNS = 150
-"""A wider table gives up its largest parts, as tables with one row for each of its own."""
-_SMALLEST_PART = 12
 _LARGEST_TEXT_HOLDER = 10_000
-
-Steps = tuple[Place, ...]
 
 
 @dataclass(eq=False)
@@ -25,25 +20,32 @@ class Outline:
     links: list[tuple[Steps, "Outline"]] = field(default_factory=list)
 
 
-def outline_tables(
-    roots: Sequence[Place], taken: Collection[Shape] = (), folded: Collection[Shape] = ()
-) -> list[Outline]:
+@dataclass
+class Mapped:
+    """What a spec that is being added to does with the shapes below its nodes' elements."""
+
+    closed: set[Shape] = field(default_factory=set)
+    """Left out, with all below them."""
+    folded: set[Shape] = field(default_factory=set)
+    """On the way to a field or child. They make rows only if they repeat."""
+    values: set[Shape] = field(default_factory=set)
+    """A field takes all of their text."""
+
+
+def outline_tables(roots: Sequence[Place], mapped: Mapped) -> list[Outline]:
     """The table of each root, from which links lead to the rest.
 
-    To add to a spec, there is a root for each of its nodes. Then `taken` shapes are left out, and
-    `folded` ones make rows only if they repeat.
+    To add to a spec, there is a root for each of its nodes.
     """
-    return _Outliner(roots, taken, folded).settle()
+    return _Outliner(roots, mapped).settle()
 
 
 class _Outliner:
     """Sharing a node brings more shapes together, so the passes go on until nothing changes."""
 
-    def __init__(
-        self, roots: Sequence[Place], taken: Collection[Shape], folded: Collection[Shape]
-    ) -> None:
-        self._roots, self._taken, self._folded = roots, taken, folded
-        self._prose: set[Shape] = set()
+    def __init__(self, roots: Sequence[Place], mapped: Mapped) -> None:
+        self._roots, self._closed, self._folded = roots, mapped.closed, mapped.folded
+        self._prose = set(mapped.values)
         self._tops = {shape for root in roots for shape in root.shapes}
         for root in roots:
             self._find_prose(root)
@@ -79,7 +81,7 @@ class _Outliner:
         shapes = [shape for root in self._roots for shape in root.shapes]
         for shape in shapes:
             if shape not in self._prose:
-                shapes += [child for child in shape.elements if child not in self._taken]
+                shapes += [child for child in shape.elements if child not in self._closed]
         return shapes
 
     def settle(self) -> list[Outline]:
@@ -88,7 +90,7 @@ class _Outliner:
             self._has_joined = False
             tops, tables = self._pass()
             if not self._has_joined and before == (len(self._rows), len(self._prose)):
-                parts = [shape for table in tables for shape in self._part_to_give_up(table)]
+                parts = large_parts([each.columns for each in tables], self._kinds, self._folded)
                 if not parts:
                     return tops
                 self._rows.update(parts)
@@ -112,7 +114,9 @@ class _Outliner:
         """The way to each column, and to each child table."""
         is_one_value = self._is_one_value(place)
         is_flag = bool(steps) and not place.attributes and not place.elements
-        if is_one_value or is_flag or _has_text(place):
+        # No field can take a JSON object whole, so a map of those is left to be reported.
+        is_json_map = place.is_map and place.shapes[0].is_json
+        if ((is_one_value or is_flag) and not is_json_map) or _has_text(place):
             yield steps, False
         for attribute in place.attributes:
             yield (*steps, attribute), False
@@ -126,7 +130,7 @@ class _Outliner:
 
     def _elements(self, place: Place) -> Iterator[Place]:
         for child in place.elements:
-            if free := [shape for shape in child.shapes if shape not in self._taken]:
+            if free := [shape for shape in child.shapes if shape not in self._closed]:
                 yield child if len(free) == len(child.shapes) else Place(free, child.uri)
 
     def _makes_rows(self, place: Place) -> bool:
@@ -140,24 +144,6 @@ class _Outliner:
             self._prose.update(place.shapes)
             place.holds_prose = True
         return place.holds_prose
-
-    def _part_to_give_up(self, table: Outline) -> list[Shape]:
-        """The element whose name accounts for most of a wide table, short of nearly all of it."""
-        width = len(table.columns)
-        if width <= MAX_COLUMNS:
-            return []
-        sizes = Counter(place for steps in table.columns for place in steps[:-1])
-        parts = [
-            place
-            for place, size in sizes.items()
-            if _SMALLEST_PART <= size <= width * 2 / 3
-            and not any(shape in self._folded for shape in place.shapes)
-        ]
-        by_name: Counter[str] = Counter()
-        for place in parts:
-            by_name[place.name] += sizes[place]
-        largest = max(by_name, key=by_name.__getitem__, default=None)
-        return [shape for place in parts if place.name == largest for shape in place.shapes]
 
 
 def _has_text(place: Place) -> bool:

@@ -16,10 +16,15 @@ _IDENTIFIERS = vocabulary(
 )
 _CODES = _IDENTIFIERS | vocabulary(
     "code codes cd codigo zip zipcode postal postcode plz phone telephone tel telefax fax mobile "
-    "version account acct bic ssn npi pin serial barcode extension root type status"
+    "version account acct bic ssn npi pin serial barcode extension root type status unit"
 )
 _MEASURES = vocabulary(
     "amount amt price cost total sum balance fee rate percent quantity qty count weight length"
+)
+_VAGUE = vocabulary(
+    "id identifier identification name nm code cd value type tp text title description date dt "
+    "time tm year month day amount amt currency status url uri system scheme display reference "
+    "ref number item line start end low high unit percent prtry othr or"
 )
 _CARRIERS = vocabulary("value val text content item")
 _COUNTING = vocabulary("of")
@@ -43,6 +48,11 @@ def subject_of(names: Sequence[str]) -> tuple[str, ...]:
     """The words that say what a value is: in `zip/@value`, those of `zip`."""
     telling = (words for name in reversed(names) if set(words := words_of(name)) - _CARRIERS)
     return next(telling, ())
+
+
+def is_vague(step: str) -> bool:
+    """Whether it says little without the name of its parent."""
+    return step.startswith("@") or _VAGUE.issuperset(words_of(step)) or step.isdigit()
 
 
 def is_identifier(words: Sequence[str]) -> bool:

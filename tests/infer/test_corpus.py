@@ -1,0 +1,17 @@
+import pytest
+
+from tests.infer.folders import clean_tables
+from treespec_core import run
+from treespec_core.batch.verifying import verify
+from treespec_core.sources.finding import find_sources
+
+FORMATS = ["placsp", "codice", "ccda", "pubmed", "camt053", "ubl", "fhir", "ocds"]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_with_no_spec_every_file_is_rebuilt_as_it_was(corpus, tmp_path, name):
+    assert run(None, tmp_path, source=corpus / name).ok
+    assert len(clean_tables(tmp_path)) <= 60
+    report = verify(tmp_path)
+    assert (report.different, report.unchecked) == ({}, {})
+    assert report.same == len(find_sources([name], corpus).files) > 0

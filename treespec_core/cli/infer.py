@@ -1,0 +1,140 @@
+import os
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from treespec_core.cli import options
+from treespec_core.cli.terminal import counted, progress_bars, say, say_json, warn
+from treespec_core.errors import TreespecError
+
+if TYPE_CHECKING:
+    from treespec_core.infer import Summary
+
+Sources = Annotated[
+    list[str] | None, Argument(metavar="SOURCE...", help="Globs in quotes, folders or URLs.")
+]
+Output = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="SPEC", help="Where the spec goes. By default it is printed."),
+]
+Xsd = Annotated[Path | None, Option("--xsd", metavar="FILE", help="A local XML Schema to follow.")]
+Roots = Annotated[
+    list[str] | None,
+    Option("--root", metavar="NAME", help="With --xsd, a root element. May be repeated."),
+]
+Update = Annotated[
+    Path | None,
+    Option("--update", metavar="SPEC", help="Add new paths to this spec, and keep its edits."),
+]
+Sample = Annotated[
+    int | None,
+    Option("--sample", min=1, metavar="N", help="Read only N files, evenly spread over all."),
+]
+Dtd = Annotated[
+    Path | None,
+    Option("--dtd", metavar="FILE", exists=True, dir_okay=False, help="A DTD with the entities."),
+]
+Name = Annotated[str | None, Option("--name", metavar="NAME", help="The spec's name.")]
+Examples = Annotated[bool, Option("--examples", help="Show a value beside each field.")]
+
+
+def infer(
+    sources: Sources = None,
+    output: Output = None,
+    xsd: Xsd = None,
+    root: Roots = None,
+    update: Update = None,
+    sample: Sample = None,
+    dtd: Dtd = None,
+    name: Name = None,
+    examples: Examples = False,
+    workers: options.Workers = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a spec from documents, from a schema, or from both."""
+    from treespec_core.batch.preparing import patterns_of
+    from treespec_core.infer import describe_changes, infer_spec, left_out
+    from treespec_core.infer.update import spec_from_text, update_spec
+    from treespec_core.infer.xsd import declared_roots
+    from treespec_core.spec.routes import split_tag
+    from treespec_core.spec.schema import Schema
+    from treespec_core.spec.tree_spec import TreeSpec
+    from treespec_core.store.disk import write_whole
+
+    if not (sources or xsd or update):
+        raise TreespecError("there is nothing to go by: give a source, or --xsd")
+    if root and not xsd:
+        raise TreespecError("--root chooses among a schema's elements; give --xsd too")
+    if update and (dtd or name):
+        raise TreespecError("--update keeps the spec's own meta; set name and dtd there")
+    old = TreeSpec.from_yaml(update) if update else None
+    patterns, folder = sources or [], Path()
+    if old and not (sources or xsd):
+        patterns, folder = patterns_of(old), old.folder
+    summary = _observe(patterns, folder, sample, old.dtd_path if old else dtd, workers)
+    known = Schema(old).root.elements if old else []
+    seen = [*known, *(split_tag(tag)[1] for _, tag in summary.files)]
+    declared = declared_roots(xsd, root or [], seen) if xsd else []
+
+    output = output or update
+    if old and update:
+        text = update.read_text("utf-8-sig")
+        text = update_spec(text, old.folder, summary, examples=examples, declared=declared)
+    else:
+        name = name or _name(output or xsd)
+        globs = [_as_seen_from(output, pattern) for pattern in patterns]
+        entities = _as_seen_from(output, str(dtd)) if dtd else None
+        text = infer_spec(summary, name, globs, examples=examples, dtd=entities, declared=declared)
+    new = spec_from_text(text, folder)
+    if output:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(output, text.encode())
+
+    odd, tables = left_out(summary, declared, known), Schema(new).tables
+    changes = describe_changes(old, new) if old else []
+    for key, cause in odd.items():
+        warn(f"left out: {key}: {cause}")
+    if as_json:
+        columns = {name: list(table.fields) for name, table in tables.items()}
+        say_json({"spec": text, "tables": columns, "changes": changes, "left_out": odd})
+    elif not output:
+        sys.stdout.buffer.write(text.encode())
+    elif old:
+        say(*changes, f"Updated {output}." if changes else f"Found nothing to add to {output}.")
+    else:
+        fields = counted(sum(len(table.fields) for table in tables.values()), "column")
+        say(f"Wrote {output}: {counted(len(tables), 'table')}, {fields}.")
+    raise Exit(1 if odd else 0)
+
+
+def _observe(
+    patterns: list[str], folder: Path, sample: int | None, dtd: Path | None, workers: int | None
+) -> "Summary":
+    from treespec_core.batch.in_memory import no_files
+    from treespec_core.batch.inferring import observe_files
+    from treespec_core.sources.finding import find_sources
+
+    files = find_sources(patterns, folder).files
+    if patterns and not files:
+        raise no_files(patterns)
+    if sample and sample < len(files):
+        files = [files[index * (len(files) - 1) // max(sample - 1, 1)] for index in range(sample)]
+    with progress_bars() as progress:
+        return observe_files(files, workers, dtd, progress)
+
+
+def _name(file: Path | None) -> str:
+    return (file and re.sub(r"\W+", "_", file.stem, flags=re.ASCII).strip("_")) or "documents"
+
+
+def _as_seen_from(spec: Path | None, pattern: str) -> str:
+    """A spec's relative paths start at its folder, which a printed spec does not have yet."""
+    from treespec_core.batch.preparing import absolute_patterns
+
+    (absolute,) = absolute_patterns(pattern)
+    if not spec or absolute == pattern:
+        return absolute
+    return os.path.relpath(absolute, spec.absolute().parent)
