@@ -5,13 +5,12 @@ import os
 import zipfile
 from collections.abc import Iterable, Iterator, MutableMapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from treespec_core.errors import TreespecError
-from treespec_core.sources.files import SourceFile, stamp_of, suffix_of
-from treespec_core.sources.storage import file_system, is_url, local_info
+from treespec_core.sources.files import SourceFile, suffix_of
+from treespec_core.sources.remote import list_remote
+from treespec_core.sources.storage import file_system, is_url, local_info, source_file
 
 _CLUTTER_SUFFIXES = {
     *(".txt", ".md", ".pdf", ".doc", ".docx", ".rtf", ".csv", ".xls", ".xlsx", ".log", ".db"),
@@ -83,7 +82,7 @@ def _local(pattern: str, folder: Path, listing: Listing) -> Iterator[SourceFile]
         if info := local_info(location):
             key = name.replace(os.sep, "/").encode(errors="backslashreplace").decode()
             if not (is_whole_folder and _skip(key, listing)):
-                yield _source_file(key, location, info)
+                yield source_file(key, location, info)
 
 
 def _is_meant_literally(base: Path, part: str) -> bool:
@@ -91,33 +90,11 @@ def _is_meant_literally(base: Path, part: str) -> bool:
 
 
 def _remote(url: str, listing: Listing) -> Iterator[SourceFile]:
-    try:
-        fs, path = file_system(url)
-        fs.invalidate_cache()
-        parts = path.rstrip("/").split("/")
-        wild = [index for index, part in enumerate(parts) if glob.has_magic(part)]
-        is_whole_folder = not wild and fs.isdir(path)
-        fixed = wild[0] if wild else len(parts) - (not is_whole_folder)
-        found = fs.find(path, detail=True) if is_whole_folder else fs.glob(path, detail=True)
-    except TreespecError:
-        raise
-    except Exception as error:
-        raise TreespecError(f"cannot list {url}: {error}") from error
-    for name, info in found.items():
-        key = "/".join(name.split("/")[fixed:])
-        is_file = info["type"] == "file" and not name.endswith("/")
-        if is_file and not (is_whole_folder and _skip(key, listing)):
-            yield _source_file(key, fs.unstrip_protocol(name), info)
-
-
-def _source_file(key: str, location: str, info: dict[str, Any]) -> SourceFile:
-    modified = info.get("mtime", info.get("LastModified"))
-    created = info.get("created")
-    mtime, ctime = (
-        time.astimezone(UTC).timestamp() if isinstance(time, datetime) else time
-        for time in (modified, created)
+    found = list_remote(url)
+    listing.missing_folders += found.missing_folders
+    return (
+        file for file in found.files if not (found.is_whole_folder and _skip(file.key, listing))
     )
-    return SourceFile(key, location, stamp_of(info), info["size"], mtime, ctime)
 
 
 def _members(archive: SourceFile, index: ArchiveIndex, listing: Listing) -> list[SourceFile]:

@@ -1,29 +1,75 @@
 """The file systems that source files are on."""
 
 import os
+import re
 import stat
 from contextlib import nullcontext
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import fsspec
 
-from treespec_core.errors import PassingError, SourceError
+from treespec_core.errors import PassingError, SourceError, TreespecError
 from treespec_core.extras import needs_extra
 from treespec_core.sources.files import SourceFile, stamp_of
+
+# A password may hold a slash, so this reaches to any later @, unless a port comes first.
+_CREDENTIALS = re.compile(r"://[^/]*:(?!\d+/).*@|^s3a?://[^/]*@|\?[\w-]+=", re.DOTALL)
+_CREDENTIALS_IN_TEXT = re.compile(r"(?<=://)[^/\s]*@")
+_ADVICE = {
+    "NoSuchBucket": "check its name, and AWS_ENDPOINT_URL if it is not on AWS",
+    "PermissionError": "check the credentials, and that they allow listing and reading",
+    "NoCredentialsError": "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE",
+    "EndpointConnectionError": "check that the server is running, and AWS_ENDPOINT_URL",
+}
 
 
 def is_url(location: str) -> bool:
     return "://" in location
 
 
+def is_s3(location: str) -> bool:
+    return location.startswith(("s3://", "s3a://"))
+
+
+def refuse_credentials(pattern: str) -> None:
+    """A source's URL is kept in the store and shown in reports, so it must hold no secret."""
+    if is_url(pattern) and _CREDENTIALS.search(pattern):
+        raise TreespecError(
+            "a source's URL cannot hold credentials or options; put them in the environment "
+            "(for S3: AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL)"
+        )
+
+
 def file_system(location: str) -> tuple[fsspec.AbstractFileSystem, str]:
     if not is_url(location):
         return fsspec.filesystem("file"), location
-    with needs_extra("s3") if location.startswith("s3") else nullcontext():
-        fs, path = fsspec.url_to_fs(location)
-    return fs, path
+    # Only the start chooses the file system: fsspec would take :: in a file's name for a chain.
+    root = "/".join(location.split("/")[:3])
+    if "::" in root.partition("[")[0]:
+        raise TreespecError("a source cannot be a chain of URLs; name the file or the zip itself")
+    with needs_extra("s3") if is_s3(location) else nullcontext():
+        fs, _ = fsspec.url_to_fs(root, use_listings_cache=False)
+    return fs, fs._strip_protocol(location)
+
+
+def cause_of(error: Exception) -> str:
+    """What a file system complains of and what to do about it, with no password in it."""
+    kinds = (type(each).__name__ for each in (error, error.__cause__))
+    advice = next((_ADVICE[kind] for kind in kinds if kind in _ADVICE), None)
+    cause = _CREDENTIALS_IN_TEXT.sub("", str(error)).rstrip(".") or type(error).__name__
+    return f"{cause}; {advice}" if advice else cause
+
+
+def source_file(key: str, location: str, info: dict[str, Any]) -> SourceFile:
+    """From fsspec's description of a file."""
+    mtime, ctime = (
+        time.timestamp() if isinstance(time, datetime) else time
+        for time in (info.get("mtime", info.get("LastModified")), info.get("created"))
+    )
+    return SourceFile(key, location, stamp_of(info), info["size"], mtime, ctime)
 
 
 def local_info(path: str) -> dict[str, Any] | None:
@@ -39,8 +85,7 @@ def local_info(path: str) -> dict[str, Any] | None:
 def local_file(path: Path, key: str | None = None) -> SourceFile:
     if not (info := local_info(str(path))):
         raise SourceError("there is no such file", file=str(path))
-    times = info["mtime"], info["created"]
-    return SourceFile(key or path.name, str(path), stamp_of(info), info["size"], *times)
+    return source_file(key or path.name, str(path), info)
 
 
 def current_stamp(location: str) -> str | None:
@@ -49,12 +94,11 @@ def current_stamp(location: str) -> str | None:
         return stamp_of(info) if info else None
     try:
         fs, path = file_system(location)
-        fs.invalidate_cache(path)
         return stamp_of(fs.info(path))
     except FileNotFoundError:
         return None
     except Exception as error:
-        raise PassingError(f"cannot read the file: {error}") from error
+        raise PassingError(f"cannot read the file: {cause_of(error)}") from None
 
 
 def as_it_is_now(file: SourceFile) -> SourceFile:
