@@ -32,8 +32,8 @@ class Folder:
         return text
 
     def update(self, *texts):
-        """Reads only the new documents."""
-        old = self.files
+        """Reads only the new documents, or with none given, all."""
+        old = self.files if texts else []
         self.add(*texts)
         summary = observe(file for file in self.files if file not in old)
         return self.write(update_spec(self.text, self.path, summary))

@@ -60,6 +60,7 @@ def test_an_updated_spec_takes_everything(folder, seed):
     first, *later = documents(seed)
     made = folder(first)
     made.infer()
-    made.update(*later)
+    made.add(*later)
+    made.update()
     assert made.tables()
     assert verify(made.path / "out").same == 4

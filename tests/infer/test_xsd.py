@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 
 from treespec_core.errors import TreespecError
@@ -107,6 +109,19 @@ def test_included_files_are_read_and_a_root_can_be_named(folder):
 def test_a_bad_schema_is_refused_in_words(folder, body, message):
     with pytest.raises(TreespecError, match=message):
         declared_roots(schema(folder(), body))
+
+
+@pytest.mark.filterwarnings("ignore:.*[Ii]mport")
+def test_an_import_by_url_is_not_fetched(folder):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/other.xsd"
+        body = f'<xs:import namespace="urn:o" schemaLocation="{url}"/>'
+        body += '<xs:element name="a" type="o:T" xmlns:o="urn:o"/>'
+        with pytest.raises(TreespecError, match="must be local"):
+            declared_roots(schema(folder(), body))
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
 
 
 @pytest.mark.parametrize("version", ["02", "08"])

@@ -20,6 +20,7 @@ class Coverage:
     def __init__(self, schema: Schema, roots: Sequence[Shape], marks: set[str]) -> None:
         self._schema, self._marks = schema, marks
         self._routes = {False: Routes(schema, "xml"), True: Routes(schema, "json")}
+        self._reached: set[tuple[Table, Shape]] = set()
         self.mapped = Mapped()
         self.rows: dict[Table, list[Shape]] = {}
         self.values: dict[tuple[Table, str], list[Shape]] = {}
@@ -27,31 +28,37 @@ class Coverage:
         self.repeating: list[Link] = []
         """The children of cardinality one that have several elements."""
         queue = [(schema.root, root) for root in roots]
+        owners: dict[Shape, list[Table]] = {}
         for table, shape in queue:
-            self.rows.setdefault(table, []).append(shape)
-            self._follow_fields(table, shape)
-            queue += self._follow_links(table, shape)
+            if table not in owners.setdefault(shape, []):
+                owners[shape].append(table)
+                self._follow_fields(table, shape)
+                queue += self._follow_links(table, shape)
+        for shape, (first, *_) in owners.items():
+            self.rows.setdefault(first, []).append(shape)
 
     def _follow_fields(self, table: Table, row: Shape) -> None:
         for name, field in table.fields.items():
             was_inferred = mark_of(anchor_of(table), field.path or "", "field") in self._marks
             for route in self._routes[row.is_json].to_field(table, name):
-                for shape in self._follow(row, _steps(route)):
+                for shape in self._follow(table, row, _steps(route)):
                     self.values.setdefault((table, name), []).append(shape)
                     if not was_inferred or field.type == "xml":
                         self.mapped.values.add(shape)
 
     def _follow_links(self, table: Table, row: Shape) -> Iterator[tuple[Table, Shape]]:
         for link in table.down:
-            for route in self._routes[row.is_json].to_child(link):
-                for shape in self._follow(row, _steps(route)):
-                    if shape.facts.repeats and not link.many and link not in self.repeating:
-                        self.repeating.append(link)
-                    if shape not in self.mapped.closed:
-                        self.mapped.closed.add(shape)
-                        yield self._schema.tables[link.table], shape
+            routes = self._routes[row.is_json].to_child(link)
+            found = [shape for route in routes for shape in self._follow(table, row, _steps(route))]
+            repeats = len(found) > 1 or any(shape.facts.repeats for shape in found)
+            if repeats and not link.many and link not in self.repeating:
+                self.repeating.append(link)
+            self.mapped.closed.update(found)
+            yield from ((self._schema.tables[link.table], shape) for shape in found)
 
-    def _follow(self, shape: Shape, steps: list[tuple[Match, bool]]) -> Iterator[Shape]:
+    def _follow(
+        self, table: Table, shape: Shape, steps: list[tuple[Match, bool]]
+    ) -> Iterator[Shape]:
         """Stops at a step with a condition, since shapes do not say which elements meet it."""
         if not steps:
             yield shape
@@ -60,10 +67,15 @@ class Coverage:
         for child in shape.children:
             if child.is_attribute == is_attribute and match.fits(child.tag):
                 self.mapped.folded.add(child)
+                self._reached.add((table, child))
                 if match.conditions:
                     self.mapped.closed.add(child)
                 else:
-                    yield from self._follow(child, steps[1:])
+                    yield from self._follow(table, child, steps[1:])
+
+    def is_read_whole(self, table: Table, shape: Shape) -> bool:
+        """Whether a field on this element also gets the text of elements inside it."""
+        return any((table, each) not in self._reached for each in shape.elements)
 
     def has_field(self, table: Table, steps: Steps, path: str) -> bool:
         routes = self._routes[self.rows[table][0].is_json]

@@ -9,7 +9,7 @@ import yaml
 
 _PLAIN = re.compile(r"[^\W\d][\w./@\-]*(?::\w[\w./@\-]*)*")
 _NOT_TEXT = re.compile(r"y|n|yes|no|on|off|true|false|null", re.IGNORECASE)
-_COMMENT_COLUMN = 72
+_COMMENT_COLUMN = 62
 
 
 @dataclass

@@ -45,7 +45,8 @@ class _Outliner:
 
     def __init__(self, roots: Sequence[Place], mapped: Mapped) -> None:
         self._roots, self._closed, self._folded = roots, mapped.closed, mapped.folded
-        self._prose = set(mapped.values)
+        self._values, self._prose = mapped.values, set(mapped.values)
+        self._entered: set[Shape] = set()
         self._tops = {shape for root in roots for shape in root.shapes}
         for root in roots:
             self._find_prose(root)
@@ -62,34 +63,38 @@ class _Outliner:
 
     def _share(self, shapes: list[Shape]) -> None:
         """What recurs, or has parts and repeats somewhere, makes rows wherever it is."""
-        live = set(shapes)
+        live = set(shapes) - self._tops
         shared = [shape for shape in self._rows if shape.elements and shape not in self._prose]
         for root in self._roots:
             self._kinds.join(root.shapes)
             for outer, inner in (pair for top in root.shapes for pair in recurring(top)):
-                if inner in live and inner not in self._folded and inner not in self._tops:
+                if inner in live and inner not in self._folded:
                     self._kinds.join([outer, inner])
                     shared.append(inner)
         kinds = set(map(self._kinds.of, shared))
         self._rows.update(
             shape
-            for shape in live - self._tops
+            for shape in live
             if shape.elements and self._kinds.of(shape) in kinds and shape not in self._folded
         )
 
     def _shapes(self) -> list[Shape]:
         shapes = [shape for root in self._roots for shape in root.shapes]
         for shape in shapes:
-            if shape not in self._prose:
+            if shape not in self._prose or shape in self._entered:
                 shapes += [child for child in shape.elements if child not in self._closed]
         return shapes
 
     def settle(self) -> list[Outline]:
         while True:
-            before = len(self._rows), len(self._prose)
+            before = len(self._rows), len(self._prose), len(self._entered)
             self._has_joined = False
             tops, tables = self._pass()
-            if not self._has_joined and before == (len(self._rows), len(self._prose)):
+            if not self._has_joined and before == (
+                len(self._rows),
+                len(self._prose),
+                len(self._entered),
+            ):
                 parts = large_parts([each.columns for each in tables], self._kinds, self._folded)
                 if not parts:
                     return tops
@@ -137,13 +142,22 @@ class _Outliner:
         return not self._rows.isdisjoint(place.shapes)
 
     def _is_one_value(self, place: Place) -> bool:
-        is_known = not self._prose.isdisjoint(place.shapes)
-        is_mapped = any(each in self._folded for s in place.shapes for each in s.elements)
-        is_root = place.shapes[0] in self._tops
-        if is_known or place.is_map or (not is_mapped and is_prose(place, is_root)):
-            self._prose.update(place.shapes)
+        """A field is not given all the text of an element that a spec's paths lead through."""
+        shapes = place.shapes
+        is_entered = any(
+            each in self._entered or not self._folded.isdisjoint(each.elements) for each in shapes
+        )
+        if is_entered and self._values.isdisjoint(shapes) and not place.is_map:
+            self._entered.update(shapes)
+        elif (
+            place.is_map or self._prose.intersection(shapes) or is_prose(place, self._is_top(place))
+        ):
+            self._prose.update(shapes)
             place.holds_prose = True
         return place.holds_prose
+
+    def _is_top(self, place: Place) -> bool:
+        return place.shapes[0] in self._tops
 
 
 def _has_text(place: Place) -> bool:

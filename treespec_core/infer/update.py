@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from treespec_core.infer.coverage import Coverage, anchor_of
 from treespec_core.infer.draft import DraftNode, Prefixes, Taken, draft_nodes
@@ -28,10 +27,7 @@ from treespec_core.spec.yaml_text import YamlText
 
 
 def spec_from_text(text: str, folder: Path) -> TreeSpec:
-    with TemporaryDirectory() as scratch:
-        path = Path(scratch, "spec.yaml")
-        path.write_text(text, encoding="utf-8")
-        return TreeSpec.from_dict(YamlText(path).data, folder)
+    return TreeSpec.from_dict(YamlText(folder, text).data, folder)
 
 
 def update_spec(
@@ -68,12 +64,13 @@ class _Update:
 
     def result(self) -> str | None:
         self._add_root_elements()
-        self._widen_types()
         for link in self._coverage.repeating:
             at = ["nodes", self._schema.tables[link.parent].node, "children", link.member]
             self._edits.put([*at, "cardinality"], "many")
         self._add_paths()
         self._edits.add(["meta", "namespaces"], namespace_entries(self._prefixes))
+        if not self._edits.has_any:
+            self._widen_types()
         return self._edits.result() + footer(self._marks) if self._edits.has_any else None
 
     def _marks_in_use(self) -> Iterator[str]:
@@ -88,17 +85,23 @@ class _Update:
             self._edits.put(["nodes", root.node, "element"], inline([*root.elements, *sorted(new)]))
 
     def _widen_types(self) -> None:
-        """Only those that were inferred: a type that the user chose stands."""
+        """Only those that were inferred: a type that the user chose stands.
+
+        This waits for the last round, since new paths change what a field reads.
+        """
         for (table, name), shapes in self._coverage.values.items():
-            field, facts, anchor = table.fields[name], Place(shapes).facts, anchor_of(table)
+            field, place, anchor = table.fields[name], Place(shapes), anchor_of(table)
             reading = COMPACT_DATE if field.format else field.type
             is_as_inferred = mark_of(anchor, field.path or "", field.type) in self._marks and (
                 field.model_copy(update={"path": None}) == field_for(reading)
             )
-            has_values = facts.fits is not None or facts.loose_texts
-            if is_as_inferred and has_values and reading not in (*readings_of(facts), "string"):
-                is_number = reading == "int" and "decimal" in readings_of(facts)
-                wider = field_for("decimal" if is_number else "string")
+            is_whole = any(self._coverage.is_read_whole(table, shape) for shape in shapes)
+            is_text = is_whole or place.facts.loose_texts
+            if not is_as_inferred or reading == "string" or not (is_text or place.facts.filled):
+                continue
+            fits = frozenset() if is_text else readings_of(place.facts)
+            if reading not in fits:
+                wider = field_for("decimal" if reading == "int" and "decimal" in fits else "string")
                 wider.path = field.path
                 self._edits.put(["nodes", table.node, "fields", name], field_text(wider))
                 self._marks.add(mark_of(anchor, field.path or "", wider.type))

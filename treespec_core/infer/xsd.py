@@ -33,7 +33,7 @@ def declared_roots(
 ) -> list[Shape]:
     """The global elements with these names; else those `seen` as roots; else the outermost."""
     try:
-        schema = xmlschema.XMLSchema11(str(path), allow="local", defuse="always")
+        schema = xmlschema.XMLSchema11(str(path), allow="local")
     except (xmlschema.XMLSchemaException, OSError, SyntaxError) as error:
         cause = getattr(error, "message", None) or str(error).splitlines()[0]
         raise TreespecError(
@@ -47,7 +47,8 @@ def declared_roots(
     named = [each for each in elements if each.local_name in (names or seen)]
     own = [each for each in schema.elements.values() if not each.abstract]
     own = [each for each in own if not each.substitution_group] or own
-    outermost = [each for each in schema.root_elements if each in own and each.type.is_complex()]
+    inner = {each.name for each in schema.maps.iter_components(XsdElement) if each.ref is not None}
+    outermost = [each for each in own if each.name not in inner and each.type.is_complex()]
     if not (roots := named or outermost or own[:1]):
         raise TreespecError(f"{path} declares no element; give the schema that includes it")
     return _Declarations(schema).expand(roots)
