@@ -1,0 +1,135 @@
+# Pieces of UTF-8, and memory to collect them in.
+
+from libc.stdlib cimport free, realloc
+from libc.string cimport memcmp, memcpy, memset, strlen
+
+
+cdef struct Text:
+    # Borrowed: good for as long as what it points into.
+    const char* start
+    Py_ssize_t size
+
+
+cdef Text NO_TEXT = Text(b"", 0)
+
+
+cdef inline Text c_text(const char* string) noexcept:
+    return Text(string, strlen(string))
+
+
+cdef inline Text bytes_text(bytes data) noexcept:
+    return Text(data, len(data))
+
+
+cdef inline str decoded(Text text):
+    return text.start[: text.size].decode()
+
+
+cdef inline bint are_equal(Text one, Text other) noexcept:
+    return one.size == other.size and memcmp(one.start, other.start, one.size) == 0
+
+
+cdef inline bint is_space(char character) noexcept:
+    return character in b" \t\r\n"
+
+
+cdef inline Text trimmed(Text text) noexcept:
+    """A blank text gives the empty one at its end."""
+    while text.size and is_space(text.start[0]):
+        text.start += 1
+        text.size -= 1
+    while text.size and is_space(text.start[text.size - 1]):
+        text.size -= 1
+    return text
+
+
+cdef inline bint is_blank(Text text) noexcept:
+    return trimmed(text).size == 0
+
+
+cdef enum Escaping:
+    AS_MARKUP
+    AS_TEXT
+    AS_ATTRIBUTE
+
+
+cdef list escapes_of(escape):
+    """For each byte, what takes its place, or None."""
+    characters = [chr(code) for code in range(256)]
+    return [None if escape(each) == each else escape(each).encode() for each in characters]
+
+
+cdef list ESCAPES = [
+    escapes_of(escape) for escape in (str, layout.escape_text, layout.escape_attribute)
+]
+cdef char[3][256] IS_ESCAPED
+IS_ESCAPED = [[escape is not None for escape in escapes] for escapes in ESCAPES]
+
+
+@cython.final
+@cython.freelist(64)
+cdef class Buffer:
+    cdef char* data
+    cdef Py_ssize_t size, capacity
+
+    def __dealloc__(self):
+        free(self.data)
+
+    cdef inline char* extend(self, Py_ssize_t size) except NULL:
+        """Room for so many more bytes, which the caller fills."""
+        if self.size + size >= self.capacity:
+            self._grow(max(2 * self.capacity, self.size + size + 1, 256))
+        self.size += size
+        return self.data + self.size - size
+
+    cdef int _grow(self, Py_ssize_t capacity) except -1:
+        cdef char* data = <char*> realloc(self.data, capacity)
+        if data is NULL:
+            raise MemoryError
+        self.data, self.capacity = data, capacity
+
+    cdef inline int pad_to(self, Py_ssize_t size) except -1:
+        cdef Py_ssize_t missing = size - self.size
+        if missing > 0:
+            memset(self.extend(missing), 0, missing)
+
+    cdef inline int write(self, Text text) except -1:
+        memcpy(self.extend(text.size), text.start, text.size)
+
+    cdef inline int write_bytes(self, bytes data) except -1:
+        self.write(bytes_text(data))
+
+    cdef inline int write_character(self, char character) except -1:
+        self.extend(1)[0] = character
+
+    cdef int write_escaped(self, Text text, Escaping escaping) except -1:
+        cdef const char* is_escaped = IS_ESCAPED[<int> escaping]
+        cdef Py_ssize_t written = 0, index
+        cdef unsigned char byte
+        for index in range(text.size):
+            byte = text.start[index]
+            if is_escaped[byte]:
+                self.write(Text(text.start + written, index - written))
+                self.write_bytes(ESCAPES[escaping][byte])
+                written = index + 1
+        self.write(Text(text.start + written, text.size - written))
+
+    cdef inline Text text(self) noexcept:
+        return Text(self.data, self.size) if self.size else NO_TEXT
+
+    cdef inline bint has_bit(self, Py_ssize_t index) noexcept:
+        return index >> 3 < self.size and self.data[index >> 3] & (1 << (index & 7))
+
+    cdef inline int set_bit(self, Py_ssize_t index) except -1:
+        self.pad_to((index >> 3) + 1)
+        self.data[index >> 3] |= 1 << (index & 7)
+
+    cdef void* give_away(self) noexcept:
+        """The memory, which the caller must free."""
+        cdef void* data = self.data
+        self.data, self.size, self.capacity = NULL, 0, 0
+        return data
+
+
+cdef inline Buffer new_buffer():
+    return Buffer.__new__(Buffer)

@@ -1,0 +1,85 @@
+# The names of elements and attributes, each made once.
+
+from cpython.ref cimport PyObject
+from libc.string cimport strcmp
+
+cdef enum:
+    NAME_SLOTS = 1 << 14
+
+
+@cython.final
+cdef class Name:
+    cdef bytes local, prefix, uri
+    cdef str tag
+    cdef bytes tag_start, end_tag
+
+    def __init__(self, bytes local, bytes prefix, bytes uri):
+        self.local, self.prefix, self.uri = local, prefix, uri
+        self.tag = (b"{%b}%b" % (uri, local) if uri else local).decode()
+        written = b"%b:%b" % (prefix, local) if prefix else local
+        self.tag_start, self.end_tag = b"<" + written, b"</%b>" % written
+
+    cdef inline bint equals(self, const char* local, const char* prefix, const char* uri) noexcept:
+        return not (
+            strcmp(local, self.local) or strcmp(prefix, self.prefix) or strcmp(uri, self.uri)
+        )
+
+
+@cython.final
+cdef class Names:
+    """Looks at a name's bytes, never at its address, which libxml2 frees and uses again."""
+
+    cdef dict known
+    cdef PyObject* recent[NAME_SLOTS]
+
+    def __init__(self):
+        self.known = {}
+
+    cdef Name get(self, const char* local, const char* prefix, const char* uri):
+        cdef size_t slot = mixed(mixed(strlen(uri), prefix), local) % NAME_SLOTS
+        cdef Name name
+        if self.recent[slot] is not NULL:
+            name = <Name> self.recent[slot]
+            if name.equals(local, prefix, uri):
+                return name
+        key = (<bytes> local, <bytes> prefix, <bytes> uri)
+        name = self.known.get(key)
+        if name is None:
+            name = self.known[key] = Name(*key)
+        self.recent[slot] = <PyObject*> name
+        return name
+
+
+cdef inline size_t mixed(size_t seed, const char* string) noexcept:
+    while string[0]:
+        seed = seed * 33 + <unsigned char> string[0]
+        string += 1
+    return seed
+
+
+@cython.final
+cdef class Scope:
+    """The namespaces in force at an element."""
+
+    cdef dict bindings
+    cdef bytes declarations, own_declarations
+    cdef dict inner  # by what an element below declares
+    cdef dict attribute_starts
+
+    def __init__(self, dict bindings, dict inherited):
+        self.bindings, self.inner, self.attribute_starts = bindings, {}, {}
+        written = {prefix: layout.declaration(prefix, uri) for prefix, uri in bindings.items()}
+        own = [written[prefix] for prefix, uri in bindings.items() if inherited.get(prefix) != uri]
+        self.declarations = "".join(sorted(written.values())).encode()
+        self.own_declarations = "".join(own).encode()
+
+    cdef bytes attribute_start(self, Name name):
+        start = self.attribute_starts.get(name)
+        if start is None:
+            uri, written = split_tag(name.tag)
+            if uri:
+                bindings = {**self.bindings, "xml": XML}.items()
+                prefixes = [prefix for prefix, bound in bindings if prefix and bound == uri]
+                written = f"{prefixes[0]}:{written}"
+            start = self.attribute_starts[name] = f' {written}="'.encode()
+        return <bytes> start

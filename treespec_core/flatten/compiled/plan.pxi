@@ -1,0 +1,141 @@
+# The parts of `spec.plan`, copied into C attributes when they are first met.
+
+cdef enum:
+    RUN_MARKS_KEPT = 1024
+
+
+@cython.final
+cdef class Column:
+    cdef Py_ssize_t index
+    cdef str name
+    cdef bint trim, is_typed, is_markup, is_discovered, is_probe
+    cdef tuple marks  # by Escaping
+
+    def __init__(self, column):
+        self.index, self.name, self.trim = column.index, column.name, column.trim
+        self.is_typed, self.is_markup = column.is_typed, column.is_markup
+        self.is_discovered, self.is_probe = column.is_discovered, column.is_probe
+        kinds = (layout.MARKUP, layout.TEXT, layout.ATTRIBUTE)
+        self.marks = tuple([layout.mark(kind, column.name).encode() for kind in kinds])
+
+    cdef inline Text value_of(self, Text text) noexcept:
+        return trimmed(text) if self.trim else text
+
+
+@cython.final
+cdef class Opening:
+    cdef object table
+    cdef Py_ssize_t index
+    cdef bint is_root, is_single
+    cdef str member
+    cdef dict run_marks
+
+    def __init__(self, opening):
+        self.table, self.index, self.is_root = opening.table, opening.index, opening.link is None
+        self.run_marks = {}
+        if opening.link:
+            self.member, self.is_single = opening.link.member, not opening.link.many
+
+    cdef bytes run_mark(self, Py_ssize_t run):
+        mark = self.run_marks.get(run)
+        if mark is None:
+            mark = layout.mark(layout.RUN, f"{run}:{self.member}").encode()
+            if run < RUN_MARKS_KEPT:
+                self.run_marks[run] = mark
+        return <bytes> mark
+
+
+@cython.final
+cdef class Move:
+    cdef State state
+    cdef Opening opening
+    cdef Move echo
+
+    def __init__(self, move, dict states):
+        if move.state not in states:
+            states[move.state] = State(move.state, states)
+        self.state = states[move.state]
+        self.opening = Opening(move.opening) if move.opening else None
+        self.echo = Move(move.echo, states) if move.echo else None
+
+
+@cython.final
+cdef class Step:
+    cdef object match
+    cdef dict fitting
+
+    def __init__(self, match):
+        self.match, self.fitting = match, {}
+
+    cdef bint fits(self, Name name) except -1:
+        fits = self.fitting.get(name)
+        if fits is None:
+            fits = self.fitting[name] = self.match.fits(name.tag)
+        return fits
+
+
+@cython.final
+cdef class Condition:
+    cdef tuple steps
+    cdef Step attribute
+    cdef bytes value
+
+    def __init__(self, route, str value):
+        self.steps = tuple([Step(match) for match in route.elements])
+        self.attribute = Step(route.attribute) if route.attribute else None
+        self.value = value.encode()
+
+    cdef bint accepts(self, Text text) noexcept:
+        return are_equal(trimmed(text), bytes_text(self.value))
+
+
+@cython.final
+cdef class Choice:
+    cdef object choice
+    cdef dict states, moves
+    cdef tuple conditions
+    cdef bint has_candidates, looks_inside
+
+    def __init__(self, choice, dict states):
+        self.choice, self.states, self.moves = choice, states, {}
+        self.conditions = tuple([Condition(*each) for each in choice.conditions])
+        self.has_candidates = bool(choice.candidates)
+        self.looks_inside = any([way.elements or not way.attribute for way, _ in choice.conditions])
+
+    cdef Move move(self, tuple holding):
+        move = self.moves.get(holding, self)
+        if move is self:
+            planned = self.choice.move(holding)
+            move = self.moves[holding] = Move(planned, self.states) if planned else None
+        return <Move> move
+
+
+@cython.final
+cdef class State:
+    cdef object state
+    cdef dict states, choices, attributes
+    cdef tuple texts
+    cdef bint is_text_spoken_for, is_open, leads_on, can_stream, discovers_blanks, is_single_value
+
+    def __init__(self, state, dict states):
+        self.state, self.states, self.choices, self.attributes = state, states, {}, {}
+        self.texts = copied_columns(state.texts)
+        self.is_text_spoken_for, self.is_open = state.is_text_spoken_for, state.is_open
+        self.leads_on, self.can_stream = state.leads_on, state.can_stream
+        self.discovers_blanks, self.is_single_value = state.discovers_blanks, state.is_single_value
+
+    cdef inline Choice choice(self, Name name):
+        choice = self.choices.get(name)
+        if choice is None:
+            choice = self.choices[name] = Choice(self.state.choice(name.tag), self.states)
+        return <Choice> choice
+
+    cdef inline tuple attribute(self, Name name):
+        columns = self.attributes.get(name, self)
+        if columns is self:
+            columns = self.attributes[name] = copied_columns(self.state.attribute(name.tag))
+        return <tuple> columns
+
+
+cdef tuple copied_columns(tuple columns):
+    return None if columns is None else tuple([Column(column) for column in columns])

@@ -1,0 +1,198 @@
+# Reading lxml's tree: what `flatten.elements` asks, asked of libxml2's nodes.
+#
+# Only the nodes' members and lxml's public C API are used, and no function of libxml2, so the
+# lxml at run time need not be the one that this was built with.
+
+from libc.stdlib cimport atoll
+from lxml.includes cimport etreepublic as lxml_api
+from lxml.includes.tree cimport (
+    XML_CDATA_SECTION_NODE, XML_ELEMENT_NODE, XML_TEXT_NODE, xmlAttr, xmlNode, xmlNs
+)
+
+cdef extern from *:
+    """
+    #define long_line_of(text) ((ptrdiff_t) (text)->psvi)
+    #define declares_attributes(doc) ((doc)->intSubset && (doc)->intSubset->attributes)
+    """
+    Py_ssize_t long_line_of(xmlNode* text)
+    bint declares_attributes(void* doc)
+
+lxml_api.import_lxml__etree()
+
+cdef enum:
+    LAST_SHORT_LINE = 65535
+
+cdef bytes JSON_KIND = json_elements.KIND.encode()
+cdef bytes JSON_LINE = json_elements.LINE.encode()
+cdef bytes JSON_WITHOUT_TEXT = "".join(json_elements.WITHOUT_TEXT).encode()
+cdef char JSON_NULL_MEMBER = ord(json_elements.NULL_MEMBER)
+
+
+cdef inline bint is_text(xmlNode* node) noexcept:
+    return node is not NULL and node.type in (XML_TEXT_NODE, XML_CDATA_SECTION_NODE)
+
+
+cdef inline bint is_element(xmlNode* node) noexcept:
+    return node is not NULL and node.type == XML_ELEMENT_NODE
+
+
+cdef inline xmlNode* past_text(xmlNode* node) noexcept:
+    while is_text(node):
+        node = node.next
+    return node
+
+
+cdef inline const char* or_empty(const void* string) noexcept:
+    return <const char*> string if string is not NULL else NO_TEXT.start
+
+
+cdef inline xmlAttr* attribute_named(xmlNode* element, const char* name) noexcept:
+    cdef xmlAttr* attribute = element.properties
+    while attribute is not NULL and strcmp(<const char*> attribute.name, name):
+        attribute = attribute.next
+    return attribute
+
+
+cdef inline const char* json_attribute(xmlNode* element, bytes name) noexcept:
+    cdef xmlAttr* attribute = attribute_named(element, name)
+    return or_empty(attribute.children.content if attribute is not NULL else NULL)
+
+
+cdef bint has_own_text(xmlNode* element) noexcept:
+    cdef xmlNode* node = element.children
+    while node is not NULL:
+        if is_text(node) and not is_blank(c_text(or_empty(node.content))):
+            return True
+        node = node.next
+    return False
+
+
+cdef int write_all_text(Buffer out, xmlNode* element) except -1:
+    cdef xmlNode* node = element.children
+    while node is not NULL:
+        if is_text(node):
+            out.write(c_text(or_empty(node.content)))
+        elif is_element(node):
+            write_all_text(out, node)
+        node = node.next
+
+
+cdef Buffer all_text(xmlNode* element):
+    cdef Buffer text = new_buffer()
+    write_all_text(text, element)
+    return text
+
+
+cdef int64_t long_line(xmlNode* element) noexcept:
+    """The usual case of a line past LAST_SHORT_LINE, or NO_NUMBER."""
+    while is_element(element.children):
+        element = element.children
+    cdef xmlNode* text = element.children if element.children is not NULL else element.next
+    if not is_text(text) or is_text(text.next) or text.line != LAST_SHORT_LINE:
+        return NO_NUMBER
+    cdef const char* content = or_empty(text.content)
+    cdef int64_t line = long_line_of(text)
+    if not line or not content[0]:
+        return NO_NUMBER
+    while content[0]:
+        line -= content[0] == c"\n"
+        content += 1
+    return line
+
+
+@cython.final
+cdef class Tree:
+    """The document that is being walked. Texts taken from it are good until the next `enter`."""
+
+    cdef lxml_api._Document document
+    cdef bint is_json
+    cdef Names names
+    cdef list joined_texts
+
+    def __init__(self, bint is_json):
+        self.is_json, self.names, self.joined_texts = is_json, Names(), []
+
+    cdef xmlNode* enter(self, lxml_api._Element element) except NULL:
+        self.document = element._doc
+        self.joined_texts.clear()
+        return element._c_node
+
+    cdef object proxy(self, xmlNode* node):
+        """For the rare questions that are left to Python."""
+        return lxml_api.elementFactory(self.document, node)
+
+    cdef inline Name name(self, const void* local, xmlNs* ns):
+        if ns is NULL:
+            return self.names.get(or_empty(local), NO_TEXT.start, NO_TEXT.start)
+        return self.names.get(or_empty(local), or_empty(ns.prefix), or_empty(ns.href))
+
+    cdef inline Text text_from(self, xmlNode* node) except *:
+        """The text that starts at this node, if any does."""
+        if not is_text(node):
+            return NO_TEXT
+        if not is_text(node.next):
+            return c_text(or_empty(node.content))
+        cdef Buffer joined = new_buffer()
+        self.joined_texts.append(joined)
+        while is_text(node):
+            joined.write(c_text(or_empty(node.content)))
+            node = node.next
+        return joined.text()
+
+    cdef inline int64_t line(self, xmlNode* element) except? -1:
+        if self.is_json:
+            return atoll(json_attribute(element, JSON_LINE)) or 1
+        if 0 < element.line < LAST_SHORT_LINE:
+            return element.line
+        cdef int64_t line = long_line(element) if element.line else NO_NUMBER
+        if line == NO_NUMBER:
+            return elements.line_of(self.proxy(element), False) or line
+        return line
+
+    cdef inline bint is_null_member(self, xmlNode* element) noexcept:
+        return self.is_json and json_attribute(element, JSON_KIND)[0] == JSON_NULL_MEMBER
+
+    cdef bint has_no_value(self, xmlNode* element) except -1:
+        if self.is_json:
+            return json_attribute(element, JSON_KIND)[0] in JSON_WITHOUT_TEXT
+        if attribute_named(element, b"nil") is NULL and not declares_attributes(element.doc):
+            return False
+        return elements.has_no_value(self.proxy(element), False)
+
+    cdef Scope scope(self, xmlNode* element, Scope outer):
+        """For an element that declares namespaces."""
+        cdef Buffer declared = new_buffer()
+        cdef xmlNs* ns = element.nsDef
+        while ns is not NULL:
+            declared.write(c_text(or_empty(ns.prefix)))
+            declared.write_character(0)
+            declared.write(c_text(or_empty(ns.href)))
+            declared.write_character(0)
+            ns = ns.next
+        key = declared.data[: declared.size]
+        if key not in outer.inner:
+            outer.inner[key] = Scope(self.proxy(element).nsmap, outer.bindings)
+        return outer.inner[key]
+
+    cdef bint holds(self, xmlNode* element, Condition condition, Py_ssize_t depth) except -1:
+        cdef xmlNode* child = element.children
+        cdef xmlAttr* attribute = element.properties
+        if depth < len(condition.steps):
+            while child is not NULL:
+                if (
+                    is_element(child)
+                    and (<Step> condition.steps[depth]).fits(self.name(child.name, child.ns))
+                    and self.holds(child, condition, depth + 1)
+                ):
+                    return True
+                child = child.next
+            return False
+        if condition.attribute is None:
+            text = all_text(element)
+            return condition.accepts(text.text())
+        while attribute is not NULL:
+            if condition.attribute.fits(self.name(attribute.name, attribute.ns)):
+                if condition.accepts(self.text_from(attribute.children)):
+                    return True
+            attribute = attribute.next
+        return False

@@ -1,0 +1,364 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
+"""`python_walker`, method for method, with no Python object for a value."""
+
+cimport cython
+
+import polars as pl
+
+from treespec_core.errors import SourceError
+from treespec_core.flatten import elements
+from treespec_core.flatten.rows import CELL_LINE, RAW_SCHEMA, first_id, unmapped_error
+from treespec_core.flatten.xml_reader import MAX_DEPTH, too_deep
+from treespec_core.spec import json_elements, layout
+from treespec_core.spec.routes import XML, split_tag
+
+include "buffers.pxi"
+include "arrow.pxi"
+include "names.pxi"
+include "plan.pxi"
+include "rows.pxi"
+include "paths.pxi"
+include "tree.pxi"
+
+cdef Py_ssize_t DEEPEST = MAX_DEPTH
+cdef int64_t ECHO_SLOT = layout.ECHO_SLOT
+cdef bytes INLINE_END = layout.mark(layout.INLINE_END).encode()
+cdef bytes JSON_KIND_START = b' %b="' % JSON_KIND
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(64)
+cdef class Frame:
+    """An element whose content is being walked."""
+
+    cdef State state
+    cdef Row row
+    cdef Buffer out
+    cdef Path path  # None in a quiet frame
+    cdef int64_t line
+    cdef Py_ssize_t depth, start_tag_end
+    cdef Scope scope
+    cdef bint is_quiet, is_echo
+    cdef Text pending
+    cdef bytes held
+    cdef Name name
+    cdef Opening opening
+
+    cdef Frame aside(self, State state, bint is_echo):
+        """For another pass over the same element, whose markup is kept apart."""
+        cdef Frame other = Frame.__new__(Frame)
+        other.state, other.row, other.out = state, self.row, new_buffer()
+        other.line, other.depth, other.scope = self.line, self.depth, self.scope
+        other.is_quiet, other.is_echo, other.pending = True, is_echo, NO_TEXT
+        return other
+
+    cdef int hold(self, Text pending) except -1:
+        """Pending text that must outlast its node."""
+        self.held = pending.start[: pending.size]
+        self.pending = bytes_text(self.held)
+
+    cdef inline Column fill(self, tuple columns, Text text):
+        return self.row.fill(columns, text, self.line, self.is_echo)
+
+    cdef inline int write_content(self, Text text, Column owner, Escaping escaping) except -1:
+        """Even when it is empty, the element gets an end tag."""
+        write_slotted(self.out, text, owner, escaping)
+        self.start_tag_end = -1
+
+
+@cython.final
+cdef class CompiledWalker:
+    cdef object plan
+    cdef dict states
+    cdef Move verbatim
+    cdef bint is_json, drops, refuses
+    cdef Tree tree
+    cdef Paths paths
+    cdef RowBuffer buffer
+    cdef bytes file
+    cdef int64_t next_id
+    cdef list open_frames  # None stands for an element that is being dropped
+
+    def __init__(self, plan):
+        self.plan, self.states, self.is_json = plan, {}, plan.is_json
+        self.verbatim = Move(plan.verbatim, self.states)
+        self.drops, self.refuses = plan.on_unmapped == "drop", plan.on_unmapped == "error"
+        self.tree, self.paths, self.buffer = Tree(self.is_json), Paths(self.is_json), RowBuffer()
+        self.start_file("")
+
+    @property
+    def unmapped(self):
+        return self.paths.counts()
+
+    def start_file(self, str key):
+        self.file, self.next_id, self.open_frames = key.encode(), first_id(key), []
+        self.tree.document = None
+        self.paths.forget_counts()
+
+    def drain(self):
+        return self.buffer.drain()
+
+    def visit_root(self, root not None):
+        cdef xmlNode* node = self.tree.enter(root)
+        self._finish(self._enter_root(node), node)
+
+    def open(self, element not None):
+        cdef xmlNode* node = self.tree.enter(element)
+        cdef Name name = self.tree.name(node.name, node.ns)
+        cdef Frame frame = None, parent = self._innermost()
+        if not self.open_frames:
+            if not self.plan.root(name.tag).state.can_stream:
+                return False
+            frame = self._enter_root(node)
+        elif parent is not None:
+            if not self._can_stream(parent, node, name):
+                return False
+            self._write_prose(parent)
+            frame = self._enter_child(parent, node, name, self._move(parent, node, name))
+        if frame is not None:
+            frame.hold(self.tree.text_from(node.children))
+        self.open_frames.append(frame)
+        return True
+
+    def visit_children(self, parent not None, Py_ssize_t count):
+        cdef Frame frame = self._innermost()
+        if frame is not None:
+            self._children(frame, self.tree.enter(parent), count)
+            frame.hold(frame.pending)
+
+    def close(self, element not None):
+        cdef xmlNode* node = self.tree.enter(element)
+        cdef Frame frame = self.open_frames.pop(), parent = self._innermost()
+        if frame is not None:
+            self._write_pending(frame)
+            self._leave(frame, node)
+        if parent is not None:
+            parent.hold(self.tree.text_from(node.next))
+
+    cdef Frame _innermost(self):
+        return self.open_frames[len(self.open_frames) - 1] if self.open_frames else None
+
+    cdef bint _can_stream(self, Frame parent, xmlNode* element, Name name) except -1:
+        if parent.state.choice(name).looks_inside:
+            return False
+        cdef Move move = self._move(parent, element, name)
+        return move is None or (move.state.can_stream and move.echo is None)
+
+    cdef inline Move _move(self, Frame parent, xmlNode* element, Name name):
+        if not (parent.state.leads_on or parent.state.is_open):
+            return None
+        cdef Choice choice = parent.state.choice(name)
+        if not choice.conditions:
+            return choice.move(())
+        return choice.move(tuple([self.tree.holds(element, each, 0) for each in choice.conditions]))
+
+    cdef int _children(self, Frame frame, xmlNode* element, Py_ssize_t count=-1) except -1:
+        cdef xmlNode* child = past_text(element.children)
+        while child is not NULL and count != 0:
+            self._write_prose(frame)
+            if is_element(child):
+                name = self.tree.name(child.name, child.ns)
+                move = self._move(frame, child, name)
+                self._finish(self._enter_child(frame, child, name, move), child)
+            else:
+                self._comment(frame, self.tree.proxy(child))
+            frame.pending = self.tree.text_from(child.next)
+            child = past_text(child.next)
+            count -= 1
+
+    cdef inline int _finish(self, Frame frame, xmlNode* element) except -1:
+        if frame is not None:
+            self._content(frame, element)
+            self._leave(frame, element)
+
+    cdef int _comment(self, Frame frame, node) except -1:
+        if self.is_json and self.drops and not frame.is_quiet:
+            name = self.tree.names.get((node.text or "").encode(), b"", b"")
+            if not frame.state.choice(name).has_candidates and not frame.state.is_open:
+                return 0
+        frame.out.write_escaped(frame.pending, AS_TEXT)
+        frame.out.write_bytes(elements.comment_markup(node).encode())
+
+    cdef Frame _enter_root(self, xmlNode* root):
+        elements.check_root(self.tree.proxy(root), self.plan)
+        cdef Name name = self.tree.name(root.name, root.ns)
+        cdef Move move = Move(self.plan.root(name.tag), self.states)
+        cdef Frame outside = Frame.__new__(Frame)
+        outside.state, outside.row, outside.pending = move.state, Row.__new__(Row), NO_TEXT
+        outside.out, outside.path = outside.row.layout, self.paths.named("")
+        outside.scope = Scope({}, {})
+        return self._enter(outside, root, name, move)
+
+    cdef Frame _enter_child(self, Frame parent, xmlNode* element, Name name, Move move):
+        if move is not None:
+            if move.echo is not None:
+                aside = parent.aside(parent.state, True)
+                self._finish(self._enter_child(aside, element, name, move.echo), element)
+            if move.opening is not None and self.tree.is_null_member(element):
+                return self._enter(parent, element, name, self.verbatim)
+            if not repeats(parent.row, move):
+                return self._enter(parent, element, name, move)
+        if parent.is_quiet or self._keeps(self._path(parent, name), self.tree.line(element)):
+            return self._enter(parent, element, name, self.verbatim)
+        return None
+
+    cdef bint _keeps(self, Path unmapped, int64_t line) except -1:
+        if self.refuses:
+            raise unmapped_error(unmapped.text, optional(line))
+        self.paths.count(unmapped, line)
+        return not self.drops
+
+    cdef inline Path _path(self, Frame parent, Name name):
+        if self.is_json and parent.depth < 2:
+            return self.paths.named(self.plan.schema.root.path)
+        return self.paths.element(parent.path, name)
+
+    cdef Frame _enter(self, Frame parent, xmlNode* element, Name name, Move move):
+        cdef Frame frame = Frame.__new__(Frame)
+        frame.line = self.tree.line(element)
+        if parent.depth >= DEEPEST:
+            raise too_deep(optional(frame.line))
+        frame.state, frame.row, frame.out, frame.name = move.state, parent.row, parent.out, name
+        frame.depth, frame.scope, frame.pending = parent.depth + 1, parent.scope, NO_TEXT
+        frame.is_quiet, frame.is_echo = parent.is_quiet or move is self.verbatim, parent.is_echo
+        if not frame.is_quiet:
+            frame.path = self._path(parent, name)
+        if move.opening is not None:
+            self._start_row(frame, parent, element, move.opening)
+        frame.out.write_escaped(parent.pending, AS_TEXT)
+        self._start_tag(frame, element)
+        return frame
+
+    cdef int _start_row(
+        self, Frame frame, Frame parent, xmlNode* element, Opening opening
+    ) except -1:
+        cdef Row row = Row.__new__(Row)
+        row.id, row.parent_id, row.line = self.next_id, parent.row.id, frame.line
+        self.next_id += 1
+        row.scope = parent.scope.declarations
+        if not opening.is_root:
+            parent.row.opened.set_bit(opening.index)
+            row.slot = ECHO_SLOT if parent.is_echo else parent.row.place_child(opening)
+        elif not self.is_json:
+            row.layout.write_bytes(elements.prolog(self.tree.proxy(element)).encode())
+        frame.row, frame.out, frame.opening, frame.is_echo = row, row.layout, opening, False
+
+    cdef inline int _start_tag(self, Frame frame, xmlNode* element) except -1:
+        cdef xmlAttr* attribute = element.properties
+        frame.out.write_bytes(frame.name.tag_start)
+        if self.is_json:
+            frame.out.write_bytes(JSON_KIND_START)
+            frame.out.write(c_text(json_attribute(element, JSON_KIND)))
+            frame.out.write_character(c'"')
+        else:
+            if element.nsDef is not NULL:
+                frame.scope = self.tree.scope(element, frame.scope)
+                frame.out.write_bytes(frame.scope.own_declarations)
+            while attribute is not NULL:
+                name = self.tree.name(attribute.name, attribute.ns)
+                self._attribute(frame, name, self.tree.text_from(attribute.children))
+                attribute = attribute.next
+        frame.out.write_character(c">")
+        frame.start_tag_end = frame.out.size
+
+    cdef int _attribute(self, Frame frame, Name name, Text text) except -1:
+        cdef tuple columns = frame.state.attribute(name)
+        cdef tuple empty = frame.row.empty_among(columns or ())
+        cdef bint is_taken = len(empty) > 0 or (columns is not None and len(columns) == 0)
+        if is_taken or frame.is_quiet or self._keeps(
+            self.paths.attribute(frame.path, name), frame.line
+        ):
+            frame.out.write_bytes(frame.scope.attribute_start(name))
+            write_slotted(frame.out, text, frame.fill(empty, text), AS_ATTRIBUTE)
+            frame.out.write_character(c'"')
+
+    cdef int _content(self, Frame frame, xmlNode* element) except -1:
+        cdef tuple columns = self._text_columns(frame, element)
+        cdef Text text = self.tree.text_from(element.children)
+        cdef Column owner = None
+        frame.is_quiet |= len(columns) > 0 or frame.state.is_text_spoken_for
+        for column in columns:
+            if (<Column> column).is_markup:
+                return self._markup(frame, element, columns)
+        if columns and past_text(element.children) is NULL:
+            return frame.write_content(text, frame.fill(columns, text), AS_TEXT)
+        if columns:
+            whole = all_text(element)
+            owner = frame.fill(columns, whole.text())
+        if owner is not None:
+            frame.out.write_bytes(digest_mark(layout.INLINE, owner.value_of(whole.text()), owner))
+            if owner.is_discovered:
+                frame.state = self.verbatim.state
+        frame.pending = text
+        self._children(frame, element)
+        self._write_pending(frame)
+        if owner is not None:
+            frame.out.write_bytes(INLINE_END)
+
+    cdef tuple _text_columns(self, Frame frame, xmlNode* element):
+        cdef State state = frame.state
+        cdef tuple columns = frame.row.empty_among(state.texts)
+        if not columns or self.tree.has_no_value(element):
+            return ()
+        cdef bint has_text = has_own_text(element), has_elements = False
+        cdef xmlNode* child = element.children
+        while child is not NULL:
+            if is_element(child):
+                has_elements = True
+                if not has_text and (
+                    state.is_open
+                    or state.choice(self.tree.name(child.name, child.ns)).has_candidates
+                ):
+                    return those_with_markup(columns, True)
+            child = child.next
+        if (not has_elements or not state.leads_on) if has_text else state.discovers_blanks:
+            return columns
+        return tuple([column for column in columns if not (<Column> column).is_discovered])
+
+    cdef int _markup(self, Frame frame, xmlNode* element, tuple columns) except -1:
+        cdef Frame aside = frame.aside(frame.state, True)
+        if frame.state.leads_on:
+            self._children(aside, element)
+        cdef Buffer whole = all_text(element)
+        aside.fill(those_with_markup(columns, False), whole.text())
+
+        cdef Frame copy = frame.aside(self.verbatim.state, frame.is_echo)
+        copy.pending = self.tree.text_from(element.children)
+        self._children(copy, element)
+        self._write_pending(copy)
+        owner = frame.fill(those_with_markup(columns, True), copy.out.text())
+        frame.write_content(copy.out.text(), owner, AS_MARKUP)
+
+    cdef inline int _write_prose(self, Frame frame) except -1:
+        """Writes the pending text unless it is only whitespace."""
+        if not is_blank(frame.pending):
+            if frame.is_quiet or self._keeps(self.paths.prose(frame.path), frame.line):
+                frame.out.write_escaped(frame.pending, AS_TEXT)
+            frame.pending = NO_TEXT
+
+    cdef inline int _write_pending(self, Frame frame) except -1:
+        self._write_prose(frame)
+        frame.out.write_escaped(frame.pending, AS_TEXT)
+
+    cdef int _leave(self, Frame frame, xmlNode* element) except -1:
+        if frame.out.size == frame.start_tag_end:
+            frame.out.size -= 1
+            frame.out.write_bytes(b"/>")
+        else:
+            frame.out.write_bytes(frame.name.end_tag)
+        if frame.opening is not None:
+            if frame.opening.is_root and not self.is_json:
+                frame.out.write_bytes(elements.epilog(self.tree.proxy(element)).encode())
+            self.buffer.add(frame.row, frame.opening, self.file)
+
+
+cdef inline bint repeats(Row row, Move move) except -1:
+    """Whether this is a second element where the spec has room for one."""
+    if move.opening is not None:
+        return move.opening.is_single and row.opened.has_bit(move.opening.index)
+    return move.state.is_single_value and not row.empty_among(move.state.texts)
+
+
+cdef tuple those_with_markup(tuple columns, bint wanted):
+    return tuple([column for column in columns if (<Column> column).is_markup == wanted])
