@@ -125,6 +125,13 @@ def test_a_wide_table_gives_up_its_largest_part(folder):
     assert len(tables["party"]) == 2
 
 
+def test_records_under_their_keys_are_one_table(folder):
+    users = {f"u{n}": {"age": n, "tags": ["x"]} for n in range(30)}
+    tables = folder(json.dumps({"users": users})).tables()
+    assert set(tables) == {"record", "users_entry", "tags"}
+    assert tables["users_entry"] == [{"age": n} for n in range(30)]
+
+
 def test_names_that_are_data_do_not_become_columns(folder):
     keys = [f"k{n}" for n in range(MAX_NAMES + 5)]
     markup = "".join(f"<{key}>1</{key}>" for key in keys)

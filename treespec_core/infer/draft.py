@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from treespec_core.infer.facts import Facts
+from treespec_core.infer.kinds import FEWEST_KEYS
 from treespec_core.infer.names import Wish, choose_names
 from treespec_core.infer.readings import choose_reading, field_for
 from treespec_core.infer.shapes import Place, Steps
@@ -118,6 +119,7 @@ def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: Taken) -> li
         place = outline.place
         elements = sorted({shape.name for shape in place.shapes if not shape.is_json})
         anchor = "" if outline is tops[0] else place.name
+        elements = [] if anchor and _is_keyed(outline) else elements
         nodes[outline] = DraftNode(name, table, anchor, place.facts.count, elements)
     for outline in ways:
         _fill(outline, nodes, prefixes, taken.source_columns | taken.columns.get(outline, set()))
@@ -129,10 +131,18 @@ def _root_name(place: Place) -> str:
     return JSON_ROOT if commonest.is_json else commonest.name
 
 
+def _is_keyed(outline: Outline) -> bool:
+    """Its elements have many names, which are keys and do not say what the table holds."""
+    return len({shape.name for shape in outline.place.shapes}) >= FEWEST_KEYS
+
+
 def _table_names(ways: Mapping[Outline, list[tuple[str, ...]]], taken: set[str]) -> list[str]:
     """A table is named as its element, unless that is a bare id or code under a single parent."""
     wishes = []
     for outline, (way, *others) in ways.items():
+        if _is_keyed(outline) and len(way) > 1:
+            wishes.append(Wish((*way[:-1], "entry"), "/".join(way[:-1]), "rows", 2))
+            continue
         has_one_parent = all(other[-2:] == way[-2:] for other in others)
         is_bare = not outline.place.elements and len(words := words_of(way[-1])) == 1
         stem = 2 if has_one_parent and is_bare and is_code(words) else 1

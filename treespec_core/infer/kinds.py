@@ -1,11 +1,13 @@
 """Which shapes are the same element at different paths."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from treespec_core.infer.shapes import Shape
 from treespec_core.infer.words import is_vague
 
 _TEXT = "."
+FEWEST_KEYS = 20
 
 
 class Kinds:
@@ -49,6 +51,15 @@ def recurring(shape: Shape, above: tuple[Shape, ...] = ()) -> Iterator[tuple[Sha
             break
     for child in shape.elements:
         yield from recurring(child, (shape, *above))
+
+
+def keyed_records(siblings: Iterable[Shape]) -> list[Shape]:
+    """The many siblings that differ in name and are alike inside, as under `{"a1": {...}, ...}`."""
+    parts = {shape: _parts(shape) for shape in siblings if shape.elements}
+    counts = Counter(part for each in parts.values() for part in each)
+    usual = {part for part, count in counts.items() if 2 * count > len(parts)}
+    records = [shape for shape, each in parts.items() if 2 * len(each & usual) > len(usual)]
+    return records if len({shape.name for shape in records}) >= FEWEST_KEYS else []
 
 
 def _recurs(outer: Shape, inner: Shape) -> bool:

@@ -35,12 +35,16 @@ def choose_names(wishes: Sequence[Wish], taken: Collection[str] = ()) -> list[st
         return _joined(wishes[index].steps[at] for at in sorted(kept[index]))
 
     while True:
-        options = {
-            index: _telling(wishes[index].steps, kept[index], rivals, plain in used)
-            for plain, group in _grouped(map(name, range(len(wishes)))).items()
-            for index in group
-            for rivals in [[wishes[other].steps for other in group if other != index]]
-        }
+        options: dict[int, list[int]] = {}
+        for plain, group in _grouped(map(name, range(len(wishes)))).items():
+            sharing = Counter(step for index in group for step in set(wishes[index].steps))
+            for index in group:
+                steps = wishes[index].steps
+                spare = {
+                    at: sharing[step] for at, step in enumerate(steps) if at not in kept[index]
+                }
+                is_alone = len(group) == 1 and plain in used
+                options[index] = [*spare][-1:] if is_alone else _telling(spare, len(group))
         if not any(options.values()):
             break
         # A step that alone tells one path apart is also the best word for its neighbours.
@@ -68,16 +72,10 @@ def _stem(wish: Wish) -> set[int]:
     return {telling, last - 1, last}
 
 
-def _telling(
-    steps: tuple[str, ...], kept: set[int], rivals: list[tuple[str, ...]], is_taken: bool
-) -> list[int]:
+def _telling(sharing: dict[int, int], rivals: int) -> list[int]:
     """The steps that the fewest rivals share, outermost first."""
-    spare = [at for at in range(len(steps)) if at not in kept]
-    if is_taken and not rivals:
-        return spare[-1:]
-    sharing = {at: sum(steps[at] in rival for rival in rivals) for at in spare}
     fewest = min(sharing.values(), default=0)
-    return [at for at in spare if sharing[at] == fewest < len(rivals)]
+    return [at for at, number in sharing.items() if number == fewest < rivals]
 
 
 def _joined(steps: Iterable[str]) -> str:

@@ -20,17 +20,21 @@ def is_prose(place: Place, is_root: bool = False) -> bool:
     if not children or children[0].is_json:
         return False
     facts = place.facts
+    has_only_markup = not is_root and all(map(_is_markup, children))
+    if not has_only_markup and not facts.loose_texts:
+        return False
     below = [*children, *(shape for child in children for shape in child.descendants())]
-    if not is_root and all(map(_is_markup, children)):
+    if has_only_markup:
         has_several = any(child.facts.repeats or child.name in _BLOCKS for child in children)
         is_marked_up = any(each.facts.loose_texts or each.name in _SURELY_MARKUP for each in below)
         is_foreign = all(child.uri in _MARKUP_URIS for child in children)
         if facts.loose_texts or facts.filled or is_foreign or (has_several and is_marked_up):
             return True
-    is_mostly_text = facts.loose_texts * _CHILDREN_PER_TEXT >= sum(c.facts.count for c in children)
+    counts = (child.facts.count for child in children)
+    is_mostly_text = facts.loose_texts * _CHILDREN_PER_TEXT >= max(1, sum(counts))
     # Text beside one element that has only attributes is a value with a note, and both are kept.
     wraps_text = any(each.facts.filled or each.facts.repeats or _is_markup(each) for each in below)
-    return facts.loose_texts > 0 and is_mostly_text and wraps_text
+    return is_mostly_text and wraps_text
 
 
 def _is_markup(shape: Shape) -> bool:

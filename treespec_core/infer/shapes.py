@@ -126,15 +126,22 @@ def _in_document_order(places: list[Place]) -> list[Place]:
         for place in places
     }
     waiting = {place: others - {None} for place, others in before.items()}
+    after: dict[Place | None, list[Place]] = {}
+    for place, others in before.items():
+        for other in others:
+            after.setdefault(other, []).append(place)
     ordered: list[Place] = []
 
     def urgency(place: Place) -> tuple[bool, int, bool]:
         is_reached = len(waiting[place]) < len(before[place])
         return not is_reached, len(waiting[place]), not (ordered and ordered[-1] in before[place])
 
+    freed: list[Place] = []
     while waiting:
-        ordered.append(min(waiting, key=urgency))
-        del waiting[ordered[-1]]
-        for others in waiting.values():
-            others.discard(ordered[-1])
+        ordered.append(last := min(freed or waiting, key=urgency))
+        del waiting[last]
+        successors = [place for place in after.get(last, []) if place in waiting]
+        for place in successors:
+            waiting[place].discard(last)
+        freed = [place for place in successors if not waiting[place]]
     return ordered

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from treespec_core.infer.kinds import Kinds, recurring
+from treespec_core.infer.kinds import Kinds, keyed_records, recurring
 from treespec_core.infer.parts import large_parts
 from treespec_core.infer.prose import is_prose
 from treespec_core.infer.shapes import Place, Shape, Steps
@@ -125,7 +125,12 @@ class _Outliner:
             yield steps, False
         for attribute in place.attributes:
             yield (*steps, attribute), False
-        for child in [] if is_one_value else self._elements(place):
+        children = [] if is_one_value else list(self._elements(place))
+        free = (shape for child in children for shape in child.shapes if shape not in self._folded)
+        if records := keyed_records(free):
+            self._rows.update(records)
+            self._has_joined |= self._kinds.join(records)
+        for child in children:
             if self._makes_rows(child):
                 self._rows.update(child.shapes)
                 self._has_joined |= self._kinds.join(child.shapes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from treespec_core.infer.coverage import Coverage, anchor_of
 from treespec_core.infer.draft import DraftNode, Prefixes, Taken, draft_nodes
@@ -27,7 +28,8 @@ from treespec_core.spec.yaml_text import YamlText
 
 
 def spec_from_text(text: str, folder: Path) -> TreeSpec:
-    return TreeSpec.from_dict(YamlText(folder, text).data, folder)
+    data: Any = YamlText(folder, text).data
+    return TreeSpec.from_dict(data, folder)
 
 
 def update_spec(
