@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.workbench import Workbench
+
 os.environ.update(DAGSTER_DISABLE_TELEMETRY="1", AWS_EC2_METADATA_DISABLED="true")
 
 settings.register_profile(
@@ -17,6 +19,11 @@ def corpus():
     if not os.environ.get("TREESPEC_CORPUS"):
         pytest.skip("TREESPEC_CORPUS does not name a folder of public sample files")
     return Path(os.environ["TREESPEC_CORPUS"]).resolve()
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Workbench(tmp_path)
 
 
 def pytest_addoption(parser):

@@ -14,7 +14,7 @@ from treespec_core.combine.align import Aligned
 from treespec_core.errors import TreespecError
 from treespec_core.sources.files import Shape
 from treespec_core.spec.catalog import ColumnInfo
-from treespec_core.spec.columns import FILE, TREE
+from treespec_core.spec.columns import FILE, LINE, TREE
 from treespec_core.spec.extensions import build_hooks
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
@@ -29,6 +29,8 @@ class Built:
     key: str
     document: bytes = b""
     error: str | None = None
+    root_line: int | None = None
+    """In the source."""
 
 
 def _write_all(
@@ -42,9 +44,10 @@ def _write_all(
     writer = DocumentWriter(
         index_rows(Schema(spec), collected, columns, build_hooks(spec)), is_edited
     )
+    lines = dict(collected[Schema(spec).root.name].group_by(FILE).agg(pl.min(LINE)).rows())
     for key, shape in shapes.items():
         try:
-            yield Built(key, writer.document(key, shape).encode())
+            yield Built(key, writer.document(key, shape).encode(), root_line=lines.get(key))
         except TreespecError as error:
             yield Built(key, error=str(error))
 

@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from treespec_core.batch.documents import originals
+from lxml import etree
+
+from treespec_core.batch.documents import Built, originals
 from treespec_core.batch.pool import in_batches
 from treespec_core.errors import TreespecError
 from treespec_core.flatten.files import Flattener
-from treespec_core.sources.files import SourceFile
+from treespec_core.sources.files import SourceFile, format_of
 from treespec_core.sources.storage import local_file
 from treespec_core.spec.extensions import Extensions
 from treespec_core.spec.schema import Schema
@@ -33,12 +35,21 @@ def rebuilt_sources(
                     errors[built.key] = built.error
                     continue
                 path = Path(folder, str(len(files)))
-                path.write_bytes(built.document)
+                path.write_bytes(_on_its_old_lines(built))
                 files.append(local_file(path, built.key))
         except TreespecError as error:
             done = {file.key for file in files}
             errors = {each.key: str(error) for each in receipts if each.key not in done} | errors
         yield sorted(files, key=lambda file: file.key), errors
+
+
+def _on_its_old_lines(built: Built) -> bytes:
+    """The declaration and DOCTYPE are not kept, so blank lines take their place."""
+    if format_of(built.key) != "xml" or built.root_line is None:
+        return built.document
+    body = built.document.partition(b"\n")[2]
+    line = etree.fromstring(body, etree.XMLParser(huge_tree=True, collect_ids=False)).sourceline
+    return b"\n" * (built.root_line - (line or 1)) + body
 
 
 def restore(

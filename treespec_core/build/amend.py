@@ -82,6 +82,22 @@ def amend(
     return _NEW_ROW_MARKUP.sub(cut_out, draft.text()), places
 
 
+@dataclass(frozen=True)
+class _Order:
+    """What the spec lists before and after something new, as seen from one element."""
+
+    earlier: list[Route]
+    later: list[Route]
+    later_members: list[str]
+
+    def inside(self, step: Match) -> "_Order":
+        earlier, later = (
+            [Route(route.elements[1:]) for route in routes if route.elements[:1] == (step,)]
+            for routes in (self.earlier, self.later)
+        )
+        return _Order(earlier, later, self.later_members)
+
+
 class _Amender:
     def __init__(self, draft: Draft, ways: Ways, is_json: bool) -> None:
         self._draft, self._ways, self._is_json = draft, ways, is_json
@@ -109,9 +125,10 @@ class _Amender:
 
     def add_cell(self, name: str) -> None:
         route, kind = self._ways.cells[name]
-        names = list(self._ways.cells)
-        later = [self._ways.cells[other][0] for other in names[names.index(name) + 1 :]]
-        element = self._reach(route.elements, later, list(self._ways.members), ends_in_leaf=True)
+        routes = [way for way, _ in self._ways.cells.values()]
+        at = list(self._ways.cells).index(name)
+        order = _Order(routes[:at], routes[at + 1 :], list(self._ways.members))
+        element, _ = self._reach(route.elements, order, ends_in_leaf=True)
         if route.attribute:
             token = self._draft.token(layout.ATTRIBUTE + name)
             element.set(attribute_tag(route.attribute), token)
@@ -134,11 +151,12 @@ class _Amender:
         else:
             members = list(self._ways.members)
             later = members[members.index(member) + 1 :]
-            routes = [self._ways.members[other][0] for other in later]
-            parent = self._reach(wrappers, routes, later, ends_in_leaf=False)
+            fields = [way for way, _ in self._ways.cells.values()]
+            order = _Order(fields, [self._ways.members[other][0] for other in later], later)
+            parent, order = self._reach(wrappers, order, ends_in_leaf=False)
             if self._is_json:
                 self._prepare_member(parent, match, link.many)
-            index = self._index_before(parent, [], later)
+            index = self._index_in(parent, order)
         element = self._draft.create(parent, match, index, is_leaf=False)
         start, end = self._draft.node(_NEW_ROW + member), self._draft.node(_NEW_ROW_END)
         before = text_before(element)
@@ -161,37 +179,33 @@ class _Amender:
             parent.append(etree.ProcessingInstruction(json_elements.ARRAY_TARGET, match.names[0]))
 
     def _reach(
-        self,
-        steps: Sequence[Match],
-        later: list[Route],
-        later_members: list[str],
-        ends_in_leaf: bool,
-    ) -> Element:
-        """The element at the end of the steps. A new one goes before later fields."""
+        self, steps: Sequence[Match], order: _Order, ends_in_leaf: bool
+    ) -> tuple[Element, _Order]:
+        """The element at the end of the steps, made if need be, and the order inside it."""
         element = self._draft.element
-        for depth, step in enumerate(steps):
-            later = [route for route in later if len(route.elements) > depth]
+        for depth, step in enumerate(steps, start=1):
             found = self._draft.find(element, step)
             if found is None:
-                matches = [route.elements[depth] for route in later]
-                index = self._index_before(element, matches, later_members)
-                is_leaf = ends_in_leaf and depth == len(steps) - 1
-                found = self._draft.create(element, step, index, is_leaf)
-            element, later = found, [route for route in later if route.elements[depth] == step]
-        return element
+                is_leaf = ends_in_leaf and depth == len(steps)
+                found = self._draft.create(element, step, self._index_in(element, order), is_leaf)
+            element, order = found, order.inside(step)
+        return element, order
 
-    def _index_before(self, parent: Element, matches: list[Match], members: list[str]) -> int:
-        fields = (route.elements for route, _ in self._ways.cells.values())
-        known = [step for steps in fields for step in steps if step not in matches]
+    def _index_in(self, parent: Element, order: _Order) -> int:
+        """After all that the spec has earlier, and before what it has later."""
         index = len(parent)
         for at, node in reversed(list(enumerate(parent))):
-            if not is_element(node):
-                index = at if _run_of(self._draft.mark_of(node)) in members else index
-            elif any(match.fits(str(node.tag)) for match in matches):
-                index = at
-            elif any(step.fits(str(node.tag)) for step in known):
+            if _starts_any(order.earlier, node):
                 break
+            is_later_run = _run_of(self._draft.mark_of(node)) in order.later_members
+            if is_later_run or _starts_any(order.later, node):
+                index = at
         return index
+
+
+def _starts_any(routes: list[Route], node: Element) -> bool:
+    firsts = (route.elements[0] for route in routes if route.elements)
+    return is_element(node) and any(match.fits(str(node.tag)) for match in firsts)
 
 
 def _run_of(mark: str) -> str | None:

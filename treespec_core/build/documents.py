@@ -43,12 +43,12 @@ class DocumentWriter:
             return json_document(roots, shape)
         if len(roots) != 1:
             raise TreespecError(f"an XML document has one root, but {len(roots)} rows are in it")
-        return f"{_DECLARATION}{roots[0]}\n"
+        return f"{_DECLARATION}{roots[0].lstrip()}\n"
 
     def _place_of_root(self, row: Row) -> Place:
         as_json = f'<{json_elements.ITEM} {json_elements.KIND}="{json_elements.OBJECT}"/>'
         return Place(
-            "", {}, as_json if self._format == "json" else f"<{row.writer.table.elements[0]}/>"
+            "", {}, as_json if self._format == "json" else f"\n<{row.writer.table.elements[0]}/>"
         )
 
     def _write(self, row: Row, place: Place | None) -> str:

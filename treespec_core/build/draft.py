@@ -104,8 +104,12 @@ class Draft:
         if prefix is not None and (not prefix or prefix in parent.nsmap):
             return parent.nsmap.get(prefix or None)
         siblings = parent.iterchildren(etree.Element)
-        alike = (each for each in siblings if any(map(is_element, each)) != is_leaf)
-        return split_tag(str(next(alike, parent).tag))[0]
+        alike = (each for each in siblings if any(map(self._is_or_marks_element, each)) != is_leaf)
+        uris = {split_tag(str(each.tag))[0] for each in alike}
+        return uris.pop() if len(uris) == 1 else split_tag(str(parent.tag))[0]
+
+    def _is_or_marks_element(self, node: Element) -> bool:
+        return is_element(node) or self.mark_of(node).startswith(layout.RUN)
 
     def _child_indent(self, parent: Element) -> str:
         holds_text = any(self.mark_of(each)[:1] in (layout.TEXT, layout.INLINE) for each in parent)
@@ -113,12 +117,8 @@ class Draft:
             return ""
         if (sibling := next(parent.iterchildren(etree.Element), None)) is not None:
             return _indent(sibling)
-        own = self._own_indent(parent)
+        own = _indent(parent)
         return own and own + _STEP
-
-    def _own_indent(self, element: Element) -> str:
-        is_bare_root = element is self.element and not len(element) and not self._outside.nsmap
-        return _indent(element) or ("\n" if is_bare_root else "")
 
     def _put(self, parent: Element, element: Element, index: int, indent: str) -> None:
         """The new element is last so far. Whitespace belongs to whatever follows it."""

@@ -48,7 +48,8 @@ def _say_run(report: "RunReport") -> None:
         say(f"Trees: {report.trees_built:,} built, {report.trees_removed:,} removed.")
     _section("The spec was inferred again, to fit new files", report.spec_changes, None)
     _say_contents(report, _SHOWN)
-    new = [each for each in report.unmapped if each.path in set(report.new_unmapped)]
+    new_paths = set(report.new_unmapped)
+    new = [each for each in report.unmapped if each.path in new_paths]
     _section("New unmapped paths", _unmapped(new), _SHOWN)
     if known := len(report.unmapped) - len(new):
         say("", f"{counted(known, 'path')} unmapped as before; `treespec status` lists them.")

@@ -31,7 +31,7 @@ class Aligned:
         self.frames: Frames = {name: self._read(each, scan) for name, each in schema.tables.items()}
 
     def _own_columns(self, table: Table) -> list[ColumnInfo]:
-        met: dict[str, set[TypeName]] = {}
+        met: dict[str, set[TypeName | None]] = {}
         for file in self._files:
             for name, kind in file.extra_columns.get(table.name, {}).items():
                 met.setdefault(name, set()).add(kind)
@@ -44,7 +44,7 @@ class Aligned:
             scale = self._digits(table, name, field.type)[1] if field.scale is None else field.scale
             own.append(ColumnInfo(name, field.type, "field", table.path_of(name), name, scale))
         for staged in (*sorted(names, key=names.__getitem__), *sorted(computed)):
-            kind = common_type(met[staged])
+            kind = common_type(met[staged]) or "string"
             scale = self._digits(table, staged, kind)[1]
             if staged in names:
                 path = f"{table.path}/{display_path(staged)}".removesuffix("/.")

@@ -10,18 +10,20 @@ from treespec_core.errors import SourceError, TreespecError
 from treespec_core.flatten.casting import reject_columns
 from treespec_core.flatten.object_walker import ObjectRow
 from treespec_core.flatten.python_values import as_text, staged_columns
+from treespec_core.flatten.results import ColumnTypes
 from treespec_core.flatten.rows import first_id
 from treespec_core.spec import columns
 from treespec_core.spec.discovered import is_discovered, name_columns
 from treespec_core.spec.hooks import HookRegistry, Row, run_hooks
-from treespec_core.spec.models import TypeName
 from treespec_core.spec.schema import Schema, Table
 
 
 @dataclass
 class StagedRows:
+    """Only those of one file have extra types."""
+
     frame: pl.DataFrame
-    extra_types: dict[str, TypeName] = field(default_factory=dict)
+    extra_types: ColumnTypes = field(default_factory=dict)
     rejects: list[pl.DataFrame] = field(default_factory=list)
 
 

@@ -11,10 +11,10 @@ from typing import Any
 import polars as pl
 
 from treespec_core.errors import TreespecError
-from treespec_core.flatten.results import common_type
+from treespec_core.flatten.results import ColumnTypes, common_type
 from treespec_core.spec.classes import type_name
 from treespec_core.spec.discovered import is_discovered
-from treespec_core.spec.models import FieldSpec, TypeName
+from treespec_core.spec.models import FieldSpec
 from treespec_core.spec.schema import Table
 from treespec_core.spec.value_types import is_typed, value_type
 
@@ -57,7 +57,7 @@ def staged_series(values: Sequence[Any], field: FieldSpec, timezone: str) -> pl.
 
 def staged_columns(
     rows: Sequence[Mapping[str, Any]], table: Table, timezone: str
-) -> tuple[list[pl.Series], dict[str, TypeName]]:
+) -> tuple[list[pl.Series], ColumnTypes]:
     """The columns of the rows, and the types of those that the spec does not list."""
     series, extra = [], {}
     for name in dict.fromkeys(name for row in rows for name in row):
@@ -65,8 +65,7 @@ def staged_columns(
         if name not in table.fields:
             _check_name(name, table)
             kinds = {type(v.value if isinstance(v, Enum) else v) for v in values if v is not None}
-            if kinds:
-                extra[name] = common_type(set(map(type_name, kinds)))
+            extra[name] = common_type(map(type_name, kinds))
         series.append(
             staged_series(values, table.fields.get(name, FieldSpec()), timezone).alias(name)
         )

@@ -1,11 +1,15 @@
 """What flattening one file came to, apart from its rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from treespec_core.errors import PassingError, SourceError
 from treespec_core.sources.files import Shape, SourceFile
 from treespec_core.spec.models import TypeName
+
+ColumnTypes = dict[str, TypeName | None]
+"""None for a column that has had only nulls."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Flattened:
     seconds: float = 0
     failure: Failure | None = None
     rows: dict[str, int] = field(default_factory=dict)
-    extra_columns: dict[str, dict[str, TypeName]] = field(default_factory=dict)
+    extra_columns: dict[str, ColumnTypes] = field(default_factory=dict)
     """By table, the columns that the spec does not list. They are staged as text."""
     digits: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)
     """By table and decimal column, the most digits before and after the point."""
@@ -44,7 +48,9 @@ class Flattened:
         return self.file.key
 
 
-def common_type(types: set[TypeName]) -> TypeName:
+def common_type(kinds: Iterable[TypeName | None]) -> TypeName | None:
+    if not (types := {kind for kind in kinds if kind}):
+        return None
     if len(types) == 2 and types & {"decimal", "float"}:
         types = types - {"int"}
     return next(iter(types)) if len(types) == 1 else "string"

@@ -1,18 +1,18 @@
 """Turning the rows of several files into staged frames, and keeping each file's account."""
 
 from collections.abc import Callable
+from itertools import compress
 
 import polars as pl
 
 from treespec_core.errors import SourceError, TreespecError
 from treespec_core.flatten.casting import cast, unescape_json
 from treespec_core.flatten.object_rows import StagedRows, stage_hooked
-from treespec_core.flatten.results import Failure, Flattened, common_type
+from treespec_core.flatten.results import ColumnTypes, Failure, Flattened, common_type
 from treespec_core.flatten.rows import Unmapped
 from treespec_core.spec.columns import FILE, ID, REJECTS, REPORT_SCHEMAS, UNMAPPED, file_column
 from treespec_core.spec.discovered import is_discovered
 from treespec_core.spec.hooks import HookRegistry, has_hooks
-from treespec_core.spec.models import TypeName
 from treespec_core.spec.plan import PROBE_PREFIX
 from treespec_core.spec.schema import Schema, Table
 from treespec_core.spec.value_types import scale_of, whole_digits
@@ -57,10 +57,10 @@ class Staging:
         self._waiting.setdefault(table.name, []).append(frame)
         for rejects in staged.rejects:
             self._add_rejects(rejects)
-        extra: dict[str, TypeName] = {
-            name: "string" for name in frame.columns if is_discovered(name)
-        }
-        self._note_extra_columns(table, frame, extra | staged.extra_types)
+        if staged.extra_types:
+            self._note_columns(frame[FILE][0], table, staged.extra_types)
+        else:
+            self._note_discovered(table, frame)
         types = {name: field.type for name, field in table.fields.items()} | staged.extra_types
         self._note_digits(table, frame, [n for n in frame.columns if types.get(n) == "decimal"])
 
@@ -103,16 +103,14 @@ class Staging:
                 self.results[key].attributes.setdefault(name.removeprefix(PROBE_PREFIX), value)
         return frame.drop(probes)
 
-    def _note_extra_columns(
-        self, table: Table, frame: pl.DataFrame, types: dict[str, TypeName]
-    ) -> None:
-        if not types:
-            return
-        for key, *counts in frame.group_by(FILE).agg(pl.col(list(types)).count()).iter_rows():
-            known = self.results[key].extra_columns.setdefault(table.name, {})
-            for (name, kind), count in zip(types.items(), counts, strict=True):
-                if count:
-                    known[name] = common_type({kind, known.get(name, kind)})
+    def _note_discovered(self, table: Table, frame: pl.DataFrame) -> None:
+        if names := list(filter(is_discovered, frame.columns)):
+            for key, *counts in frame.group_by(FILE).agg(pl.col(names).count()).iter_rows():
+                self._note_columns(key, table, dict.fromkeys(compress(names, counts), "string"))
+
+    def _note_columns(self, key: str, table: Table, types: ColumnTypes) -> None:
+        known = self.results[key].extra_columns.setdefault(table.name, {})
+        known |= {name: common_type([kind, known.get(name)]) for name, kind in types.items()}
 
     def _note_digits(self, table: Table, frame: pl.DataFrame, names: list[str]) -> None:
         for name in names:

@@ -92,8 +92,8 @@ def new_parser(
     dtd: Path | None, **events: Any
 ) -> "etree.XMLPullParser[tuple[str, etree._Element]]":
     parser = etree.XMLPullParser(**{"events": (), **events}, load_dtd=bool(dtd), **_OPTIONS)
-    if dtd:
-        parser.resolvers.add(_Entities(_declarations(dtd, dtd.stat().st_mtime_ns)))
+    # Needed with no DTD too: collect_ids=False makes libxml2 ask for one despite load_dtd=False.
+    parser.resolvers.add(_Entities(_declarations(dtd, dtd.stat().st_mtime_ns) if dtd else " "))
     return parser
 
 

@@ -62,7 +62,7 @@ class _Number(ValueType):
         if len(marks) == 2:
             return marks[0], marks[1]
         if len(marks) == 1 and self.field.type == "int":
-            return marks[0], "."
+            return marks[0], "," if marks[0] == "." else "."
         if len(marks) == 1 and not re.search(r"[^0-9#][0-9#]{3}$", example):
             return "", marks[0]
         raise ValueError(f"{example!r} does not show a decimal mark; write it like 1.234,56 or 0,5")

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from treespec_core.errors import StoreError
 from treespec_core.spec.columns import file_column
-from treespec_core.store.disk import fresh_name, sync, write_whole
+from treespec_core.store.disk import fresh_name, sync, write_whole, writing
 from treespec_core.store.receipts import Receipt
 
 RECEIPTS = "receipts.json"
@@ -59,7 +59,7 @@ class SegmentWriter:
         self._folder.mkdir(exist_ok=True)
         keys = set(rows[file_column(table)].unique())
         part = Part(f"{table}.{len(self._keys)}.parquet", min(keys), max(keys))
-        rows.write_parquet(self._folder / part.name, compression_level=1, statistics=False)
+        _write_part(rows, self._folder / part.name)
         self._segment.parts.setdefault(table, []).append(part)
         self._keys[part] = keys
 
@@ -90,9 +90,14 @@ class SegmentWriter:
             return False
         if not keys <= good:
             rows = pl.read_parquet(path.read_bytes())
-            rows.filter(pl.col(file_column(table)).is_in(good)).write_parquet(path)
+            _write_part(rows.filter(pl.col(file_column(table)).is_in(good)), path)
         sync(path)
         return True
+
+
+def _write_part(rows: pl.DataFrame, path: Path) -> None:
+    with writing(path):
+        rows.write_parquet(path, compression_level=1, statistics=False)
 
 
 @dataclass

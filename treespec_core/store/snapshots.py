@@ -16,7 +16,7 @@ from treespec_core.sources.files import Shape
 from treespec_core.spec.catalog import Catalog, RejectedColumn, UnmappedPath
 from treespec_core.spec.columns import REPORT_SCHEMAS
 from treespec_core.spec.tree_spec import TreeSpec
-from treespec_core.store.disk import fresh_name, hold_shared, sync, write_whole
+from treespec_core.store.disk import fresh_name, hold_shared, sync, write_whole, writing
 
 MANIFEST = "manifest.json"
 CURRENT = "tables"
@@ -145,7 +145,8 @@ def publish(
     try:
         for name, frame in tables.items():
             path = table_path(folder, name)
-            frame.sink_parquet(path, compression_level=1, row_group_size=group_rows.get(name))
+            with writing(path):
+                frame.sink_parquet(path, compression_level=1, row_group_size=group_rows.get(name))
             sync(path)
             written = pl.scan_parquet(path, glob=False, hive_partitioning=False)
             manifest.catalog[name].rows = written.select(pl.len()).collect().item()

@@ -1,0 +1,184 @@
+"""Dedup, case by case."""
+
+from itertools import permutations
+
+import pytest
+
+from tests.workbench import Workbench, canonical, many, records_spec, spec_of
+
+FIELDS = {"id": "@id", "v": {"path": "@v", "type": "int"}}
+
+
+def orders_spec(line=None, join_key=None, fields=FIELDS, cardinality="many", **rule):
+    child = many("line", join_key=join_key, cardinality=cardinality)
+    root = {"table": "r", "fields": {}, "children": {"o": many("o"), "gone": many("gone")}}
+    nodes = {
+        "r": root,
+        "o": {"table": "o", "fields": fields, "children": {"line": child}},
+        "line": {"table": "line", "fields": {"n": "."}, **(line or {})},
+        "gone": {"table": "gone", "fields": FIELDS},
+    }
+    rule = {"table": "o", "key": "id", "strategy": "last_wins", "cascade": True, **rule}
+    return spec_of(nodes, batching={"dedup": rule})
+
+
+def order(v, *lines, id=1):
+    return f'<r><o id="{id}" v="{v}">{"".join(f"<line>{each}</line>" for each in lines)}</o></r>'
+
+
+def gone(v):
+    return f'<r><gone id="1" v="{v}"/></r>'
+
+
+VERSIONED = {"order_by": "v", "deletes": {"table": "gone", "key": "id", "order_by": "v"}}
+
+
+@pytest.mark.parametrize(
+    ("documents", "versions", "lines"),
+    [
+        pytest.param([order(2, "b"), order(1, "a")], [2], ["b", "a"], id="late old copy"),
+        pytest.param(
+            [order(2, "b"), gone(3), order(1, "a")], [], [], id="late copy after a delete"
+        ),
+        pytest.param([order(2, "b"), gone(3), order(4, "c")], [4], ["c"], id="back after a delete"),
+        pytest.param([order(3, "a"), gone(3)], [], [], id="a tie is not later"),
+    ],
+)
+def test_versions_decide_in_whatever_order_files_arrive(tmp_path, documents, versions, lines):
+    for attempt, arrivals in enumerate(permutations(documents)):
+        bench = Workbench(tmp_path / str(attempt))
+        for index, document in enumerate(arrivals):
+            bench.run(orders_spec(**VERSIONED), {f"{index}.xml": document})
+        assert (bench.column("o", "v"), bench.column("line", "n")) == (versions, lines)
+
+
+def test_times_are_ordered_across_offsets(bench):
+    fields = {**FIELDS, "at": {"path": "@at", "type": "datetime"}}
+    records = (
+        '<o id="1" v="2" at="2025-01-01T09:00Z"/><o id="1" v="1" at="2025-01-01T10:00+02:00"/>'
+    )
+    bench.run(orders_spec(fields=fields, order_by="at"), f"<r>{records}</r>")
+    assert bench.column("o", "v") == [2]
+
+
+def test_equal_siblings_are_separate_facts(bench):
+    bench.run(orders_spec(), {"a.xml": order(1, "pay", "pay"), "b.xml": order(1, "pay", "pay")})
+    assert bench.rows("line", "n", "_file") == [("pay", "b.xml")] * 2
+
+
+def test_a_primary_key_holds_only_among_the_children_of_one_parent(bench):
+    files = {"a.xml": order(1, 1, id="A"), "b.xml": order(1, 1, id="B")}
+    bench.run(orders_spec(line={"primary_key": "n"}), files)
+    assert bench.column("line", "n") == ["1", "1"]
+
+
+def test_children_whose_join_key_differs_from_the_winners_go(bench):
+    files = {"a.xml": order(1, "a"), "b.xml": order(2, "b"), "c.xml": order(2, "c")}
+    bench.run(orders_spec(join_key="v"), files)
+    assert bench.rows("line") == [(2, "c"), (2, "b")]
+
+
+def test_a_member_of_one_is_adopted_only_where_the_winner_has_none(bench):
+    spec = orders_spec(cardinality="one")
+    bench.run(spec, {"a.xml": order(1, "a"), "b.xml": order(2, "b"), "c.xml": order(3)})
+    assert bench.column("line", "n") == ["b"]
+
+
+def test_without_cascade_only_the_table_is_touched(bench):
+    bench.run(orders_spec(cascade=False), {"a.xml": order(1, "a"), "b.xml": order(2, "a")})
+    assert (bench.column("o", "v"), bench.column("line", "n")) == ([2], ["a", "a"])
+
+
+def test_without_cascade_a_deleted_record_still_takes_its_children(bench):
+    bench.run(orders_spec(cascade=False, **VERSIONED), {"a.xml": order(1, "a"), "b.xml": gone(2)})
+    assert bench.rows("line") == []
+
+
+def test_rows_without_a_key_are_kept_and_reported(bench):
+    report = bench.run(orders_spec(), '<r><o v="1"/><o v="1"/></r>')
+    assert (report.tables["o"].rows, report.tables["o"].keyless) == (2, 2)
+
+
+def test_error_names_the_key_and_both_files_and_publishes_nothing(bench):
+    spec = orders_spec(strategy="error", cascade=False)
+    bench.run(spec, {"a.xml": order(1, id="K7")})
+    with pytest.raises(ValueError, match=r"id=K7 is in a\.xml \(line 1\) and in b\.xml"):
+        bench.run(spec, {"b.xml": order(2, id="K7")})
+    assert bench.column("o", "v") == [1]
+
+
+def test_a_cascade_spares_other_parents_rows_in_a_shared_table(bench):
+    spec = spec_of(
+        """
+        r:
+          table: r
+          fields: {}
+          children: {o: {node: o, cardinality: many}, note: &note {node: note, cardinality: many}}
+        o: {table: o, fields: {id: "@id"}, children: {note: *note}}
+        note: {table: note, fields: {n: .}}
+        """,
+        batching={
+            "dedup": {"table": "o", "key": "id", "cascade": True, "tables": {"note": {"key": "n"}}}
+        },
+    )
+    document = '<r><note>x</note><o id="1"><note>x</note></o></r>'
+    bench.run(spec, {"a.xml": document, "b.xml": document})
+    assert bench.rows("note", "_file", "_parent_table") == [
+        ("a.xml", "r"),
+        ("a.xml", "o"),
+        ("b.xml", "r"),
+    ]
+
+
+def test_a_table_nested_in_itself_merges_at_every_depth(bench):
+    rule = {"table": "o", "key": "id", "strategy": "last_wins", "cascade": True}
+    spec = records_spec({"id": "@id"}, children={"o": many("o")}, batching={"dedup": rule})
+    files = {
+        "a.xml": '<r><o id="1"><o id="2"><o id="1"/></o></o></r>',
+        "b.xml": '<r><o id="1"><o id="2"><o id="3"/></o></o></r>',
+    }
+    bench.run(spec, files)
+    merged = '<r><o id="1"><o id="2"><o id="3"/><o id="1"/></o></o></r>'
+    assert canonical(bench.rebuilt()["b.xml"]) == canonical(merged)
+
+
+def test_several_rules_each_cover_their_own_table(bench):
+    spec = orders_spec()
+    rules = [spec.batching.dedup, spec.batching.dedup.model_copy(update={"table": "gone"})]
+    spec.batching.dedup = rules
+    bench.run(spec, {"a.xml": order(1), "b.xml": order(2), "c.xml": gone(1), "d.xml": gone(2)})
+    assert (bench.column("o", "v"), bench.column("gone", "v")) == ([2], [2])
+
+
+def test_a_key_that_no_file_of_an_open_node_has_is_named(bench):
+    spec = records_spec(None, batching={"dedup": {"table": "o", "key": "order_id"}})
+    with pytest.raises(ValueError, match="no file has it; did you mean 'orderId'"):
+        bench.run(spec, '<r><o orderId="1"/></r>')
+
+
+def test_history_has_each_version_with_its_own_children(bench):
+    documents = [order(2, "b"), order(1, "a"), order(2, "b"), gone(3), order(5, "c")]
+    bench.run(
+        orders_spec(history=True, **VERSIONED), {f"{i}.xml": d for i, d in enumerate(documents)}
+    )
+    versions = bench.table("o_history").sort("v")
+    assert versions.select("v", "_valid_from", "_valid_to").rows() == [
+        (1, 1, 2),
+        (2, 2, 3),
+        (5, 5, None),
+    ]
+    lines = bench.table("line_history").sort("n")
+    assert lines.select("n", "_valid_from", "_valid_to").rows() == [
+        ("a", 1, 2),
+        ("b", 2, 3),
+        ("c", 5, None),
+    ]
+    assert lines["_parent_id"].to_list() == versions["_id"].to_list()
+
+
+def test_history_with_no_order_by_is_dated_by_file(bench):
+    bench.run(orders_spec(history=True), {"a.xml": order(1), "b.xml": order(2)})
+    assert bench.rows("o_history", "_valid_from", "_valid_to") == [
+        ("a.xml", "b.xml"),
+        ("b.xml", None),
+    ]

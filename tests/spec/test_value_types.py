@@ -1,0 +1,118 @@
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+
+import pytest
+
+from tests.workbench import records_spec
+
+REJECT = object()
+INFINITY = float("inf")
+
+
+def utc(*parts):
+    return datetime(*parts, tzinfo=UTC)
+
+
+CASES = [
+    (
+        {"type": "int"},
+        {"9007199254740993": 9007199254740993, "+07": 7, " -3 ": -3, "": None}
+        | dict.fromkeys(["12 boxes", "1.0", "1_000", "9" * 25, "\u0663"], REJECT),
+    ),
+    ({"type": "int", "format": "1.234"}, {"1.234.567": 1234567, "12": 12, "1.5": REJECT}),
+    (
+        {"type": "decimal"},
+        {text: Decimal(text) for text in ["12345678901234567.89", "1.50", ".5", "5.", "-0", "+01"]}
+        | dict.fromkeys(["4,25", "1e3", "NaN", ".", "1" * 39], REJECT),
+    ),
+    (
+        {"type": "decimal", "scale": 2},
+        {"1.5": Decimal("1.5"), "2.500": Decimal("2.5"), "3.25": Decimal("3.25"), "1.005": REJECT},
+    ),
+    (
+        {"type": "decimal", "format": "1.234,56"},
+        {"4,25": Decimal("4.25"), "1.234,5": Decimal("1234.5"), "4.25": REJECT},
+    ),
+    (
+        {"type": "float"},
+        {"1e3": 1000.0, "0.1": 0.1, "INF": INFINITY, "-INF": -INFINITY}
+        | dict.fromkeys(["inf", "1e999", "1,5"], REJECT),
+    ),
+    ({"type": "bool"}, {"true": True, "0": False, "1": True, "True": REJECT, "yes": REJECT}),
+    ({"type": "bool", "format": "Y/N"}, {"Y": True, "N": False, "1": REJECT}),
+    (
+        {"type": "date"},
+        dict.fromkeys(["2025-03-09", "2025-03-09+01:00"], date(2025, 3, 9))
+        | dict.fromkeys(["2025-02-30", "2025-3-9", "0000-01-01", "2025-03-09T10:00:00"], REJECT),
+    ),
+    ({"type": "date", "format": "%d/%m/%Y"}, {"09/03/2025": date(2025, 3, 9), "09/03/25": REJECT}),
+    (
+        {"type": "time"},
+        {"10:00:00.5": time(10, 0, 0, 500000), "09:00Z": time(9), "24:00:00": time(0)}
+        | {"25:00:00": REJECT},
+    ),
+    (
+        {"type": "datetime"},
+        {
+            "2025-03-09T23:30:00-05:00": utc(2025, 3, 10, 4, 30),
+            "2025-03-09T10:00+02:00": utc(2025, 3, 9, 8),
+            "2025-07-01T12:00:00": utc(2025, 7, 1, 10),
+            "2025-01-31T24:00:00Z": utc(2025, 2, 1),
+            "9999-12-31T23:59:59.1234567Z": utc(9999, 12, 31, 23, 59, 59, 123456),
+            "2025-03-30T02:30:00": REJECT,
+            "2025-03-09": REJECT,
+        },
+    ),
+    (
+        {"type": "datetime", "format": "%Y%m%d%H%M%S%z"},
+        {"20250309233000-0500": utc(2025, 3, 10, 4, 30), "20250309": REJECT},
+    ),
+    ({"type": "datetime", "format": "%d.%m.%Y"}, {"01.07.2025": utc(2025, 6, 30, 22)}),
+]
+
+
+@pytest.mark.parametrize(("field", "values"), CASES, ids=[str(field) for field, _ in CASES])
+def test_each_spelling_gives_its_value_or_a_reject_and_is_rebuilt_as_written(bench, field, values):
+    document = "<r>\n" + "".join(f"<o><v>{text}</v></o>\n" for text in values) + "</r>"
+    bench.run(records_spec({"v": {"path": "v", **field}}, timezone="Europe/Madrid"), document)
+
+    assert bench.column("o", "v") == [None if v is REJECT else v for v in values.values()]
+    assert bench.rows("_rejects", "file", "line", "path", "text") == [
+        ("a.xml", line, "/r/o/v", text)
+        for line, (text, value) in enumerate(values.items(), start=2)
+        if value is REJECT
+    ]
+    bench.assert_lossless()
+
+
+def test_mixed_scales_are_exact_in_one_column(bench):
+    spec = records_spec({"v": {"path": "@v", "type": "decimal"}})
+    bench.run(spec, {"a.xml": '<r><o v="1.5"/></r>'})
+    bench.run(spec, {"b.xml": '<r><o v="1.23456"/></r>'})
+    assert bench.column("o", "v") == [Decimal("1.5"), Decimal("1.23456")]
+
+    (bench.inbox / "b.xml").unlink()
+    bench.run(spec, prune=True)
+    assert bench.table("o")["v"].dtype.scale == 1
+
+
+def test_a_value_that_another_files_scale_leaves_no_room_for_is_a_reject(bench):
+    large, small = "9" * 30, "0." + "1" * 20
+    files = {"a.xml": f'<r><o v="{large}"/></r>', "b.xml": f'<r><o v="{small}"/></r>'}
+    bench.run(records_spec({"v": {"path": "@v", "type": "decimal"}}), files)
+    assert bench.column("o", "v") == [None, Decimal(small)]
+    assert bench.rows("_rejects", "file", "text") == [("a.xml", large)]
+    assert large in bench.rebuilt()["a.xml"]
+    bench.assert_lossless()
+
+
+def test_under_bad_values_error_the_file_fails_alone(bench):
+    spec = records_spec({"v": {"path": "v", "type": "int"}}, bad_values="error")
+    files = {
+        "a.xml": "<r><o><v>1</v></o>\n<o><v>12 boxes</v></o></r>",
+        "b.xml": "<r><o><v>2</v></o></r>",
+    }
+    (failed,) = bench.run(spec, files).failed
+    assert (failed.file, failed.line) == ("a.xml", 2)
+    assert "'12 boxes' at /r/o/v does not fit the type int" in failed.cause
+    assert bench.column("o", "v") == [2]
