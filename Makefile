@@ -24,11 +24,13 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The peers get an environment of their own. Options go in BENCH="...".
 bench: $(VENV)/.installed-dev
-	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
-	$(BIN)/python -m benchmarks $(BENCH)
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet -r benchmarks/requirements.txt
+	$(BIN)/python -m benchmarks --peers .venv-peers/bin/python $(BENCH)
 
-BUILT_FROM := pyproject.toml constraints.txt $(wildcard setup.py treespec_core/*/*.pyx treespec_core/*/*.pxd)
+BUILT_FROM := pyproject.toml constraints.txt setup.py $(wildcard treespec_core/flatten/compiled/*.p[yx][xi])
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

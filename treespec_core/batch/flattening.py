@@ -12,6 +12,7 @@ from treespec_core.batch.progress import Progress, no_progress
 from treespec_core.errors import SourceError
 from treespec_core.flatten.files import Flattener
 from treespec_core.flatten.results import Failure, Flattened
+from treespec_core.flatten.walkers import warn_if_slow
 from treespec_core.sources.files import SourceFile
 from treespec_core.sources.opening import Opener
 from treespec_core.spec.extensions import Extensions
@@ -44,6 +45,7 @@ def flatten_files(
     """A receipt for each file. One whose content is unchanged is parsed only under `force`."""
     if not files:
         return []
+    warn_if_slow()
     plan, ledger = plan_hash(spec), ledger or store.ledger()
     store.save_plan(plan, spec)
     tasks = [_task(file, ledger, plan, force) for file in sorted(files, key=lambda file: file.key)]

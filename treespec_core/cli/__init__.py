@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from treespec_core.cli import diagram, explain, infer, rebuild, run, status, verify
+from treespec_core.cli import diagram, explain, infer, init, rebuild, run, schema, status, verify
 from treespec_core.cli.terminal import warn
 from treespec_core.errors import CombineError, TreespecError
 
@@ -17,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
+    init.init,
     run.run,
     infer.infer,
     rebuild.rebuild,
@@ -24,6 +25,7 @@ for command in (
     status.status,
     explain.explain,
     diagram.diagram,
+    schema.schema,
 ):
     app.command()(command)
 

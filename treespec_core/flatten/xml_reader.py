@@ -88,9 +88,7 @@ def explain(error: etree.XMLSyntaxError) -> SourceError:
     return SourceError(f"not well-formed XML at column {column}: {cause}", line)
 
 
-def new_parser(
-    dtd: Path | None, **events: Any
-) -> "etree.XMLPullParser[tuple[str, etree._Element]]":
+def new_parser(dtd: Path | None, **events: Any) -> "etree.XMLPullParser[etree._Element]":
     parser = etree.XMLPullParser(**{"events": (), **events}, load_dtd=bool(dtd), **_OPTIONS)
     # Needed with no DTD too: collect_ids=False makes libxml2 ask for one despite load_dtd=False.
     parser.resolvers.add(_Entities(_declarations(dtd, dtd.stat().st_mtime_ns) if dtd else " "))

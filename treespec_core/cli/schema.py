@@ -1,0 +1,13 @@
+import json
+
+
+def schema() -> None:
+    """Print the spec's JSON Schema, with which an editor can complete and check a spec."""
+    print(schema_text())
+
+
+def schema_text() -> str:
+    from treespec_core.spec.tree_spec import TreeSpec
+
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(dialect | TreeSpec.model_json_schema(), indent=2)
