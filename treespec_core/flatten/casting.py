@@ -28,10 +28,15 @@ def cast(raw: pl.DataFrame, table: Table, schema: Schema) -> tuple[pl.DataFrame,
         for name, field in table.fields.items()
         if is_typed(field) and name in raw.columns
     }
-    frame = raw.with_columns(
-        *(pl.col(name).alias(_TEXT + name) for name in types),
-        *(kind.parse(pl.col(name)).alias(name) for name, kind in types.items()),
-        *_link_columns(table, schema),
+    # Only a lazy query works out once what several expressions share.
+    frame = (
+        raw.lazy()
+        .with_columns(
+            *(pl.col(name).alias(_TEXT + name) for name in types),
+            *(kind.parse(pl.col(name)).alias(name) for name, kind in types.items()),
+            *_link_columns(table, schema),
+        )
+        .collect(engine="in-memory")
     )
     spelled = frame.select(
         pl.when(kind.needs_spelling(pl.col(_TEXT + name), pl.col(name)))

@@ -20,7 +20,7 @@ from treespec_core.spec.plan import Plan
 from treespec_core.spec.routes import Format
 from treespec_core.spec.schema import Schema
 
-FLUSH_BYTES = 16 * 2**20
+FLUSH_BYTES = 64 * 2**20
 
 
 class Flattener:

@@ -115,8 +115,8 @@ class Staging:
     def _note_digits(self, table: Table, frame: pl.DataFrame, names: list[str]) -> None:
         for name in names:
             sizes = {"whole": whole_digits(pl.col(name)), "scale": scale_of(pl.col(name))}
-            per_file = frame.select(FILE, **sizes).drop_nulls().group_by(FILE).max()
-            for key, whole, scale in per_file.iter_rows():
+            per_file = frame.lazy().drop_nulls(name).select(FILE, **sizes).group_by(FILE).max()
+            for key, whole, scale in per_file.collect(engine="in-memory").iter_rows():
                 known = self.results[key].digits.setdefault(table.name, {})
                 earlier = known.get(name, (0, 0))
                 known[name] = (max(whole, earlier[0]), max(scale, earlier[1]))

@@ -15,6 +15,7 @@ _PLAIN_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
 _DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _CLOCK = r"[0-9]{2}:[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?"
 _OFFSET = r"(?:Z|[+-][0-9]{2}:[0-9]{2})"
+_WITH_OFFSET = "%FT%T%.f%#z"
 
 
 def _matching(text: pl.Expr, pattern: str) -> pl.Expr:
@@ -137,7 +138,8 @@ class _Decimal(_Number):
 
 
 def whole_digits(digits: pl.Expr) -> pl.Expr:
-    return digits.str.strip_chars_start("+-0").str.replace(r"\..*", "").str.len_bytes()
+    significant = digits.str.strip_chars_start("+-0")
+    return pl.coalesce(significant.str.find(".", literal=True), significant.str.len_bytes())
 
 
 def scale_of(digits: pl.Expr) -> pl.Expr:
@@ -235,16 +237,21 @@ class _Datetime(_Temporal):
     def parse(self, text: pl.Expr) -> pl.Expr:
         if self._format:
             return _in_calendar(self._instant(text, self._format), self)
-        text = _with_seconds(text)
-        start_of_day = text.str.replace(r"T24:00:00(?:\.0+)?($|[Z+-])", "T00:00:00${1}")
+        # The usual spelling is read first, so that the work for the others meets mostly nulls.
+        usual = _matching(text, f"{_DAY}T{_CLOCK}{_OFFSET}")
+        other = _with_seconds(
+            pl.when(usual.is_null() | text.str.contains("T24", literal=True)).then(text)
+        )
+        start_of_day = other.str.replace(r"T24:00:00(?:\.0+)?($|[Z+-])", "T00:00:00${1}")
         instant = pl.coalesce(
-            self._instant(_matching(start_of_day, f"{_DAY}T{_CLOCK}{_OFFSET}"), "%FT%T%.f%#z"),
+            self._instant(_matching(start_of_day, f"{_DAY}T{_CLOCK}{_OFFSET}"), _WITH_OFFSET),
             self._instant(_matching(start_of_day, f"{_DAY}T{_CLOCK}"), "%FT%T%.f"),
         )
-        return _in_calendar(instant + pl.duration(days=(start_of_day != text).cast(pl.Int8)), self)
+        instant += pl.duration(days=(start_of_day != other).cast(pl.Int8))
+        return _in_calendar(pl.coalesce(self._instant(usual, _WITH_OFFSET), instant), self)
 
     def _instant(self, text: pl.Expr, pattern: str) -> pl.Expr:
-        value = text.str.to_datetime(pattern, strict=False, time_unit="us")
+        value = text.str.to_datetime(pattern, strict=False, time_unit="us", cache=False)
         if not re.search(r"%[#:]*z|%\+|%s", pattern):
             value = value.dt.replace_time_zone(
                 self.timezone, ambiguous="earliest", non_existent="null"

@@ -97,7 +97,7 @@ class SegmentWriter:
 
 def _write_part(rows: pl.DataFrame, path: Path) -> None:
     with writing(path):
-        rows.write_parquet(path, compression_level=1, statistics=False)
+        rows.write_parquet(path, compression="lz4", statistics=False)
 
 
 @dataclass
