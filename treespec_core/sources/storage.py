@@ -13,11 +13,10 @@ import fsspec
 
 from treespec_core.errors import PassingError, SourceError, TreespecError
 from treespec_core.extras import needs_extra
-from treespec_core.sources.files import SourceFile, stamp_of
+from treespec_core.sources.files import SourceFile
 
 # A password may hold a slash, so this reaches to any later @, unless a port comes first.
-_CREDENTIALS = re.compile(r"://[^/]*:(?!\d+/).*@|^s3a?://[^/]*@|\?[\w-]+=", re.DOTALL)
-_CREDENTIALS_IN_TEXT = re.compile(r"(?<=://)[^/\s]*@")
+_CREDENTIALS = re.compile(r"://[^/]*:(?!\d+/).*@|^s3a?://[^/]*(:.*)?@|\?[\w-]+=", re.DOTALL)
 _ADVICE = {
     "NoSuchBucket": "check its name, and AWS_ENDPOINT_URL if it is not on AWS",
     "PermissionError": "check the credentials, and that they allow listing and reading",
@@ -56,20 +55,27 @@ def file_system(location: str) -> tuple[fsspec.AbstractFileSystem, str]:
 
 
 def cause_of(error: Exception) -> str:
-    """What a file system complains of and what to do about it, with no password in it."""
+    """What a file system complains of and what to do about it."""
     kinds = (type(each).__name__ for each in (error, error.__cause__))
     advice = next((_ADVICE[kind] for kind in kinds if kind in _ADVICE), None)
-    cause = _CREDENTIALS_IN_TEXT.sub("", str(error)).rstrip(".") or type(error).__name__
+    cause = str(error).rstrip(".") or type(error).__name__
     return f"{cause}; {advice}" if advice else cause
 
 
 def source_file(key: str, location: str, info: dict[str, Any]) -> SourceFile:
     """From fsspec's description of a file."""
-    mtime, ctime = (
-        time.timestamp() if isinstance(time, datetime) else time
-        for time in (info.get("mtime", info.get("LastModified")), info.get("created"))
-    )
-    return SourceFile(key, location, stamp_of(info), info["size"], mtime, ctime)
+    return SourceFile(key, location, _stamp(info), info["size"], *_times(info))
+
+
+def _stamp(info: dict[str, Any]) -> str:
+    # Some servers give one object's time more finely in a listing than in a header.
+    tag = info.get("ETag") or info.get("etag")
+    return " ".join(map(str, (info["size"], tag) if tag else (info["size"], *_times(info))))
+
+
+def _times(info: dict[str, Any]) -> list[float | None]:
+    times = info.get("mtime", info.get("LastModified")), info.get("created")
+    return [time.timestamp() if isinstance(time, datetime) else time for time in times]
 
 
 def local_info(path: str) -> dict[str, Any] | None:
@@ -91,10 +97,10 @@ def local_file(path: Path, key: str | None = None) -> SourceFile:
 def current_stamp(location: str) -> str | None:
     if not is_url(location):
         info = local_info(location)
-        return stamp_of(info) if info else None
+        return _stamp(info) if info else None
     try:
         fs, path = file_system(location)
-        return stamp_of(fs.info(path))
+        return _stamp(fs.info(path))
     except FileNotFoundError:
         return None
     except Exception as error:
