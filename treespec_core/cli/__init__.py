@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from treespec_core.cli import diagram, explain, infer, init, rebuild, run, schema, status, verify
+from treespec_core.cli import (
+    diagram,
+    explain,
+    infer,
+    init,
+    materialize,
+    rebuild,
+    run,
+    schema,
+    status,
+    ui,
+    verify,
+)
 from treespec_core.cli.terminal import warn
 from treespec_core.errors import CombineError, TreespecError
 
@@ -19,6 +31,8 @@ app = typer.Typer(
 for command in (
     init.init,
     run.run,
+    materialize.materialize,
+    ui.ui,
     infer.infer,
     rebuild.rebuild,
     verify.verify,

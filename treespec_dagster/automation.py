@@ -1,0 +1,141 @@
+"""The sensors and the schedule, which keep every stage current."""
+
+import time
+from collections.abc import Iterator
+
+import dagster as dg
+
+from treespec_core.batch.preparing import plan_hash
+from treespec_core.batch.surveying import note_absent, survey
+from treespec_core.errors import SpecError
+from treespec_core.pipeline import PipelineError
+from treespec_dagster.backlog import Backlog
+from treespec_dagster.history import History
+from treespec_dagster.partitions import add_partitions, partition_of
+from treespec_dagster.run_requests import Behind, file_requests
+from treespec_dagster.stages import Stages
+
+FILES_PER_TICK = 1000
+"""The daemon checks each new key with a query of its own."""
+COMBINE_PATIENCE_SECONDS = 600
+"""While files keep coming, the tables are published this often."""
+_HOURLY = "0 * * * *"
+
+
+def automation(stages: Stages) -> dg.Definitions:
+    settings = stages.settings
+    cron = settings.schedule or settings.loaded_spec.batching.schedule
+
+    def sensor_status(is_on: bool) -> dg.DefaultSensorStatus:
+        return dg.DefaultSensorStatus["RUNNING" if is_on and settings.automate else "STOPPED"]
+
+    @dg.sensor(
+        name=settings.named("files"),
+        description="Flattens new and changed files, once they have stopped growing.",
+        jobs=[stages.flatten.range_job, stages.flatten.list_job],
+        minimum_interval_seconds=settings.interval_seconds,
+        default_status=sensor_status(not cron),
+    )
+    def files(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
+        order, due, unused = _survey_files(stages, context.instance)
+        if unused:
+            partitions = list(map(partition_of, unused[:FILES_PER_TICK]))
+            changes = [settings.partitions.build_delete_request(partitions)]
+            return dg.SensorResult(dynamic_partitions_requests=changes)
+        if not (due := due[:FILES_PER_TICK]):
+            return dg.SkipReason("No file is waiting.")
+        new = _without_partition(due, order)
+        return dg.SensorResult(
+            file_requests(settings, stages.flatten, due, [*order, *new]),
+            dynamic_partitions_requests=[
+                settings.partitions.build_add_request(list(map(partition_of, new)))
+            ],
+        )
+
+    @dg.sensor(
+        name=settings.named("follow"),
+        description="Combines what has been flattened, then renews what depends on the tables.",
+        jobs=stages.jobs,
+        minimum_interval_seconds=settings.interval_seconds,
+        default_status=sensor_status(True),
+    )
+    def follow(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        return list(_following(stages, context)) or dg.SkipReason("Nothing is waiting.")
+
+    def at_set_times(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        order, due, unused = _survey_files(stages, context.instance)
+        for key in unused[:FILES_PER_TICK]:
+            context.instance.delete_dynamic_partition(settings.named("files"), partition_of(key))
+        add_partitions(settings, context.instance, _without_partition(due, order))
+        # A schedule has one job, and only that over lists can take any files.
+        requests = file_requests(settings, stages.flatten, due, [])
+        return requests or dg.SkipReason("No file is waiting.")
+
+    try:
+        schedule = dg.ScheduleDefinition(
+            name=settings.named("schedule"),
+            description="Flattens new and changed files at set times.",
+            job=stages.flatten.list_job,
+            cron_schedule=cron or _HOURLY,
+            execution_timezone=settings.loaded_spec.meta.timezone,
+            execution_fn=at_set_times,
+            default_status=dg.DefaultScheduleStatus[
+                "RUNNING" if cron and settings.automate else "STOPPED"
+            ],
+        )
+    except dg.DagsterInvalidDefinitionError:
+        raise SpecError(f"the schedule {cron!r} is not a cron expression, like {_HOURLY}") from None
+    return dg.Definitions(sensors=[files, follow], schedules=[schedule])
+
+
+def _survey_files(
+    stages: Stages, instance: dg.DagsterInstance
+) -> tuple[list[str], list[Behind], list[str]]:
+    """The keys that have partitions, the files to flatten, and the partitions to delete."""
+    backlog, store = Backlog(stages, instance), stages.settings.store
+    found = survey(backlog.spec, store)
+    # A mount that has dropped would otherwise have every file read again when it is back.
+    if not found.listing.missing_folders:
+        note_absent(store, found, prune=False)
+    return backlog.keys, backlog.to_flatten(found), backlog.unused_keys(found)
+
+
+def _without_partition(files: list[Behind], order: list[str]) -> list[str]:
+    known = set(order)
+    return [file.key for file in files if file.key not in known]
+
+
+def _following(stages: Stages, context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
+    instance = context.instance
+    backlog = Backlog(stages, instance)
+    if (combine := backlog.combine()) and not _awaits_files(stages, backlog, instance):
+        yield combine
+        return
+    due = backlog.to_build()[:FILES_PER_TICK]
+    yield from file_requests(stages.settings, stages.trees, due, backlog.keys)
+    if History(instance, *filter(None, [stages.combine_job, stages.steps_job])).unfinished:
+        return
+    try:
+        steps = backlog.steps()
+    except PipelineError as error:
+        context.log.warning(f"The steps are left to be launched by hand: {error}")
+        steps = None
+    yield from [steps] if steps else backlog.loads()
+
+
+def _awaits_files(stages: Stages, backlog: Backlog, instance: dg.DagsterInstance) -> bool:
+    """Whether more rows are on their way, and the first of them have not waited too long."""
+    plan, states = plan_hash(backlog.spec), backlog.ledger.states.values()
+    is_outdated = any(s.name == "ok" and s.good and s.good.plan_hash != plan for s in states)
+    if not is_outdated and not backlog.history(stages.flatten).unfinished:
+        return False
+    combines = instance.get_run_records(dg.RunsFilter(job_name=stages.combine_job), limit=1)
+    since = combines[0].create_timestamp if combines else None
+    starts = [
+        record.create_timestamp.timestamp()
+        for job in (stages.flatten.range_job, stages.flatten.list_job)
+        for record in instance.get_run_records(
+            dg.RunsFilter(job_name=job.name, created_after=since), limit=1, ascending=True
+        )
+    ]
+    return not starts or time.time() - min(starts) < COMBINE_PATIENCE_SECONDS

@@ -1,0 +1,170 @@
+"""What is behind, found by comparing the store's stages. No cursor remembers what was asked."""
+
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import dagster as dg
+
+from treespec_core.batch.building import trees_behind
+from treespec_core.batch.combining import is_combine_behind, snapshot_id
+from treespec_core.batch.preparing import hash_of, plan_hash
+from treespec_core.batch.surveying import Survey
+from treespec_core.errors import TreespecError
+from treespec_core.load import redact_url
+from treespec_core.pipeline.fingerprints import fingerprint
+from treespec_core.pipeline.stage import bind_pipeline
+from treespec_core.sources.files import SourceFile
+from treespec_core.store.snapshots import Snapshot, manifest_of
+from treespec_core.store.store import Ledger
+from treespec_dagster.destinations import destination_url
+from treespec_dagster.file_stage import FileStage
+from treespec_dagster.history import VERSION_TAG, WHOLE, History
+from treespec_dagster.partitions import known_keys, shown_states
+from treespec_dagster.run_requests import Behind
+from treespec_dagster.stages import Stages
+
+
+class Backlog:
+    """One look at the store and the runs. With `insist`, nothing waits and nothing is given up."""
+
+    def __init__(self, stages: Stages, instance: dg.DagsterInstance, *, insist: bool = False):
+        self._stages, self._instance, self._insist = stages, instance, insist
+        self._settings, self._store = stages.settings, stages.settings.store
+        self.spec = stages.settings.read_spec()
+        self.keys = known_keys(stages.settings, instance)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return self._store.ledger()
+
+    @cached_property
+    def snapshot(self) -> Snapshot | None:
+        return self._store.snapshot()
+
+    def to_flatten(self, found: Survey) -> list[Behind]:
+        """Also the files whose partition shows another state than the store has for them."""
+        plan, states, stage = plan_hash(self.spec), found.ledger.states, self._stages.flatten
+        shown = shown_states(self._settings, self._instance, stage.key, self.keys)
+        present = {file.key: file for file in found.listing.files}
+        files = {file.key: file for file in found.unsettled(plan, retry_failed=self._insist)}
+        for key, state in states.items():
+            is_failed = key in present and state.failure is not None
+            if (is_failed or state.good) and shown.get(key) != _shown_as(is_failed):
+                files.setdefault(key, present.get(key, state.latest.result.file))
+        return self._due(
+            stage,
+            shown,
+            (
+                Behind(key, hash_of(file.stamp, plan), file.size)
+                for key, file in sorted(files.items())
+                if self._insist or self._has_settled(file)
+            ),
+        )
+
+    def to_build(self) -> list[Behind]:
+        if not self.snapshot:
+            return []
+        trees, stage = manifest_of(self.snapshot).trees, self._stages.trees
+        shown = shown_states(self._settings, self._instance, stage.key, self.keys)
+        known, behind = set(self.keys), set(trees_behind(self._store))
+        unshown = {key for key in known if shown.get(key) != "MATERIALIZED"}
+        treeless = unshown.intersection(each.key for each in self.ledger.good()) - trees.keys()
+        if treeless and is_combine_behind(self.spec, self._store, self.ledger):
+            treeless = set()
+        # A tree waits for its partition, which its file gets when the files are next surveyed.
+        keys = (behind & known) | (behind - trees.keys()) | (unshown & trees.keys()) | treeless
+        return self._due(
+            stage,
+            shown,
+            (
+                Behind(key, tree.fingerprint, tree.source_size) if tree else Behind(key, "", 0)
+                for key, tree in ((key, trees.get(key)) for key in sorted(keys))
+            ),
+        )
+
+    def unused_keys(self, found: Survey) -> list[str]:
+        """The partitions of files that are gone and have no rows."""
+        used = {file.key for file in found.listing.files}
+        used |= {key for key, state in found.ledger.states.items() if state.good}
+        unused = [key for key in self.keys if key not in used]
+        is_held = unused and not self._insist and self._has_ranges_in_flight()
+        return [] if is_held or found.listing.missing_folders else unused
+
+    def combine(self) -> dg.RunRequest | None:
+        """Also when only the failed files have changed, since a check is about them."""
+        if not self.ledger.states and not self.snapshot:
+            return None
+        failed = [(k, s.failure.cause) for k, s in self.ledger.states.items() if s.failure]
+        wanted = snapshot_id(self.spec, self.ledger)
+        is_behind = not self.snapshot or self.snapshot.id != wanted
+        return self._request(self._stages.combine_job, hash_of(wanted, failed), is_behind)
+
+    def steps(self) -> dg.RunRequest | None:
+        """Raises if a parameter has no value."""
+        job, tables = self._stages.steps_job, self._stages.specs.tables
+        bound = job and bind_pipeline(self.spec, tables, self._settings.params)
+        if not (job and bound and self.snapshot):
+            return None
+        is_missing = not bound.pipeline.steps.keys() <= self._derived_stamps().keys()
+        version = fingerprint(self.snapshot.id, *bound)
+        return self._request(job, version, is_missing or self._insist)
+
+    def loads(self) -> list[dg.RunRequest]:
+        if not self.snapshot:
+            return []
+        requests = []
+        for name, job in self._stages.load_jobs.items():
+            try:
+                url = redact_url(destination_url(self.spec, name))
+            except TreespecError:
+                url = (
+                    ""  # The run may have a variable that this process lacks, or will say why not.
+                )
+            version = hash_of(self.snapshot.id, url, self._derived_stamps())
+            requests.append(self._request(job, version, False))
+        return [request for request in requests if request]
+
+    def history(self, stage: FileStage) -> History:
+        return History(self._instance, stage.range_job.name, stage.list_job.name)
+
+    def _request(self, job: str, version: str, is_behind: bool) -> dg.RunRequest | None:
+        history = History(self._instance, job)
+        attempts = history.attempts(WHOLE, version)
+        if attempts.has_succeeded and not is_behind:
+            return None
+        is_due = not history.unfinished and attempts.allow_another(self._settings.interval_seconds)
+        # These go ahead of a long queue of files.
+        tags = {VERSION_TAG: version, "dagster/priority": "1"}
+        return dg.RunRequest(job_name=job, tags=tags) if is_due or self._insist else None
+
+    def _due(
+        self, stage: FileStage, shown: Mapping[str, str], files: Iterable[Behind]
+    ) -> list[Behind]:
+        if self._insist:
+            return list(files)
+        history, due = self.history(stage), []
+        for file in files:
+            if file.key not in history.busy_keys and shown.get(file.key) != "IN_PROGRESS":
+                attempts = history.attempts(file.key, file.version)
+                if attempts.allow_another(self._settings.interval_seconds):
+                    due.append(replace(file, deaths=attempts.deaths))
+        return due
+
+    def _has_settled(self, file: SourceFile) -> bool:
+        """A time far in the future is a wrong clock, which must not keep a file out for ever."""
+        times = (each for each in (file.mtime, file.ctime) if each is not None)
+        return all(abs(time.time() - each) >= self._settings.settle_seconds for each in times)
+
+    def _has_ranges_in_flight(self) -> bool:
+        """A range fails if one of its ends is deleted."""
+        return any(self.history(s).unfinished for s in (self._stages.flatten, self._stages.trees))
+
+    def _derived_stamps(self) -> dict[str, int]:
+        paths = sorted(self._store.derived_folder.glob("[!.]*.parquet"))
+        return {path.stem: path.stat().st_mtime_ns for path in paths}
+
+
+def _shown_as(is_failed: bool) -> str:
+    return "FAILED" if is_failed else "MATERIALIZED"

@@ -1,0 +1,58 @@
+"""The combined tables: one computation, and an asset for each table."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+
+from treespec_core.batch.combining import combine_store
+from treespec_core.pipeline.derived import DerivedTables
+from treespec_core.store.snapshots import CURRENT, table_path
+from treespec_core.store.store import Store, open_store
+from treespec_dagster.asset_specs import AssetSpecs
+from treespec_dagster.checks import table_checks
+from treespec_dagster.failures import RETRY_POLICY, explained_failures, failure
+from treespec_dagster.metadata import preview, table_metadata
+from treespec_dagster.settings import Settings
+
+
+def combined_assets(settings: Settings, specs: AssetSpecs) -> dg.AssetsDefinition:
+    checks = table_checks(settings, specs)
+    steps = list(specs.pipeline.steps) if specs.pipeline else []
+
+    @dg.multi_asset(
+        name=settings.named("combined"),
+        specs=[spec.replace_attributes(skippable=True) for spec in specs.tables.values()],
+        check_specs=[check.spec for check in checks],
+        can_subset=True,
+        retry_policy=RETRY_POLICY,
+    )
+    def combined(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        with explained_failures(context):
+            store = Store.create(settings.store.folder)
+            derived = DerivedTables(store.derived_folder)
+            derived.claim(steps)
+            # Checks that are run by themselves judge the tables as they are.
+            if context.selected_asset_keys and combine_store(settings.read_spec(), store):
+                for step in steps:
+                    derived.discard(step)
+            snapshot = open_store(store.folder)
+        if missing := specs.tables.keys() - snapshot.catalog.keys():
+            message = f"the spec no longer has the table {min(missing)}; reload the definitions"
+            raise failure(context, "passing", message)
+        for name, spec in specs.tables.items():
+            if spec.key in context.selected_asset_keys:
+                yield dg.MaterializeResult(
+                    asset_key=spec.key,
+                    metadata={
+                        **table_metadata(snapshot.catalog[name]),
+                        **preview(snapshot.table(name), settings.preview_rows),
+                        "path": dg.MetadataValue.path(table_path(store.folder / CURRENT, name)),
+                    },
+                    data_version=dg.DataVersion(snapshot.id),
+                )
+        for check in checks:
+            if check.spec.key in context.selected_asset_check_keys:
+                yield check.result(snapshot)
+
+    return combined

@@ -1,0 +1,41 @@
+"""How a run tells the sensors whether trying again could help."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import dagster as dg
+
+from treespec_core.errors import TreespecError
+
+FAILURE_TAG = "treespec/failure"
+"""A failed run without it has died, or was cancelled."""
+
+FailureKind = Literal["passing", "lasting"]
+Context = dg.AssetExecutionContext | dg.OpExecutionContext
+
+RETRY_POLICY = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL)
+
+
+def failure(
+    context: Context, kind: FailureKind, description: str, *, retry: bool = False
+) -> dg.Failure:
+    context.instance.add_run_tags(context.run.run_id, {FAILURE_TAG: kind})
+    return dg.Failure(description, allow_retries=retry)
+
+
+@contextmanager
+def explained_failures(context: Context) -> Iterator[None]:
+    """Faults of storage are retried. What is wrong with the spec or the data stays wrong."""
+    try:
+        yield
+    except TreespecError as error:
+        raise failure(context, "lasting", str(error)) from error
+    except OSError as error:
+        raise failure(context, "passing", str(error), retry=True) from error
+
+
+@dg.failure_hook
+def mark_lasting(context: dg.HookContext) -> None:
+    """For steps, which have used up their own retries by now."""
+    context.instance.add_run_tags(context.run_id, {FAILURE_TAG: "lasting"})

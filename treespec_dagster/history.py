@@ -1,0 +1,84 @@
+"""What the latest runs of a stage were asked to do, and how they ended."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import dagster as dg
+
+from treespec_dagster.failures import FAILURE_TAG
+
+VERSION_TAG = "treespec/version"
+WHOLE = ""
+"""Stands for a file's key in stages that are not partitioned."""
+
+MOST_ATTEMPTS = 6
+_RUNS_REMEMBERED = 200
+UNFINISHED = [
+    dg.DagsterRunStatus.QUEUED,
+    dg.DagsterRunStatus.NOT_STARTED,
+    dg.DagsterRunStatus.STARTING,
+    dg.DagsterRunStatus.STARTED,
+    dg.DagsterRunStatus.CANCELING,
+]
+
+
+@dataclass(frozen=True)
+class Attempts:
+    """The latest runs for one version of a file or stage, newest first."""
+
+    runs: Sequence[dg.RunRecord]
+
+    @property
+    def has_succeeded(self) -> bool:
+        return bool(self.runs) and self.runs[0].dagster_run.is_success
+
+    @property
+    def deaths(self) -> int:
+        runs = (record.dagster_run for record in self.runs)
+        return sum(run.is_failure and FAILURE_TAG not in run.tags for run in runs)
+
+    def allow_another(self, interval_seconds: float) -> bool:
+        """The first retry is at once. Each later one waits four times as long, and a bit."""
+        if not self.runs:
+            return True
+        latest, count = self.runs[0], len(self.runs)
+        if count >= MOST_ATTEMPTS or latest.dagster_run.tags.get(FAILURE_TAG) == "lasting":
+            return False
+        wait = interval_seconds * (4 ** (count - 1) - 1)
+        return not wait or time.time() >= (latest.end_time or 0) + wait
+
+
+class History:
+    def __init__(self, instance: dg.DagsterInstance, *jobs: str) -> None:
+        self._instance, self._jobs = instance, jobs
+        self.unfinished = self._records(UNFINISHED, None)
+        self.busy_keys = {key for each in self.unfinished for key in _asked(each.dagster_run)}
+        self._by_key: dict[str, list[tuple[str, dg.RunRecord]]] | None = None
+
+    def attempts(self, key: str, version: str) -> Attempts:
+        if self._by_key is None:
+            self._by_key = {}
+            for record in self._records(None, _RUNS_REMEMBERED):
+                for each, asked in _asked(record.dagster_run).items():
+                    self._by_key.setdefault(each, []).append((asked, record))
+        runs = []
+        for asked, record in self._by_key.get(key, ()):
+            if asked != version:
+                break
+            runs.append(record)
+        return Attempts(runs)
+
+    def _records(
+        self, statuses: list[dg.DagsterRunStatus] | None, limit: int | None
+    ) -> list[dg.RunRecord]:
+        filters = (dg.RunsFilter(job_name=job, statuses=statuses) for job in self._jobs)
+        records = (each for one in filters for each in self._instance.get_run_records(one, limit))
+        return sorted(records, key=lambda record: -record.storage_id)
+
+
+def _asked(run: dg.DagsterRun) -> Mapping[str, str]:
+    if VERSION_TAG in run.tags:
+        return {WHOLE: run.tags[VERSION_TAG]}
+    ops = run.run_config.get("ops", {}).values()  # type: ignore[attr-defined]
+    return {k: v for op in ops for k, v in op.get("config", {}).get("files", {}).items()}

@@ -1,0 +1,1 @@
+"""Dagster on one machine, with its history in the store: `materialize` and `ui`."""

@@ -1,0 +1,63 @@
+"""Running every stage to the end, in this process."""
+
+import time
+
+from treespec_core.batch.building import trees_behind
+from treespec_core.batch.progress import Progress
+from treespec_core.batch.reports import FailedFile, RunReport, status
+from treespec_core.batch.running import open_for_run
+from treespec_core.batch.surveying import note_absent, survey
+from treespec_core.pipeline.stage import bind_pipeline
+from treespec_core.store.snapshots import manifest_of
+from treespec_core.store.store import open_store
+from treespec_dagster.backlog import Backlog
+from treespec_dagster.local.instance import local_instance
+from treespec_dagster.local.launcher import Launcher
+from treespec_dagster.partitions import add_partitions, partition_of
+from treespec_dagster.settings import Settings
+from treespec_dagster.stages import Stages
+
+
+def materialize(settings: Settings, *, prune: bool, progress: Progress) -> RunReport:
+    """What `treespec_core.run` does, with trees and destinations, as runs that the UI shows."""
+    start, store, stages = time.perf_counter(), settings.store, Stages(settings)
+    bind_pipeline(settings.loaded_spec, stages.specs.tables, settings.params)
+    found = open_for_run(settings.loaded_spec, store, prune=prune)
+    pruned = note_absent(store, found, prune=prune)
+    earlier_rows = {(each.key, each.segment) for each in found.ledger.good()}
+    earlier_id = snapshot.id if (snapshot := store.snapshot()) else None
+    del snapshot  # An open snapshot is not cleaned up.
+
+    with local_instance(store) as instance:
+        launcher = Launcher(stages, instance, progress)
+
+        def backlog() -> Backlog:
+            return Backlog(stages, instance, insist=True)
+
+        found = survey(settings.loaded_spec, store) if pruned else found
+        for key in backlog().unused_keys(found):
+            instance.delete_dynamic_partition(settings.named("files"), partition_of(key))
+        files = backlog().to_flatten(found)
+        add_partitions(settings, instance, [file.key for file in files])
+        launcher.run_files("flatten", stages.flatten, files)
+        launcher.run_combine(backlog().combine())
+
+        report = RunReport(**vars(status(store.folder)), pruned=pruned)
+        report.skipped, report.combined = (
+            found.listing.skipped,
+            open_store(store.folder).id != earlier_id,
+        )
+        fresh = (each for each in store.ledger().good() if each.event == "flattened")
+        report.flattened = len({(each.key, each.segment) for each in fresh} - earlier_rows)
+        report.unchanged = max(0, report.files["ok"] - report.flattened)
+        report.new_unmapped = [p.path for p in report.unmapped if p.is_new and report.combined]
+
+        behind, trees = set(trees_behind(store)), manifest_of(open_store(store.folder)).trees
+        failed = launcher.run_files("build", stages.trees, backlog().to_build())
+        report.trees_built = len(behind & trees.keys() - failed.keys())
+        report.trees_removed = len(behind - trees.keys())
+        report.failed += [FailedFile(key, None, cause, True) for key, cause in failed.items()]
+        report.steps = launcher.run_steps(backlog().steps())
+        report.steps += launcher.run_loads(backlog().loads())
+    report.seconds = round(time.perf_counter() - start, 3)
+    return report

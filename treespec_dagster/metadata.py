@@ -1,0 +1,71 @@
+"""What the UI shows about a table."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import dagster as dg
+import polars as pl
+
+from treespec_core.spec.catalog import TableInfo
+from treespec_core.spec.schema import Table
+
+Metadata = dict[str, Any]
+
+_LONGEST_CELL = 200
+
+
+def declared_columns(table: Table) -> dg.TableSchema:
+    """What the spec alone says. Documents may add columns to an open node."""
+    return dg.TableSchema(
+        [
+            dg.TableColumn(name, field.type, table.path_of(name))
+            for name, field in table.fields.items()
+        ]
+    )
+
+
+def table_metadata(info: TableInfo) -> Metadata:
+    origins = {"copied": "Copied from a row above", "source": "From the source file"}
+    columns = [
+        dg.TableColumn(column.name, column.type, column.path or origins.get(column.origin))
+        for column in info.columns
+    ]
+    metadata: Metadata = {
+        "dagster/row_count": info.rows,
+        "dagster/column_schema": dg.TableSchema(columns),
+    }
+    if info.kind == "node":
+        metadata["duplicates dropped"] = info.dropped - info.deleted
+    counts = {
+        "deleted": info.deleted,
+        "rows without a key": info.keyless,
+        "rows with unknown codes": sum(each.unknown_rows for each in info.references.values()),
+    }
+    return metadata | {label: count for label, count in counts.items() if count}
+
+
+def frame_metadata(frame: pl.LazyFrame) -> Metadata:
+    columns = [dg.TableColumn(name, str(dtype)) for name, dtype in frame.collect_schema().items()]
+    return {
+        "dagster/row_count": frame.select(pl.len()).collect().item(),
+        "dagster/column_schema": dg.TableSchema(columns),
+    }
+
+
+def preview(frame: pl.LazyFrame, rows: int) -> Metadata:
+    if not rows:
+        return {}
+    head = frame.select(~pl.selectors.starts_with("_")).head(rows).collect()
+    return {"preview": as_table(head.to_dicts())}
+
+
+def as_table(rows: Sequence[Mapping[str, Any]]) -> dg.MetadataValue[Any]:
+    """Not Markdown, in which a document's text could become a link or an image."""
+    columns = [dg.TableColumn(name) for name in (rows[0] if rows else ())]
+    records = [
+        dg.TableRecord(
+            {name: "" if v is None else str(v)[:_LONGEST_CELL] for name, v in row.items()}
+        )
+        for row in rows
+    ]
+    return dg.MetadataValue.table(records, dg.TableSchema(columns))
