@@ -14,6 +14,7 @@ from treespec_core.load.address import LoadError
 from treespec_core.load.keys import FAULTS, Key, KeyChoice, Kind
 from treespec_core.load.naming import Naming, quote
 from treespec_core.load.tables import Table, describe
+from treespec_core.spec.columns import REPORT_SCHEMAS
 from treespec_core.stream import Context, TableReader, Transformer, Writer
 from treespec_core.stream.chain import Task
 
@@ -117,10 +118,10 @@ def _table_names(database: Database, tables: Sequence[Table]) -> dict[str, str]:
     fold = database.naming.fold
     foreign = {fold(name) for name in database.existing if name not in database.owned}
     wanted = {table.name: table.name for table in tables}
-    # Every spec has this table, and several specs may share a schema.
-    own_rejects = f"_rejects_{database.spec}"
-    if "_rejects" in wanted and ("_rejects" in foreign or own_rejects in database.owned):
-        wanted["_rejects"] = own_rejects
+    # Any spec may have these tables, and several specs may share a schema.
+    for name in wanted.keys() & REPORT_SCHEMAS.keys():
+        if name in foreign or f"{name}_{database.spec}" in database.owned:
+            wanted[name] = f"{name}_{database.spec}"
     fitted = database.naming.fit(wanted.values())
     for name in fitted.values():
         if fold(name) in foreign:

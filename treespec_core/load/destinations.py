@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable
-from pathlib import Path
 
 from treespec_core.extras import needs_extra
 from treespec_core.load.address import FORMS, Address, LoadError, redact_url
 from treespec_core.load.database import deliver
+from treespec_core.store.store import open_store
 from treespec_core.stream import Context
 from treespec_core.stream.chain import Task
 
@@ -24,12 +24,10 @@ def load(
     `task` hears the statistics of each batch. `warn` hears of each refused document, key left
     out and altered name; by default they are logged. No message holds a password.
     """
-    from treespec_core.store import open_store
-
     address = Address.parse(url)
     if batch_size is not None and batch_size < 1:
         raise LoadError(f"the batch size must be at least 1, not {batch_size}")
-    snapshot = open_store(Path(out))
+    snapshot = open_store(out)
     context = Context(snapshot, warn) if warn else Context(snapshot)
     try:
         return _deliver(address, context, task, batch_size)
