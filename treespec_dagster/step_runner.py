@@ -67,13 +67,13 @@ class DagsterPipelineRunner:
             stats = {step.step_key: step for step in instance.get_run_step_stats(run.run_id)}
         results: dict[str, StepResult] = {}
         for name, asset in zip(spec.steps, assets, strict=True):
-            results[name] = skip_if_blocked(spec, name, results) or _result(
+            results[name] = skip_if_blocked(spec, name, results) or step_result(
                 run, stats[asset.op.name]
             )
         return results
 
 
-def _result(run: dg.ExecuteInProcessResult, stats: RunStepKeyStatsSnapshot) -> StepResult:
+def step_result(run: dg.ExecuteInProcessResult, stats: RunStepKeyStatsSnapshot) -> StepResult:
     duration = (stats.end_time or 0) - (stats.start_time or 0)
     attempts = stats.attempts or 1
     if failure := run.failure_data_for_node(stats.step_key):

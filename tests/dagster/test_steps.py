@@ -160,3 +160,14 @@ def test_a_rule_is_checked_before_any_step(configured):
 def test_a_wrong_preset_is_refused(configured):
     with pytest.raises(PipelineError, match="unknown parameter 'twon'; did you mean 'town'"):
         configured({}, presets={"twon": "Vigo"})
+
+
+def test_a_failure_removes_the_results_of_the_step_and_those_below_it(tmp_path):
+    folder = tmp_path / "derived"
+    folder.mkdir()
+    for name in ["broken", "child", "other"]:
+        PEOPLE.write_parquet(folder / f"{name}.parquet")
+    builder = PipelineBuilder("p").step("broken", broken).step("other", PEOPLE.clone)
+    made = definitions(builder.step("child", same, depends_on=["broken"]).build(), tmp_path)
+    dg.materialize_to_memory(made.assets, resources=made.resources, raise_on_error=False)
+    assert [path.stem for path in folder.glob("*.parquet")] == ["other"]

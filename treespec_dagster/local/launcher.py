@@ -16,7 +16,7 @@ from treespec_dagster.file_stage import FileStage
 from treespec_dagster.partitions import key_of, known_keys
 from treespec_dagster.run_requests import Behind, file_requests, files_of
 from treespec_dagster.stages import Stages
-from treespec_dagster.step_runner import _result
+from treespec_dagster.step_runner import step_result
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -60,7 +60,7 @@ class Launcher:
         results: dict[str, StepResult] = {}
         for name, asset in zip(pipeline.steps, self._stages.specs.steps, strict=True):
             skipped = skip_if_blocked(pipeline, name, results)
-            results[name] = skipped or _result(run, stats[asset.op.name])
+            results[name] = skipped or step_result(run, stats[asset.op.name])
         self._progress("steps", 1, 1)
         return [
             StepReport(name, r.status, r.row_count, r.duration, r.attempts, r.cached, r.error)
