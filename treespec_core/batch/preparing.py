@@ -9,7 +9,7 @@ from typing import Any
 from xxhash import xxh3_64_hexdigest
 
 from treespec_core.errors import TreespecError
-from treespec_core.sources.storage import is_url
+from treespec_core.sources.storage import is_url, refuse_credentials
 from treespec_core.spec.extensions import Extensions, with_class_fields
 from treespec_core.spec.imports import module_text
 from treespec_core.spec.tree_spec import SpecLike, TreeSpec, as_spec
@@ -37,7 +37,10 @@ def patterns_of(spec: TreeSpec) -> list[str]:
         raise TreespecError(
             "there is nothing to read: give --source, or batching.source in the spec"
         )
-    return [source] if isinstance(source, str) else source
+    patterns = [source] if isinstance(source, str) else source
+    for pattern in patterns:
+        refuse_credentials(pattern)
+    return patterns
 
 
 def plan_hash(spec: TreeSpec) -> str:

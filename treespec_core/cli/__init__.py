@@ -10,6 +10,7 @@ from treespec_core.cli import (
     explain,
     infer,
     init,
+    load,
     materialize,
     rebuild,
     run,
@@ -39,6 +40,7 @@ for command in (
     status.status,
     explain.explain,
     diagram.diagram,
+    load.load,
     schema.schema,
 ):
     app.command()(command)

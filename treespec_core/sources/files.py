@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any, Literal
+from typing import Literal
 
 from treespec_core.spec.routes import Format
 
@@ -31,12 +31,6 @@ class SourceFile:
     @property
     def path(self) -> str:
         return f"{self.location}/{self.member}" if self.member else self.location
-
-
-def stamp_of(info: dict[str, Any]) -> str:
-    """From fsspec's description of a file, whose keys differ from one file system to another."""
-    keys = ("size", "ETag", "etag", "mtime", "LastModified", "updated", "created")
-    return " ".join(str(info[key]) for key in keys if key in info)
 
 
 def suffix_of(name: str) -> str:

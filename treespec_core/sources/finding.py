@@ -10,7 +10,7 @@ from pathlib import Path
 from treespec_core.errors import TreespecError
 from treespec_core.sources.files import SourceFile, suffix_of
 from treespec_core.sources.remote import list_remote
-from treespec_core.sources.storage import file_system, is_url, local_info, source_file
+from treespec_core.sources.storage import cause_of, file_system, is_url, local_info, source_file
 
 _CLUTTER_SUFFIXES = {
     *(".txt", ".md", ".pdf", ".doc", ".docx", ".rtf", ".csv", ".xls", ".xlsx", ".log", ".db"),
@@ -104,8 +104,10 @@ def _members(archive: SourceFile, index: ArchiveIndex, listing: Listing) -> list
             fs, path = file_system(archive.location)
             with fs.open(path) as stream, zipfile.ZipFile(stream) as opened:
                 members = [info for info in opened.infolist() if not info.is_dir()]
-        except (OSError, zipfile.BadZipFile) as error:
+        except zipfile.BadZipFile as error:
             return [replace(archive, problem=f"cannot open the zip ({error}); fetch it again")]
+        except Exception as error:
+            return [replace(archive, problem=f"cannot open the zip: {cause_of(error)}")]
         index[version] = [(info.filename, info.file_size) for info in members]
     listing.archives[version] = index[version]
     return [

@@ -17,7 +17,7 @@ from xxhash import xxh3_128
 
 from treespec_core.errors import PassingError, SourceError
 from treespec_core.sources.files import COMPRESSIONS, SourceFile, suffix_of, without_compression
-from treespec_core.sources.storage import as_it_is_now, file_system, is_url
+from treespec_core.sources.storage import as_it_is_now, cause_of, file_system, is_url
 
 ALWAYS_ALLOWED_BYTES = 256 * 2**20
 MAX_EXPANSION = 200
@@ -45,7 +45,7 @@ class Content(RawIOBase):
             if isinstance(error, _DAMAGE) or str(error) == "Invalid data stream":
                 cause = f"the compressed data is damaged ({error}); fetch the file again"
                 raise SourceError(cause) from None
-            raise PassingError(f"cannot read the file: {error}") from error
+            raise PassingError(f"cannot read the file: {cause_of(error)}") from error
         self._hash.update(data)
         self.size += len(data)
         if self.size > self._limit:
@@ -102,7 +102,9 @@ class Opener(ExitStack):
             except SourceError:
                 _check_unchanged(file)
                 raise
-        _check_unchanged(file)
+        # A member's checksum has already shown that it was read whole.
+        if file.member is None:
+            _check_unchanged(file)
 
     @contextmanager
     def local_path(self, file: SourceFile) -> Iterator[tuple[Path, str]]:
@@ -135,7 +137,7 @@ class Opener(ExitStack):
         except SourceError:
             raise
         except Exception as error:
-            raise PassingError(f"cannot open the file: {error}") from error
+            raise PassingError(f"cannot open the file: {cause_of(error)}") from error
 
     def close(self) -> None:
         self._archives = {}

@@ -1,0 +1,82 @@
+"""The manual's examples do what it says."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from typer.main import get_command
+
+from tests.workbench import EXAMPLES, treespec
+from treespec_core import TreeSpec
+from treespec_core.cli import app
+from treespec_core.spec.models import Model
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def blocks(name):
+    return re.findall(r"```(\w+)\n(.*?)```", page(name), re.DOTALL)
+
+
+def output_of(language, code, folder):
+    command = ["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    process = subprocess.run(
+        command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert process.returncode == 0, process.stderr
+    return process.stdout
+
+
+def test_the_tutorial_prints_what_it_shows(tmp_path):
+    printed = ""
+    for language, text in blocks("tutorial.md"):
+        if language == "text":
+            assert text in printed
+        else:
+            printed = output_of(language, text, tmp_path)
+
+
+def test_the_python_examples_hold(tmp_path):
+    treespec("init", cwd=tmp_path)
+    code = "".join(text for language, text in blocks("python.md") if language == "python")
+    assert output_of("python", f"{code}print('done')", tmp_path) == "done\n"
+
+
+def test_the_spec_examples_are_valid():
+    whole, code_lists = (yaml.safe_load(text) for _, text in blocks("spec.md"))
+    assert TreeSpec.from_dict(whole).meta.name == "orders"
+    tenders = yaml.safe_load((EXAMPLES / "tenders/spec.yaml").read_text())
+    dedup = yaml.safe_load(blocks("dedup.md")[0][1])
+    assert TreeSpec.from_dict(tenders | code_lists | dedup).batching.dedup.history
+
+
+def test_every_key_and_command_is_in_the_manual():
+    words = set(
+        re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", page("spec.md") + page("dedup.md"))))
+    )
+    fields = (each for model in Model.__subclasses__() for each in model.model_fields.items())
+    assert {field.alias or name for name, field in fields} - words == set()
+    listed = set(re.findall(r"^\| `treespec (\w+)", page("command-line.md"), re.MULTILINE))
+    assert listed == set(get_command(app).commands)
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", path.read_text()):
+        linked = path.parent / target if target else path
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w\- ]", "", each).lower().replace(" ", "-") for each in headings
+            ]
