@@ -62,14 +62,16 @@ def automation(stages: Stages) -> dg.Definitions:
     def follow(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         return list(_following(stages, context)) or dg.SkipReason("Nothing is waiting.")
 
-    def at_set_times(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+    def at_set_times(
+        context: dg.ScheduleEvaluationContext,
+    ) -> Iterator[dg.RunRequest | dg.SkipReason]:
         order, due, unused = _survey_files(stages, context.instance)
         for key in unused[:FILES_PER_TICK]:
             context.instance.delete_dynamic_partition(settings.named("files"), partition_of(key))
         add_partitions(settings, context.instance, _without_partition(due, order))
         # A schedule has one job, and only that over lists can take any files.
         requests = file_requests(settings, stages.flatten, due, [])
-        return requests or dg.SkipReason("No file is waiting.")
+        yield from requests or [dg.SkipReason("No file is waiting.")]
 
     try:
         schedule = dg.ScheduleDefinition(

@@ -1,0 +1,115 @@
+"""A small spec, and a stand-in for the daemon that ticks when it is told to."""
+
+import dagster as dg
+import yaml
+
+from tests.workbench import Workbench, files_in
+from treespec_dagster import build_definitions
+
+SPEC = yaml.safe_load("""
+meta: {name: shop, root_element: Orders}
+nodes:
+  Orders:
+    element: orders
+    table: batches
+    fields: {}
+    children: {orders: {node: Order, path: order, cardinality: many}}
+  Order:
+    table: orders
+    primary_key: [id]
+    fields: {id: "@id", version: {path: "@version", type: int}}
+    children: {lines: {node: Line, path: line, cardinality: many, join_key: {order_id: id}}}
+  Line: {table: lines, fields: {item: .}}
+batching:
+  source: inbox/**
+  dedup:
+    {table: orders, key: id, strategy: last_wins, order_by: version, cascade: true,
+     children: replace}
+""")
+BROKEN = "<orders>\n<order>\n</orders>"
+FLATTENED, TREES = dg.AssetKey(["shop", "flattened"]), dg.AssetKey(["shop", "trees"])
+ORDERS = dg.AssetKey(["shop", "combined", "orders"])
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def orders(*ids, version=1):
+    each = (f'<order id="{id}" version="{version}"><line>item {id}</line></order>' for id in ids)
+    return f"<orders>{''.join(each)}</orders>"
+
+
+def numbered(count):
+    return {f"{number:03}.xml": orders(number) for number in range(count)}
+
+
+def files_asked(run_config):
+    return [key for op in run_config.get("ops", {}).values() for key in op["config"]["files"]]
+
+
+class Shop(Workbench):
+    def __init__(self, folder, instance=None):
+        super().__init__(folder)
+        self.instance, self.spec = instance, self.folder / "spec.yaml"
+        self.edit()
+
+    def edit(self, **parts):
+        self.spec.write_text(yaml.safe_dump(SPEC | parts, sort_keys=False))
+
+    def load(self, *more, **options):
+        ours = build_definitions(self.spec, self.out, **{"settle_seconds": 0} | options)
+        self.definitions = dg.Definitions.merge(ours, *more)
+        self.repository = self.definitions.get_repository_def()
+        return self
+
+    def tick(self, sensor):
+        context = dg.build_sensor_context(self.instance, repository_def=self.repository)
+        result = self.repository.get_sensor_def(f"shop_{sensor}").evaluate_tick(context)
+        for change in result.dynamic_partitions_requests:
+            if isinstance(change, dg.AddDynamicPartitionsRequest):
+                self.instance.add_dynamic_partitions("shop_files", change.partition_keys)
+            else:
+                for key in change.partition_keys:
+                    self.instance.delete_dynamic_partition("shop_files", key)
+        return result.run_requests
+
+    def execute(self, request):
+        return self.repository.get_job(request.job_name).execute_in_process(
+            request.run_config | QUIET, self.instance, tags=request.tags, raise_on_error=False
+        )
+
+    def queue(self, request):
+        job = self.repository.get_job(request.job_name)
+        return self.instance.create_run_for_job(
+            job, run_config=request.run_config, tags=request.tags
+        )
+
+    def catch_up(self, files=None):
+        """Ticks until nothing is asked for. Gives each run's job, and its files."""
+        self.write(files or {})
+        runs = []
+        for _ in range(10):
+            if not (requests := self.tick("files") or self.tick("follow")):
+                return runs
+            for request in requests:
+                self.execute(request)
+                runs.append((request.job_name[5:], files_asked(request.run_config)))
+        raise AssertionError(f"the sensors never come to rest: {runs}")
+
+    def materialize(self, *keys, **options):
+        """As from the asset graph in the UI."""
+        return self.definitions.resolve_implicit_global_asset_job_def().execute_in_process(
+            QUIET, self.instance, asset_selection=list(keys), raise_on_error=False, **options
+        )
+
+    def shown(self, asset):
+        keys = self.instance.get_dynamic_partitions("shop_files")
+        partitions = dg.DynamicPartitionsDefinition(name="shop_files")
+        states = self.instance.get_status_by_partition(asset, keys, partitions) or {}
+        return {key: state and state.name for key, state in states.items()}
+
+    def metadata(self, asset, partition=None):
+        wanted = dg.AssetRecordsFilter(asset, asset_partitions=partition and [partition])
+        [record] = self.instance.fetch_materializations(wanted, limit=1).records
+        return {name: each.value for name, each in record.asset_materialization.metadata.items()}
+
+    def trees(self):
+        return {name: data.decode() for name, data in files_in(self.out / "trees").items()}

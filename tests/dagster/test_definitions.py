@@ -1,0 +1,170 @@
+import os
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import dagster as dg
+import polars as pl
+import pytest
+import yaml
+
+from tests.dagster.shop import ORDERS, numbered, orders
+from tests.workbench import EXAMPLES
+from treespec_core.errors import TreespecError
+from treespec_dagster import build_definitions
+
+TENDERS = EXAMPLES / "tenders/spec.yaml"
+
+
+def parents(definitions):
+    graph = definitions.resolve_asset_graph()
+    return {
+        key.to_user_string(): {each.to_user_string() for each in graph.get(key).parent_keys}
+        for key in graph.get_all_asset_keys()
+    }
+
+
+def test_the_graph_comes_from_the_spec_alone(shop):
+    shop.inbox.rmdir()
+    tables = {f"shop/combined/{name}" for name in ("batches", "orders", "lines")}
+    assert parents(shop.load().definitions) == {
+        "shop/source_files": set(),
+        "shop/flattened": {"shop/source_files"},
+        "shop/combined/batches": {"shop/flattened"},
+        "shop/combined/orders": {"shop/combined/batches"},
+        "shop/combined/lines": {"shop/combined/orders"},
+        "shop/trees": tables,
+    }
+    assert {job.executor_def.name for job in shop.repository.get_all_jobs()} == {"in_process"}
+    assert not shop.out.exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"files_per_run": 0}, "files_per_run must be at least 1"),
+        ({"params": {"a": 1}}, "the spec has no pipeline"),
+        ({"out": "s3://bucket/out"}, "local or shared file system"),
+    ],
+)
+def test_wrong_arguments_are_refused(shop, options, message):
+    with pytest.raises(TreespecError, match=message):
+        build_definitions(shop.spec, **{"out": shop.out} | options)
+
+
+def test_one_hook_moves_every_asset_and_the_stages_still_run(shop):
+    def ours(spec):
+        key = dg.AssetKey(["lake", "x_" + spec.key.path[-1]])
+        return spec.replace_attributes(key=key, group_name="lake", owners=["team:data"])
+
+    tenders = yaml.safe_load(TENDERS.read_text())
+    shutil.copytree(TENDERS.parent, shop.folder, dirs_exist_ok=True)
+    shop.edit(**tenders | {"meta": tenders["meta"] | {"name": "shop"}})
+    shop.load(get_asset_spec=ours)
+    graph = parents(shop.definitions)
+    assert all(key.startswith("lake/x_") for key in graph)
+    assert graph["lake/x_awards_by_buyer_and_month"] == {"lake/x_awards"}
+    specs = shop.definitions.resolve_all_asset_specs()
+    assert {(spec.group_name, *spec.owners) for spec in specs} == {("lake", "team:data")}
+    assert [job for job, _ in shop.catch_up()] == ["flatten", "combine", "trees", "steps"]
+    assert all(run.is_success for run in shop.instance.get_runs())
+    assert pl.read_parquet(shop.out / "derived/awards_by_buyer_and_month.parquet").height == 3
+
+
+def test_own_assets_read_tables_lazily_or_eagerly_and_any_partition_is_a_safe_name(shop):
+    keys = ["a*", "ab", "../up", "d//e", "d/e", "x" * 300]
+
+    @dg.asset(
+        ins={
+            "lazy": dg.AssetIn(ORDERS),
+            "eager": dg.AssetIn(["shop", "combined", "lines"], metadata={"columns": ["item"]}),
+        },
+        partitions_def=dg.StaticPartitionsDefinition(keys),
+        io_manager_key="shop_io_manager",
+    )
+    def mine(context, lazy: pl.LazyFrame, eager: pl.DataFrame) -> pl.LazyFrame:
+        assert eager.rows() == [("item private",)]
+        return lazy.select("id", key=pl.lit(context.partition_key))
+
+    @dg.asset(io_manager_key="shop_io_manager")
+    def together(mine: dict[str, pl.LazyFrame]) -> pl.DataFrame:
+        return pl.concat(mine.values()).collect()
+
+    shop.load(dg.Definitions([mine, together])).catch_up({"a.xml": orders("private")})
+    assert all(shop.materialize(mine.key, partition_key=key).success for key in keys)
+    assert shop.materialize(together.key).success
+    result = pl.read_parquet(shop.out / "derived/together.parquet")
+    assert sorted(result["key"]) == sorted(keys)
+    assert len(list((shop.out / "derived/mine").iterdir())) == len(keys)
+    assert shop.metadata(together.key)["dagster/row_count"] == len(keys)
+    assert "private" not in repr(shop.metadata(together.key))
+
+
+def test_the_workspace_has_two_specs_and_an_asset_of_ones_own(shop):
+    [entry] = yaml.safe_load((EXAMPLES.parent / "workspace.yaml").read_text())["load_from"]
+    shutil.copytree(EXAMPLES, shop.folder / "examples")
+    shop.definitions = runpy.run_path(shop.folder / entry["python_file"]["relative_path"])["defs"]
+    dg.Definitions.validate_loadable(shop.definitions)
+    assert {"patients/trees", "tenders/trees"} < parents(shop.definitions).keys()
+
+    shop.run(shop.folder / "examples/patients/spec.yaml", {"a.xml": PATIENT})
+    shutil.copytree(
+        shop.out, shop.folder / "out/patients", symlinks=True, ignore=lambda *_: ["patients"]
+    )
+    assert shop.materialize(dg.AssetKey("cost_by_ward")).success
+    costs = pl.read_parquet(shop.folder / "out/patients/derived/cost_by_ward.parquet")
+    assert costs.rows() == [("A", Decimal("3.75"))]
+
+
+PATIENT = """<Patient id="1">
+<Encounter id="1"><ward>A</ward><cost>1.25</cost></Encounter>
+<Encounter id="2"><ward>A</ward><cost>2.50</cost></Encounter></Patient>"""
+
+
+def test_the_examples_on_the_page_load(shop, monkeypatch):
+    shutil.copytree(EXAMPLES, shop.folder / "examples")
+    monkeypatch.chdir(shop.folder)
+    page = (EXAMPLES.parent / "docs/dagster.md").read_text()
+    namespace = {}
+    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(example, namespace)
+        dg.Definitions.validate_loadable(namespace["defs"])
+    assert "lake/patients/trees" in parents(namespace["defs"])
+
+
+@pytest.mark.servers
+def test_dg_scaffolds_checks_and_lists_the_component(shop):
+    shop.write(numbered(1))
+    project = shop.folder / "project"
+    (project / "src/lake/defs").mkdir(parents=True)
+    (project / "src/lake/__init__.py").touch()
+    (project / "src/lake/defs/__init__.py").touch()
+    (project / "src/lake/definitions.py").write_text(
+        "import pathlib, dagster\n"
+        "defs = dagster.load_from_defs_folder(path_within_project=pathlib.Path(__file__).parent)\n"
+    )
+    (project / "pyproject.toml").write_text(
+        '[tool.dg]\ndirectory_type = "project"\n[tool.dg.project]\nroot_module = "lake"\n'
+    )
+
+    def run_dg(*arguments):
+        env = os.environ | {
+            "PYTHONPATH": str(project / "src"),
+            "DG_CLI_CONFIG": str(shop.folder / "dg.toml"),
+            "DAGSTER_HOME": str(shop.folder),
+        }
+        command = [Path(sys.executable).with_name("dg"), *arguments]
+        done = subprocess.run(command, cwd=project, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    (shop.folder / "dg.toml").write_text("[cli.telemetry]\nenabled = false\n")
+    (shop.folder / "dagster.yaml").write_text("telemetry: {enabled: false}\n")
+    run_dg("scaffold", "defs", "treespec_dagster.TreespecComponent", "shop", "--out", "store")
+    shutil.copy(shop.spec, project / "src/lake/defs/shop")
+    run_dg("check", "defs")
+    assert "shop/combined/orders" in run_dg("list", "defs", "--json")
