@@ -57,9 +57,9 @@ cdef class ArrowColumn:
     @cython.final
     cdef inline char* _place(self, Py_ssize_t row) except NULL:
         self.validity.set_bit(row)
-        self.values.pad_to((row + 1) * self.width)
+        self.values.pad_to(row * self.width)
         self.filled += 1
-        return self.values.data + row * self.width
+        return self.values.extend(self.width)
 
     cdef list _buffers(self):
         return [self.validity, self.values]
@@ -117,6 +117,7 @@ cdef class TextColumn(ArrowColumn):
     cdef int put(self, Py_ssize_t row, Text text) except -1:
         cdef char* place = self._place(row)
         if text.size <= LONGEST_INLINE:
+            memset(place, 0, sizeof(View))
             (<View*> place).size = <int32_t> text.size
             memcpy(place + sizeof(int32_t), text.start, text.size)
             return 0

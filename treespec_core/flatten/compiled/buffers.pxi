@@ -43,8 +43,19 @@ cdef inline Text trimmed(Text text) noexcept:
     return text
 
 
+cdef inline Py_ssize_t indentation_in(Text text) noexcept:
+    """So many bytes at its start are surely a line feed and spaces. Much of a file can be."""
+    cdef Py_ssize_t size = text.size > 0 and text.start[0] == c"\n"
+    while size + 4 <= text.size and memcmp(text.start + size, b"    ", 4) == 0:
+        size += 4
+    return size
+
+
 cdef inline bint is_blank(Text text) noexcept:
-    return trimmed(text).size == 0
+    for index in range(indentation_in(text), text.size):
+        if not is_space(text.start[index]):
+            return False
+    return True
 
 
 cdef enum Escaping:
@@ -106,7 +117,7 @@ cdef class Buffer:
         cdef const char* is_escaped = IS_ESCAPED[<int> escaping]
         cdef Py_ssize_t written = 0, index
         cdef unsigned char byte
-        for index in range(text.size):
+        for index in range(0 if escaping == AS_ATTRIBUTE else indentation_in(text), text.size):
             byte = text.start[index]
             if is_escaped[byte]:
                 self.write(Text(text.start + written, index - written))

@@ -1,10 +1,14 @@
 # The names of elements and attributes, each made once.
 
 from cpython.ref cimport PyObject
+from libc.stdint cimport uint64_t
 from libc.string cimport strcmp
 
 cdef enum:
-    NAME_SLOTS = 1 << 14
+    NAME_SLOT_BITS = 14
+    NAME_SLOTS = 1 << NAME_SLOT_BITS
+
+cdef uint64_t SCATTER = 0x9E3779B97F4A7C15ULL
 
 
 @cython.final
@@ -36,7 +40,7 @@ cdef class Names:
         self.known = {}
 
     cdef Name get(self, const char* local, const char* prefix, const char* uri):
-        cdef size_t slot = mixed(mixed(strlen(uri), prefix), local) % NAME_SLOTS
+        cdef size_t slot = mixed(mixed(0, prefix), local) >> (64 - NAME_SLOT_BITS)
         cdef Name name
         if self.recent[slot] is not NULL:
             name = <Name> self.recent[slot]
@@ -50,11 +54,17 @@ cdef class Names:
         return name
 
 
-cdef inline size_t mixed(size_t seed, const char* string) noexcept:
-    while string[0]:
-        seed = seed * 33 + <unsigned char> string[0]
-        string += 1
-    return seed
+cdef inline uint64_t mixed(uint64_t seed, const char* string) noexcept:
+    """A hash whose high bits are good. Of a long string it takes the two ends and the length."""
+    cdef size_t size = strlen(string), index
+    cdef uint64_t start = 0, end = 0
+    if size >= sizeof(start):
+        memcpy(&start, string, sizeof(start))
+        memcpy(&end, string + size - sizeof(end), sizeof(end))
+    else:
+        for index in range(size):
+            start = start << 8 | <unsigned char> string[index]
+    return (((seed + size) * SCATTER ^ start) * SCATTER ^ end) * SCATTER
 
 
 @cython.final

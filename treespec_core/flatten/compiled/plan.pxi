@@ -95,12 +95,18 @@ cdef class Choice:
     cdef dict states, moves
     cdef tuple conditions
     cdef bint has_candidates, looks_inside
+    cdef Move only_move  # with no conditions, once it is known
 
     def __init__(self, choice, dict states):
         self.choice, self.states, self.moves = choice, states, {}
         self.conditions = tuple([Condition(*each) for each in choice.conditions])
         self.has_candidates = bool(choice.candidates)
         self.looks_inside = any([way.elements or not way.attribute for way, _ in choice.conditions])
+
+    cdef inline Move unconditional_move(self):
+        if self.only_move is None:
+            self.only_move = self.move(())
+        return self.only_move
 
     cdef Move move(self, tuple holding):
         move = self.moves.get(holding, self)

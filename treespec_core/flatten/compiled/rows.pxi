@@ -17,7 +17,6 @@ cdef bytes digest_mark(str kind, Text text, Column column):
 
 @cython.final
 @cython.no_gc
-@cython.freelist(16)
 cdef class Row:
     cdef int64_t id, parent_id, line, slot
     cdef bytes scope
@@ -27,15 +26,19 @@ cdef class Row:
     cdef Py_ssize_t runs, last_run_link, last_run_end
 
     def __cinit__(self):
-        self.id = self.parent_id = self.line = self.slot = NO_NUMBER
         self.layout, self.echoes = new_buffer(), new_buffer()
         self.cells, self.texts = new_buffer(), new_buffer()
         self.filled, self.opened = new_buffer(), new_buffer()
 
+    cdef void clear(self) noexcept:
+        self.id = self.parent_id = self.line = self.slot = NO_NUMBER
+        self.layout.size = self.echoes.size = self.cells.size = self.texts.size = 0
+        self.filled.size = self.opened.size = self.runs = self.last_run_end = 0
+
     cdef inline bint has(self, Column column) noexcept:
         return self.filled.has_bit(column.index)
 
-    cdef tuple empty_among(self, tuple columns):
+    cdef inline tuple empty_among(self, tuple columns):
         for column in columns:
             if self.has(<Column> column):
                 return tuple([each for each in columns if not self.has(<Column> each)])
@@ -140,11 +143,18 @@ cdef class TableRows:
 @cython.final
 cdef class RowBuffer:
     cdef dict tables
+    cdef list spare_rows
 
     def __init__(self):
-        self.tables = {}
+        self.tables, self.spare_rows = {}, []
+
+    cdef Row new_row(self):
+        cdef Row row = self.spare_rows.pop() if self.spare_rows else Row()
+        row.clear()
+        return row
 
     cdef int add(self, Row row, Opening opening, bytes file) except -1:
+        """The row is not the caller's any more."""
         row.layout.write(row.echoes.text())
         if max(row.layout.size, row.texts.size) > INT32_MAX:
             cause = "one row holds over 2 GB; map what repeats in it as a child"
@@ -153,7 +163,8 @@ cdef class RowBuffer:
         if rows is None:
             rows = self.tables[opening.table] = TableRows()
         (<TableRows> rows).add(row, opening, file)
+        self.spare_rows.append(row)
 
     cdef dict drain(self):
-        tables, self.tables = self.tables, {}
+        tables, self.tables, self.spare_rows = self.tables, {}, []
         return {each.table.name: (<TableRows> rows).frame(each) for each, rows in tables.items()}

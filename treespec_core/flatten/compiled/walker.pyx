@@ -35,7 +35,8 @@ cdef class Frame:
     cdef State state
     cdef Row row
     cdef Buffer out
-    cdef Path path  # None in a quiet frame
+    cdef Frame parent
+    cdef Path path  # None until it is needed
     cdef int64_t line
     cdef Py_ssize_t depth, start_tag_end
     cdef Scope scope
@@ -150,7 +151,7 @@ cdef class CompiledWalker:
             return None
         cdef Choice choice = parent.state.choice(name)
         if not choice.conditions:
-            return choice.move(())
+            return choice.unconditional_move()
         return choice.move(tuple([self.tree.holds(element, each, 0) for each in choice.conditions]))
 
     cdef int _children(self, Frame frame, xmlNode* element, Py_ssize_t count=-1) except -1:
@@ -185,7 +186,7 @@ cdef class CompiledWalker:
         cdef Name name = self.tree.name(root.name, root.ns)
         cdef Move move = Move(self.plan.root(name.tag), self.states)
         cdef Frame outside = Frame.__new__(Frame)
-        outside.state, outside.row, outside.pending = move.state, Row.__new__(Row), NO_TEXT
+        outside.state, outside.row, outside.pending = move.state, self.buffer.new_row(), NO_TEXT
         outside.out, outside.path = outside.row.layout, self.paths.named("")
         outside.scope = Scope({}, {})
         return self._enter(outside, root, name, move)
@@ -199,7 +200,7 @@ cdef class CompiledWalker:
                 return self._enter(parent, element, name, self.verbatim)
             if not repeats(parent.row, move):
                 return self._enter(parent, element, name, move)
-        if parent.is_quiet or self._keeps(self._path(parent, name), self.tree.line(element)):
+        if parent.is_quiet or self._keeps(self._path_below(parent, name), self.tree.line(element)):
             return self._enter(parent, element, name, self.verbatim)
         return None
 
@@ -209,10 +210,15 @@ cdef class CompiledWalker:
         self.paths.count(unmapped, line)
         return not self.drops
 
-    cdef inline Path _path(self, Frame parent, Name name):
+    cdef Path _path(self, Frame frame):
+        if frame.path is None:
+            frame.path = self._path_below(frame.parent, frame.name)
+        return frame.path
+
+    cdef Path _path_below(self, Frame parent, Name name):
         if self.is_json and parent.depth < 2:
             return self.paths.named(self.plan.schema.root.path)
-        return self.paths.element(parent.path, name)
+        return self.paths.element(self._path(parent), name)
 
     cdef Frame _enter(self, Frame parent, xmlNode* element, Name name, Move move):
         cdef Frame frame = Frame.__new__(Frame)
@@ -222,8 +228,7 @@ cdef class CompiledWalker:
         frame.state, frame.row, frame.out, frame.name = move.state, parent.row, parent.out, name
         frame.depth, frame.scope, frame.pending = parent.depth + 1, parent.scope, NO_TEXT
         frame.is_quiet, frame.is_echo = parent.is_quiet or move is self.verbatim, parent.is_echo
-        if not frame.is_quiet:
-            frame.path = self._path(parent, name)
+        frame.parent = parent
         if move.opening is not None:
             self._start_row(frame, parent, element, move.opening)
         frame.out.write_escaped(parent.pending, AS_TEXT)
@@ -233,7 +238,7 @@ cdef class CompiledWalker:
     cdef int _start_row(
         self, Frame frame, Frame parent, xmlNode* element, Opening opening
     ) except -1:
-        cdef Row row = Row.__new__(Row)
+        cdef Row row = self.buffer.new_row()
         row.id, row.parent_id, row.line = self.next_id, parent.row.id, frame.line
         self.next_id += 1
         row.scope = parent.scope.declarations
@@ -264,10 +269,10 @@ cdef class CompiledWalker:
 
     cdef int _attribute(self, Frame frame, Name name, Text text) except -1:
         cdef tuple columns = frame.state.attribute(name)
-        cdef tuple empty = frame.row.empty_among(columns or ())
+        cdef tuple empty = frame.row.empty_among(() if columns is None else columns)
         cdef bint is_taken = len(empty) > 0 or (columns is not None and len(columns) == 0)
         if is_taken or frame.is_quiet or self._keeps(
-            self.paths.attribute(frame.path, name), frame.line
+            self.paths.attribute(self._path(frame), name), frame.line
         ):
             frame.out.write_bytes(frame.scope.attribute_start(name))
             write_slotted(frame.out, text, frame.fill(empty, text), AS_ATTRIBUTE)
@@ -333,7 +338,7 @@ cdef class CompiledWalker:
     cdef inline int _write_prose(self, Frame frame) except -1:
         """Writes the pending text unless it is only whitespace."""
         if not is_blank(frame.pending):
-            if frame.is_quiet or self._keeps(self.paths.prose(frame.path), frame.line):
+            if frame.is_quiet or self._keeps(self.paths.prose(self._path(frame)), frame.line):
                 frame.out.write_escaped(frame.pending, AS_TEXT)
             frame.pending = NO_TEXT
 
