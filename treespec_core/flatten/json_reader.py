@@ -15,9 +15,10 @@ from treespec_core.sources.opening import Content
 from treespec_core.spec import json_elements as elements
 from treespec_core.spec.layout import escape_text
 
-_LONGEST_PIECE = 2**16
+_USUAL_PIECE = 2**16
 _PLAIN_EXPONENTS = range(-40, 40)
-_ESCAPES = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)|\\.")
+_ESCAPES = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)|\\.?")
+_LONGEST_ESCAPE = len(r"\ud83d\ude00")
 
 
 class JsonReader:
@@ -33,18 +34,22 @@ class JsonReader:
         self._name = elements.ITEM
         self._line = 1
         self._is_empty = True
+        self._unchecked = ""
 
     def __iter__(self) -> Iterator[bytes]:
         events: list[tuple[str, Any]] = ijson.sendable_list()
         parser = ijson.basic_parse_coro(events, multiple_values=self.shape == "json-lines")
         text = TextIOWrapper(self._bytes, json.detect_encoding(self._bytes.peek(4)[:4]))
+        unfinished = 0
         try:
-            while piece := text.readline(_LONGEST_PIECE):
-                if len(piece) < _LONGEST_PIECE:
-                    self._refuse_half_characters(piece)
+            # The parser reads an unfinished value again with each piece, so those grow with it.
+            while piece := text.readline(size := max(_USUAL_PIECE, unfinished)):
+                self._refuse_half_characters(piece, is_cut=len(piece) == size)
                 parser.send(piece.encode())
+                unfinished = 0 if events else unfinished + len(piece)
                 yield from self._convert(events)
                 self._line += piece.endswith("\n")
+            self._refuse_half_characters("", is_cut=False)
             if not self._is_empty or self.shape == "json":
                 parser.close()
             yield from self._convert(events)
@@ -100,10 +105,15 @@ class JsonReader:
     def _start_tag(self, name: str, kind: str) -> str:
         return f'<{name} {elements.KIND}="{kind}" {elements.LINE}="{self._line}">'
 
-    def _refuse_half_characters(self, line: str) -> None:
+    def _refuse_half_characters(self, piece: str, is_cut: bool) -> None:
         """The parser would put a question mark in their place."""
-        if "\\u" in line and (half := next(filter(None, _ESCAPES.findall(line)), None)):
-            raise SourceError(f"{half} is half of a character; mend or remove it", self._line)
+        text, self._unchecked = self._unchecked + piece, ""
+        for escape in _ESCAPES.finditer(text) if "\\" in text else ():
+            if is_cut and escape.start() + _LONGEST_ESCAPE > len(text):
+                self._unchecked = text[escape.start() :]
+                return
+            if half := escape[1]:
+                raise SourceError(f"{half} is half of a character; mend or remove it", self._line)
 
     def _explain(self, error: Exception) -> SourceError:
         detail = error.args[0]

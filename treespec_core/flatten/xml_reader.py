@@ -79,6 +79,10 @@ def explain(error: etree.XMLSyntaxError) -> SourceError:
         return SourceError("its entities expand past the limit; expand them first", line)
     if "Excessive depth" in cause:
         return too_deep(line)
+    if "XML_PARSE_HUGE" in cause:
+        return SourceError(
+            "one value is over 1 GB, which is the limit; split it or remove it", line
+        )
     if "Premature end" in cause or error.code == etree.ErrorTypes.ERR_TAG_NOT_FINISHED:
         return SourceError(f"the file is cut off at column {column}; fetch it again", line)
     if "Start tag expected" in cause:
