@@ -133,8 +133,8 @@ class State:
 
     def choice(self, tag: str) -> Choice:
         if tag not in self._choices:
-            steps = {each: each.route.elements[each.depth] for each in self._ahead}
-            fitting = {each: step for each, step in steps.items() if step.fits(tag)}
+            steps = ((each, each.route.elements[each.depth]) for each in self._ahead)
+            fitting = {each: step for each, step in steps if step.fits(tag)}
             conditions = dict.fromkeys(each for s in fitting.values() for each in s.conditions)
             self._choices[tag] = Choice(self, tag, list(fitting), list(conditions))
         return self._choices[tag]
