@@ -1,0 +1,103 @@
+import logging
+import secrets
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from datetime import time
+
+import polars as pl
+import psycopg
+import pytest
+
+from tests.load.test_databases import IN_FEBRUARY, IN_JANUARY, KEYS, ORDERS
+from tests.servers.postgres import PASSWORD
+from treespec_core.load import LoadError, load
+
+pytestmark = pytest.mark.servers
+
+
+def test_join_columns_are_indexed(shop, postgresql):
+    shop.january().load(postgresql.url)
+    found = postgresql.sql(r"""
+        SELECT tablename || substring(indexdef FROM '\(.*\)') FROM pg_indexes
+        WHERE schemaname = 'public' AND indexdef NOT LIKE '%UNIQUE%'""")
+    tables = ["orders", "lines", "parties", "cancellations"]
+    assert {name for (name,) in found} == {"lines(order_number)"} | {
+        f"{table}(_parent_id)" for table in tables
+    }
+
+
+def test_readers_neither_wait_nor_make_the_load_wait_and_see_old_or_new(shop, postgresql):
+    shop.january().load(postgresql.url)
+    shop.february()
+    with psycopg.connect(postgresql.url) as reader:
+        reader.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        assert reader.execute(ORDERS).fetchall() == IN_JANUARY
+        # The reader's transaction holds its locks, so any exclusive lock would time out.
+        shop.load(f"{postgresql.url}?options=-c%20lock_timeout%3D2s")
+        assert reader.execute(ORDERS).fetchall() == IN_JANUARY
+        assert reader.execute("SELECT sum(count) FROM lines").fetchall() == [(6,)]
+    assert postgresql.sql(ORDERS) == IN_FEBRUARY
+
+
+def test_loads_at_once_take_turns(shop, postgresql):
+    shop.january()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: load(shop.out, postgresql.url), range(3)))
+    assert postgresql.sql(ORDERS) == IN_JANUARY
+    assert postgresql.constraints() == KEYS
+
+
+def test_a_users_foreign_key_neither_cascades_nor_is_broken(shop, postgresql):
+    shop.january().load(postgresql.url)
+    postgresql.sql("CREATE TABLE notes (number text REFERENCES orders ON DELETE CASCADE)")
+    postgresql.sql("INSERT INTO notes VALUES ('A'), ('C')")
+    shop.load(postgresql.url)
+    assert postgresql.sql("SELECT count(*) FROM notes") == [(2,)]
+    with pytest.raises(LoadError, match=r"\(number\)=\(C\) is not present"):
+        shop.february().load(postgresql.url)
+    assert postgresql.sql(ORDERS) == IN_JANUARY
+    assert "notes FOREIGN KEY number" in postgresql.constraints()
+
+
+def test_a_view_that_forbids_a_new_type_is_named(shop, postgresql):
+    shop.january().load(postgresql.url)
+    postgresql.sql("CREATE VIEW spent AS SELECT sum(total) FROM orders")
+    shop.order_fields["total"] = "total"
+    with pytest.raises(LoadError, match="view spent depends on column"):
+        shop.february().load(postgresql.url)
+    assert postgresql.sql(ORDERS) == IN_JANUARY
+
+
+def test_a_renamed_table_is_the_users(shop, postgresql):
+    shop.january().load(postgresql.url)
+    postgresql.sql("ALTER TABLE parties RENAME TO kept")
+    shop.receive("01", []).load(postgresql.url)
+    counts = "SELECT (SELECT count(*) FROM kept), (SELECT count(*) FROM parties)"
+    assert postgresql.sql(counts) == [(5, 0)]
+
+
+def test_what_postgresql_cannot_hold_is_reported(shop, postgresql):
+    clock = pl.Series([86_399_999_999_999, 1000]).cast(pl.Time)
+    shop.january().derive("odd", pl.DataFrame({"text": ["a\0b", "c"], "clock": clock}))
+    assert shop.load(postgresql.url)["cells_altered"] == 2
+    found = postgresql.sql("SELECT * FROM odd ORDER BY 1")
+    assert found == [("a\ufffdb", time.max), ("c", time(0, 0, 0, 1))]
+    assert "table 'odd': altered 2 cell(s)" in shop.warnings[0]
+
+
+@pytest.mark.parametrize("loaded_before", [False, True])
+def test_a_value_too_long_for_an_index_costs_only_the_index(shop, postgresql, loaded_before):
+    if loaded_before:
+        shop.january().load(postgresql.url)
+    shop.receive("01", [{"number": secrets.token_hex(4000), "lines": [{}]}]).load(postgresql.url)
+    assert postgresql.sql("SELECT length(order_number) FROM lines") == [(8000,)]
+    assert "too long for an index" in shop.warnings[0]
+
+
+@pytest.mark.parametrize("wrong", ["hush-hush", "hush%zzhush", "hush@hush", "hush/hush", "[hush#"])
+def test_a_wrong_password_is_in_no_message(shop, postgresql, caplog, wrong):
+    caplog.set_level(logging.DEBUG)
+    url = postgresql.url.replace(PASSWORD, wrong)
+    with pytest.raises(LoadError, match=r"authentication failed|ambiguous") as failure:
+        shop.january().load(url)
+    assert "hush" not in "".join(traceback.format_exception(failure.value)) + caplog.text
