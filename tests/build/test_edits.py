@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import polars as pl
 import pytest
+from lxml import etree
 
 from tests.workbench import canonical, many, records_spec
 from treespec_core import TreespecError
@@ -148,12 +149,28 @@ def test_a_cell_that_would_break_the_document_fails_it(stored, column, value, wo
         ("line", lambda frame: frame.drop("_id"), "keep the column _id"),
         ("line", lambda frame: frame.with_columns(itme=1), "did you mean 'item'"),
         ("line", lambda frame: frame.with_columns(n=1.5), "'1.5' in n does not fit the type int"),
-        ("line", lambda frame: frame.select("n", _id=None), "an added row has no parent"),
+        ("line", lambda frame: frame.select("n", _id=None), "row has no parent"),
+        ("line", lambda frame: frame.with_columns(_parent_id=7), "row has no parent"),
+        ("line", lambda frame: frame.cast({"_parent_id": pl.Float64}), "has become a float"),
+        ("line", lambda frame: frame.with_columns(_id=pl.lit("x")), "values that are not Int64"),
     ],
 )
 def test_an_edit_that_cannot_be_placed_is_refused(stored, name, edit, words):
     with pytest.raises(TreespecError, match=words):
         stored.rebuilt({name: edit(stored.table("line"))})
+
+
+def test_an_edited_join_key_is_not_passed_over_in_silence(stored, caplog):
+    stored.rebuilt({"line": stored.table("line")})
+    assert not caplog.text
+    stored.rebuilt({"line": stored.table("line").with_columns(order=pl.lit("B"))})
+    assert "line.order is a copy" in caplog.text
+
+
+def test_a_row_moves_to_the_parent_that_it_is_given(stored):
+    lines = stored.table("line").with_columns(_parent_id=stored.table("o")["_id"][1])
+    first, second = etree.fromstring(stored.rebuilt({"line": lines})["a.xml"].encode())
+    assert (first.xpath(".//line/@n"), second.xpath(".//line/@n")) == ([], ["01", "2"])
 
 
 def test_edits_of_json_keep_its_types(bench):

@@ -104,3 +104,12 @@ def test_a_terminal_gets_progress_bars(tmp_path):
     os.close(theirs)
     assert "flatten" in shown
     assert json.loads(process.stdout)["ok"]
+
+
+def test_files_that_cannot_be_combined_give_a_json_report_too(bench):
+    rule = {"table": "o", "key": "t", "strategy": "error"}
+    spec = bench.spec_file(records_spec({"t": "."}, batching={"dedup": rule}))
+    bench.write("<r><o>1</o><o>1</o></r>")
+    process = treespec("run", spec, "--out", bench.out, "--json")
+    assert (process.returncode, "t=1" in json.loads(process.stdout)["error"]) == (1, True)
+    assert "The tables are behind" in treespec("status", bench.out).stdout

@@ -4,7 +4,10 @@ from itertools import permutations
 
 import pytest
 
-from tests.workbench import Workbench, canonical, many, records_spec, spec_of
+from tests.workbench import Workbench, canonical, files_in, many, records_spec, spec_of
+from treespec_core import TreeSpec, TreespecError
+from treespec_core.batch.explaining import explain
+from treespec_core.batch.reports import status
 
 FIELDS = {"id": "@id", "v": {"path": "@v", "type": "int"}}
 
@@ -182,3 +185,40 @@ def test_history_with_no_order_by_is_dated_by_file(bench):
         ("a.xml", "b.xml"),
         ("b.xml", None),
     ]
+
+
+def test_copies_that_differ_only_below_are_two_versions(bench):
+    files = {"1.xml": order(1, "a"), "2.xml": order(1, "b"), "3.xml": order(1, "b")}
+    bench.run(orders_spec(order_by="v", history=True), files)
+    assert bench.rows("line_history", "n", "_file") == [("a", "1.xml"), ("b", "3.xml")]
+
+
+def test_notices_that_cannot_be_compared_with_their_records_are_refused(bench):
+    data = orders_spec(**VERSIONED).to_dict()
+    del data["nodes"]["gone"]["fields"]
+    spec = TreeSpec.from_dict(data)
+    assert bench.run(spec, {"1.xml": order(9), "2.xml": order(10)}).ok
+    assert bench.column("o", "v") == [10]
+    with pytest.raises(TreespecError, match=r"gone\.v is String and the record's v is Int64"):
+        bench.run(spec, {"3.xml": gone(9)})
+    assert status(bench.out).tables_are_behind
+
+
+def test_a_file_whose_recurring_root_lost_has_no_tree(bench):
+    nodes = {"n": {"table": "n", "fields": {"id": "@id"}, "children": {"n": many("n")}}}
+    spec = spec_of(nodes, batching={"dedup": {"key": "id", "cascade": True}})
+    files = {"a.xml": '<n id="1"><n id="2"/></n>', "b.xml": '<n id="1"><n id="3"/></n>'}
+    assert bench.run(spec, files, trees=True).ok
+    assert list(files_in(bench.out / "trees")) == ["a.xml"]
+    assert "1 more with this key are nested" in explain(bench.out, ["3"])[0].reason
+
+
+def test_empty_keys_are_merged_with_a_warning(bench, caplog):
+    bench.run(orders_spec(), {"1.xml": order(1, id=""), "2.xml": order(2, id="")})
+    assert bench.column("o", "v") == [2]
+    assert "2 rows of o have an empty text as their key" in caplog.text
+
+
+def test_a_propagated_key_that_no_file_has_is_named(bench, caplog):
+    bench.run(spec_of({"r": {"table": "r"}}, propagate_keys=["bacth"]), '<r batch="1"/>')
+    assert "'bacth' of propagate_keys; did you mean 'batch'?" in caplog.text

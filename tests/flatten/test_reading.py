@@ -94,6 +94,8 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
         ("bad.json", '{"o": 1,\n"o": 2}', 2, "'o' is given twice"),
         ("bad.json", "{}\n{}", 2, "name the file .jsonl"),
         ("bad.json", "<html></html>", 1, "not JSON"),
+        ("bad.json", '{"o": [{"t": 1,}]}', 1, "not valid JSON near"),
+        ("bad.json", '{"o": 1}{"o": 2}', 1, "name the file .jsonl"),
         ("bad.json", r'{"o": "\ud83d!"}', 1, "half of a character"),
         ("bad.json", '{"a":' * 100_000, 1, "more than 256 deep"),
     ],

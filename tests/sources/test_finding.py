@@ -96,6 +96,30 @@ def test_a_store_inside_the_source_folder_is_not_read(bench):
     assert report.files == {"ok": 1, "failed": 0, "vanished": 0}
 
 
+def test_a_store_may_hold_the_source_folder_but_not_be_it(bench):
+    bench.write(document(1))
+    assert run(SPEC, bench.folder, source=bench.inbox).flattened == 1
+    with pytest.raises(TreespecError, match="give the store its own folder"):
+        run(SPEC, bench.inbox, source=bench.inbox)
+    with pytest.raises(TreespecError, match="is a file"):
+        run(SPEC, bench.inbox / "a.xml", source=bench.inbox)
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+def test_a_zip_with_one_name_twice_fails_alone(bench):
+    with zipfile.ZipFile(bench.inbox / "z.zip", "w") as archive:
+        archive.writestr("m.xml", document(1))
+        archive.writestr("m.xml", document(2))
+    (failed,) = bench.run(SPEC, document(3)).failed
+    assert (failed.file, failed.cause) == ("z.zip", "the zip has m.xml twice; unpack it first")
+    assert bench.rows("o") == [("3",)]
+
+
+def test_a_member_with_the_name_of_a_folder_is_rebuilt(bench):
+    bench.run(SPEC, {"z.zip": zipped({"a": document(1), "a/b.xml": document(2)})})
+    assert set(bench.rebuilt()) == {"z.zip/a.xml", "z.zip/a/b.xml"}
+
+
 COLUMNS = {
     "stem": {"from": "filename_stem"},
     "name": {"from": "filename"},

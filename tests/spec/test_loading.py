@@ -41,6 +41,7 @@ def load(tmp_path, text, encoding="utf-8"):
         ("primary_key: [id]", "primary_key: [idd]", 7, "did you mean 'id'"),
         ("type: date}", "type: datetme}", 10, "did you mean 'datetime'"),
         ("type: date}", "type: date, format: DD/MM/YYYY}", 10, "% codes"),
+        ("type: date}", "type: datetime, format: '%F %R %Z'}", 10, "ambiguous"),
         ("type: date}", "type: date, scale: 2}", 10, "only a decimal"),
         ("path: placed", "path: a//b", 10, "cannot read the path"),
         ("path: placed", "path: 'cbc:placed'", 10, "unknown prefix 'cbc'"),

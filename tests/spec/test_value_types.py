@@ -67,6 +67,12 @@ CASES = [
         {"type": "datetime", "format": "%Y%m%d%H%M%S%z"},
         {"20250309233000-0500": utc(2025, 3, 10, 4, 30), "20250309": REJECT},
     ),
+    (
+        {"type": "datetime", "format": "%d %b %Y %H:%M GMT"},
+        {"01 Jul 2025 04:00 GMT": utc(2025, 7, 1, 4)},
+    ),
+    ({"type": "datetime", "format": "%Y%m%dT%H%MZ"}, {"20250701T0400Z": utc(2025, 7, 1, 4)}),
+    ({"type": "decimal"}, {"1." + "0" * 30: Decimal(1), "12345678901.5": Decimal("12345678901.5")}),
     ({"type": "datetime", "format": "%d.%m.%Y"}, {"01.07.2025": utc(2025, 6, 30, 22)}),
 ]
 

@@ -5,6 +5,7 @@ import pytest
 
 from tests.workbench import canonical, files_in, many, records_spec, spec_of
 from treespec_core import HookRegistry, TreespecError, open_store, run
+from treespec_core.batch.building import rebuild
 from treespec_core.batch.reports import status
 from treespec_core.store.store import Store
 
@@ -204,3 +205,28 @@ def test_a_store_made_with_a_spec_does_not_fall_back_on_inference(bench):
     bench.run(records_spec({}, children={"o": many("o")}), record("a"))
     with pytest.raises(TreespecError, match="name that spec"):
         bench.run(None)
+
+
+def test_a_spec_that_drops_content_does_not_cost_a_vanished_file_its_only_copy(bench):
+    bench.run(SPEC, {"a.xml": record("a", 7), "b.xml": record("b", 8)})
+    (bench.inbox / "a.xml").unlink()
+    bench.run(records_spec({"id": "@id"}, unmapped="drop"))
+    assert not status(bench.out).tables_are_behind
+    bench.run(SPEC)
+    assert bench.rows("o") == [("a", "7"), ("b", "8")]
+
+
+def test_a_new_field_that_a_vanished_file_had_dropped_is_warned_of(bench, caplog):
+    bench.run(records_spec({"id": "@id"}, unmapped="drop"), record("a", 7))
+    (bench.inbox / "a.xml").unlink()
+    bench.run(SPEC)
+    assert bench.rows("o") == [("a", None)]
+    assert "such as a.xml, cannot be read again" in caplog.text
+
+
+def test_rebuilding_replaces_no_source_but_brings_a_deleted_one_back(bench):
+    bench.run(SPEC, record("a"))
+    with pytest.raises(TreespecError, match="would replace the source file"):
+        rebuild(bench.out, bench.inbox)
+    (bench.inbox / "a.xml").unlink()
+    assert list(rebuild(bench.out, bench.inbox, original=True).built) == ["a.xml"]

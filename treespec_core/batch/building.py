@@ -68,7 +68,14 @@ def rebuild(
     workers: int | None = 1,
     progress: Progress = no_progress,
 ) -> BuildReport:
-    store, save = Store.open(out), partial(_save, Path(to).absolute())
+    store, to = Store.open(out), Path(to).resolve()
+    if to.is_file():
+        raise TreespecError(f"{to} is a file; name a folder for the documents")
+
+    def write(build: Build, wanted: Wanted, save: Callable[..., None] = _save) -> BuildReport:
+        _refuse_to_replace_sources(store, (to / tree.path for _, tree in wanted))
+        return _build(build, partial(save, to), wanted, workers, progress)
+
     if original and tables:
         raise TreespecError("--original does not read the combined tables, so it takes no --tables")
     if original:
@@ -76,19 +83,25 @@ def rebuild(
             files = [receipt.result for receipt in store.ledger().good()]
             paths = document_paths(file.key for file in files)
             wanted = [(f.key, TreeInfo("", paths[f.key], f.shape, f.content_size)) for f in files]
-            return _build(partial(_originals, store.folder), save, wanted, workers, progress)
+            return write(partial(_originals, store.folder), wanted)
     snapshot = open_store(out)
     if snapshot.spec.batching.concat == "horizontal":
         raise TreespecError(
             "rows joined by horizontal concat belong to no one file; use --original"
         )
     if not tables:
-        wanted = list(manifest_of(snapshot).trees.items())
-        return _build(_from(snapshot).build, save, wanted, workers, progress)
+        return write(_from(snapshot).build, list(manifest_of(snapshot).trees.items()))
     with tempfile.TemporaryDirectory() as folder:
         wanted = _apply_edits(snapshot, Path(tables), Path(folder))
-        build = _from(snapshot, Path(folder)).build
-        return _build(build, partial(_save_checked, save), wanted, workers, progress)
+        return write(_from(snapshot, Path(folder)).build, wanted, _save_checked)
+
+
+def _refuse_to_replace_sources(store: Store, paths: Iterable[Path]) -> None:
+    if not (existing := {path.resolve() for path in paths if path.exists()}):
+        return
+    for state in store.ledger().states.values():
+        if (source := Path(state.latest.result.file.location).resolve()) in existing:
+            raise TreespecError(f"that would replace the source file {source}; choose another --to")
 
 
 def _from(snapshot: Snapshot, folder: Path | None = None) -> Trees:
@@ -108,7 +121,10 @@ def _apply_edits(snapshot: Snapshot, edits: Path, folder: Path) -> Wanted:
         if path.stem not in snapshot.catalog:
             raise TreespecError(f"{path} names no table{suggest(path.stem, schema.tables)}")
         if path.stem in schema.tables:
-            edited[path.stem] = pl.read_parquet(path.read_bytes())
+            try:
+                edited[path.stem] = pl.read_parquet(path.read_bytes())
+            except pl.exceptions.PolarsError:
+                raise TreespecError(f"{path} is not Parquet; save it with write_parquet") from None
     if not edited:
         raise TreespecError(f"{edits} has no table; save each edited one there as <table>.parquet")
     frames = with_edits(schema, snapshot.catalog, snapshot.tables(), edited)
@@ -156,11 +172,11 @@ def _save(folder: Path, key: str, tree: TreeInfo, document: bytes) -> None:
     path.write_bytes(document)
 
 
-def _save_checked(save: Save, key: str, tree: TreeInfo, document: bytes) -> None:
+def _save_checked(folder: Path, key: str, tree: TreeInfo, document: bytes) -> None:
     """Markup that a user has typed into a cell may be broken."""
     try:
         if tree.shape == "xml":
             etree.fromstring(document, etree.XMLParser(huge_tree=True, collect_ids=False))
     except etree.XMLSyntaxError as error:
         raise TreespecError(f"an edited cell of type xml is not well-formed: {error.msg}") from None
-    save(key, tree, document)
+    _save(folder, key, tree, document)

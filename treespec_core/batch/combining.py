@@ -36,9 +36,13 @@ def snapshot_id(spec: TreeSpec, ledger: Ledger) -> str:
         plan_hash(spec),
         spec.model_dump(mode="json", exclude=elsewhere, exclude_defaults=True),  # type: ignore[arg-type]
         code_list_versions(spec),
-        [(receipt.key, receipt.segment) for receipt in good],
+        files_hash(ledger),
         [source_values(each.file, columns, {}) for each in ledger.results(good)] if columns else [],
     )
+
+
+def files_hash(ledger: Ledger) -> str:
+    return hash_of([(receipt.key, receipt.segment) for receipt in ledger.good()])
 
 
 def combine_store(spec: TreeSpec, store: Store, progress: Progress = no_progress) -> bool:
@@ -81,6 +85,7 @@ def _publish(spec: TreeSpec, store: Store, ledger: Ledger) -> None:
     }
     manifest = Manifest(
         snapshot_id(spec, ledger),
+        files_hash(ledger),
         SavedSpec.of(spec),
         plan,
         combined.catalog,

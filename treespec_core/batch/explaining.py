@@ -72,8 +72,6 @@ def _explain(schema: Schema, copies: Copies, rule: DedupConfig, key: dict[str, s
     rows = records(schema, frames, rule).filter(is_it).collect()
     judged = judge(rows.lazy(), frames, rule, table)
     ordered = timeline(judged, frames, rule).filter(is_it)
-    if rule.deletes and not rule.deletes.order_by and rule.order_by:
-        ordered = ordered.sort(IS_NOTICE, *rule.order_by, FILE, ID)
     below = hand_down(schema, frames, {table: rows.select(ID, pl.col(ID).alias(_COPY))})
     values = {row[ID]: row for row in rows.select(ID, *copies.own[table]).to_dicts()}
 
@@ -88,7 +86,10 @@ def _explain(schema: Schema, copies: Copies, rule: DedupConfig, key: dict[str, s
         event.changes = {n: (was, now[n]) for n, was in before.items() if was != now[n]}
         counts = {name: int((found[_COPY] == row[ID]).sum()) for name, found in below.items()}
         event.rows_below, before = {name: count for name, count in counts.items() if count}, now
-    return Explanation(table, key, events, _reason(rule, events))
+    reason = _reason(rule, events)
+    if nested := frames[table].filter(is_it).select(pl.len()).collect().item() - rows.height:
+        reason += f" ({nested} more with this key are nested in other records, and follow those)"
+    return Explanation(table, key, events, reason)
 
 
 def _typed(word: str, dtype: pl.DataType, schema: Schema) -> pl.Expr:

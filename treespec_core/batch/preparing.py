@@ -20,7 +20,7 @@ Source = str | PathLike[str] | Sequence[str | PathLike[str]]
 def prepare(spec: SpecLike, source: Source | None = None) -> TreeSpec:
     """`source` starts at the working folder and replaces the spec's own."""
     spec = as_spec(spec)
-    if source:
+    if source is not None:
         batching = spec.batching.model_copy(update={"source": absolute_patterns(source)})
         spec = spec.model_copy(update={"batching": batching})
     extensions = Extensions.of(spec)

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from treespec_core.batch.combining import files_hash
 from treespec_core.pipeline.stage import StepReport
 from treespec_core.spec.catalog import RejectedColumn, UnmappedPath
 from treespec_core.store.snapshots import manifest_of
@@ -42,6 +43,8 @@ class Status:
     """How many are ok, have failed, and have vanished."""
     failed: list[FailedFile]
     vanished: list[str]
+    tables_are_behind: bool
+    """Files have been flattened or pruned since the tables were last combined."""
     tables: dict[str, TableCounts] = field(default_factory=dict)
     rejects: list[RejectedColumn] = field(default_factory=list)
     unmapped: list[UnmappedPath] = field(default_factory=list)
@@ -71,8 +74,9 @@ class RunReport(Status):
 
 def status(out: Folder) -> Status:
     store = Store.open(out)
-    states, snapshot = store.ledger().states, store.snapshot()
-    left_out = manifest_of(snapshot).left_out if snapshot else {}
+    ledger, snapshot = store.ledger(), store.snapshot()
+    states, manifest = ledger.states, manifest_of(snapshot) if snapshot else None
+    left_out = manifest.left_out if manifest else {}
     failed, counts = [], Counter({"ok": 0, "failed": 0, "vanished": 0})
     for key, state in states.items():
         if failure := state.failure:
@@ -84,12 +88,10 @@ def status(out: Folder) -> Status:
         if state.name != "pruned":
             counts["failed" if key in left_out else state.name] += 1
     vanished = [key for key, state in states.items() if state.name == "vanished"]
-    report = Status(dict(counts), failed, vanished)
-    if snapshot:
-        report.rejects, report.unmapped = (
-            manifest_of(snapshot).rejects,
-            manifest_of(snapshot).unmapped,
-        )
+    is_behind = not manifest or manifest.files_hash != files_hash(ledger)
+    report = Status(dict(counts), failed, vanished, is_behind)
+    if manifest:
+        report.rejects, report.unmapped = manifest.rejects, manifest.unmapped
     for name, info in snapshot.catalog.items() if snapshot else ():
         if info.kind != "report":
             duplicates = info.dropped - info.deleted

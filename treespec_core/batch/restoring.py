@@ -1,5 +1,6 @@
 """Carrying files over to a changed spec when their sources cannot be read again."""
 
+import logging
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from treespec_core.errors import TreespecError
 from treespec_core.flatten.files import Flattener
 from treespec_core.sources.files import SourceFile, format_of
 from treespec_core.sources.storage import local_file
+from treespec_core.spec.columns import UNMAPPED
 from treespec_core.spec.extensions import Extensions
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
@@ -29,6 +31,7 @@ def rebuilt_sources(
     with store.in_use(), tempfile.TemporaryDirectory(dir=store.scratch) as folder:
         files: list[SourceFile] = []
         errors: dict[str, str] = {}
+        receipts = [ledger.states[each.key].first_hand or each for each in receipts]
         try:
             for built in originals(store, ledger.segments, receipts):
                 if built.error:
@@ -58,6 +61,7 @@ def restore(
     """Flattens rebuilt originals. Returns, by key, why some do not fit; their old rows are kept."""
     left_out: dict[str, str] = {}
     store.save_plan(plan, spec)
+    _warn_of_dropped(store, [ledger.states[each.key].first_hand or each for each in outdated])
     for batch in in_batches(outdated, lambda receipt: receipt.result.content_size, 1):
         with (
             rebuilt_sources(store, ledger, batch) as (files, errors),
@@ -74,3 +78,15 @@ def restore(
                 receipts.append(Receipt("restored", result, plan, was.generation, was.revision + 1))
             segment.commit(receipts)
     return left_out
+
+
+def _warn_of_dropped(store: Store, receipts: Sequence[Receipt]) -> None:
+    plans = {each.plan_hash for each in receipts}
+    dropping = {plan for plan in plans if store.plan(plan).meta.unmapped == "drop"}
+    if keys := [r.key for r in receipts if r.plan_hash in dropping and UNMAPPED in r.result.rows]:
+        logging.getLogger(__name__).warning(
+            "%d file(s), such as %s, cannot be read again and were stored under `unmapped: drop`, "
+            "so new fields are null for them",
+            len(keys),
+            keys[0],
+        )

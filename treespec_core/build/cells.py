@@ -13,9 +13,9 @@ from treespec_core.spec.models import FieldSpec
 from treespec_core.spec.schema import Table
 from treespec_core.spec.value_types import (
     DECIMAL_DIGITS,
+    Digits,
     ValueType,
     is_typed,
-    scale_of,
     value_type,
 )
 
@@ -70,7 +70,8 @@ def _parsed(texts: pl.Series, kind: ValueType, scale: int | None) -> pl.Series:
     values = texts.to_frame().select(kind.parse(text).alias(texts.name))
     if scale is not None:
         if kind.field.scale is None:
-            scale = max(scale, values.select(scale_of(pl.first()).max()).item() or 0)
+            most = values.select(Digits.of(pl.first())).max().fill_null(0)
+            scale = max(scale, Digits(*most.row(0)).scale)
         values = values.cast(pl.Decimal(DECIMAL_DIGITS, scale), strict=False)
     return values.to_series()
 

@@ -1,17 +1,19 @@
 """Making tables that a user has edited fit to be built from."""
 
+import logging
 from collections.abc import Mapping
 
 import polars as pl
 
 from treespec_core.build.cells import conformed
-from treespec_core.combine.descend import hand_down
+from treespec_core.combine.descend import hand_down, is_outermost
 from treespec_core.errors import TreespecError, suggest
 from treespec_core.spec.catalog import Catalog, TableInfo
 from treespec_core.spec.columns import DTYPES, FILE, ID, MEMBER, PARENT_ID, TREE
 from treespec_core.spec.schema import Schema, Table
 
-_IS_ADDED = "_is_added"
+_IS_PLACED_ANEW = "_is_placed_anew"
+"""The row was added, or given another parent."""
 
 
 def with_edits(
@@ -35,8 +37,8 @@ def with_edits(
         if schema.tables[name].up:
             frames[name] = _with_parents(frames, schema.tables[name])
 
-    is_root = pl.col(PARENT_ID).is_null() if schema.root.up else pl.lit(True)
-    roots = frames[schema.root.name].filter(is_root).select(ID, pl.col(FILE).alias(TREE))
+    roots = frames[schema.root.name].filter(is_outermost(schema.root))
+    roots = roots.select(ID, pl.col(FILE).alias(TREE))
     if roots[TREE].has_nulls():
         raise TreespecError(
             f"{schema.root.name}.parquet: give each added row the {FILE} it goes to"
@@ -67,8 +69,13 @@ def _merged(
             raise TreespecError(
                 f"no field takes the column {name!r}{suggest(name, stored.columns)}"
             )
-    if edited.schema[ID].is_float():
-        raise TreespecError(f"{ID} has become a float and lost digits; keep it an Int64")
+    for name in (name for name in (ID, PARENT_ID) if name in edited.columns):
+        if edited.schema[name].is_float():
+            raise TreespecError(f"{name} has become a float and lost digits; keep it an Int64")
+    for name in DTYPES.keys() & edited.columns:
+        if edited[name].cast(DTYPES[name], strict=False).null_count() > edited[name].null_count():
+            raise TreespecError(f"{name} has values that are not {DTYPES[name]}; restore them")
+    _warn_of_edited_copies(edited, stored, table, info)
     timezone = schema.spec.meta.timezone
     edited = edited.with_columns(
         *(
@@ -81,10 +88,27 @@ def _merged(
     rest = stored.select(ID, *(name for name in stored.columns if name not in edited.columns))
     frame = edited.join(rest, on=ID, how="left", maintain_order="left")
     needs_id = pl.col(ID).is_null() | ~pl.col(ID).is_first_distinct()
+    place = [name for name in (ID, PARENT_ID) if name in stored.columns]
+    is_in_place = pl.struct(place).is_in(stored.select(pl.struct(place)).to_series().implode())
     return frame.with_columns(
+        (needs_id | ~is_in_place).alias(_IS_PLACED_ANEW),
         pl.when(needs_id).then(spare_id - 1 - pl.int_range(pl.len())).otherwise(ID).alias(ID),
-        (needs_id | ~pl.col(ID).is_in(stored[ID].implode())).alias(_IS_ADDED),
     )
+
+
+def _warn_of_edited_copies(
+    edited: pl.DataFrame, stored: pl.DataFrame, table: Table, info: TableInfo
+) -> None:
+    copies = [each.name for each in info.columns if not each.staged and each.name in edited]
+    kept = edited.filter(pl.col(ID).is_first_distinct()).select(pl.col(ID).cast(pl.Int64), *copies)
+    both = kept.join(stored.select(ID, *copies), on=ID, suffix=" stored")
+    for name in copies:
+        if not both[name].equals(both[f"{name} stored"]):
+            logging.getLogger(__name__).warning(
+                "%s.%s is a copy and is not written; edit the column that it comes from, "
+                "or %s to move a row",
+                *(table.name, name, PARENT_ID),
+            )
 
 
 def _with_parents(frames: Mapping[str, pl.DataFrame], table: Table) -> pl.DataFrame:
@@ -94,14 +118,14 @@ def _with_parents(frames: Mapping[str, pl.DataFrame], table: Table) -> pl.DataFr
         key = list(link.join_key)
         parents = frames[link.parent].select(pl.col(ID).alias("_found"), **link.join_key)
         parents = parents.unique(key, keep="none").cast({name: frame.schema[name] for name in key})
-        found = pl.when(_IS_ADDED).then("_found")
+        found = pl.when(_IS_PLACED_ANEW).then("_found")
         frame = frame.join(parents, on=key, how="left", maintain_order="left")
         frame = frame.with_columns(pl.coalesce(PARENT_ID, found)).drop("_found")
     parent_ids = pl.concat(frames[name][ID] for name in table.parents)
     has_parent = pl.col(PARENT_ID).is_in(parent_ids.implode()).fill_null(table.is_root)
-    if frame.filter(_IS_ADDED, ~has_parent).height:
+    if frame.filter(_IS_PLACED_ANEW, ~has_parent).height:
         raise TreespecError(
-            f"{table.name}.parquet: an added row has no parent; "
+            f"{table.name}.parquet: an added or moved row has no parent; "
             f"set its {PARENT_ID} to the {ID} of a row of {' or '.join(table.parents)}"
         )
     members = [link.member for link in table.up]

@@ -1,5 +1,6 @@
 """The command line. Each command imports the engine only when it runs."""
 
+import gc
 import logging
 import sys
 
@@ -19,7 +20,7 @@ from treespec_core.cli import (
     ui,
     verify,
 )
-from treespec_core.cli.terminal import warn
+from treespec_core.cli.terminal import say_json, warn
 from treespec_core.errors import CombineError, TreespecError
 
 app = typer.Typer(
@@ -48,10 +49,14 @@ for command in (
 
 def main() -> None:
     logging.basicConfig(format="warning: %(message)s")
+    # Imports make many objects and little garbage. The default spends a tenth of start-up on them.
+    gc.set_threshold(100_000)
     try:
         app()
     except CombineError as error:
         warn(f"error: {error}\nThe published tables are as they were.", keep_lines=True)
+        if "--json" in sys.argv:
+            say_json({"ok": False, "error": str(error)})
         sys.exit(1)
     except TreespecError as error:
         warn(f"error: {error}", keep_lines=True)

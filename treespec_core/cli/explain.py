@@ -35,7 +35,7 @@ def explain(
 
 def _say_event(event: "Event") -> None:
     fate = {"notice": "deletion notice", "kept": "winner"}.get(event.fate, event.fate)
-    when = "".join(f", {name} {value}" for name, value in event.order_by.items())
+    when = "".join(f", {name} {value}" for name, value in event.order_by.items() if value)
     say(f"  {fate}: {place(event.file, event.line)}{when}")
     for name, (was, now) in event.changes.items():
         if name not in event.order_by:

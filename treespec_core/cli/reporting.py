@@ -29,6 +29,8 @@ def finish_run(report: "RunReport", as_json: bool) -> None:
 
 def say_status(status: "Status") -> None:
     say("Files: " + ", ".join(f"{count:,} {state}" for state, count in status.files.items()))
+    if status.tables_are_behind:
+        say("The tables are behind these files: the last run has failed or has not finished.")
     _say_contents(status, None)
     _section("Unmapped paths", _unmapped(status.unmapped), None)
 

@@ -12,7 +12,7 @@ from treespec_core.spec.columns import LINE, REJECTS, REPORT_SCHEMAS, SPELLINGS
 from treespec_core.spec.discovered import display_path, is_discovered, name_columns
 from treespec_core.spec.models import TypeName
 from treespec_core.spec.schema import Schema, Table
-from treespec_core.spec.value_types import DECIMAL_DIGITS, value_type, whole_digits
+from treespec_core.spec.value_types import DECIMAL_DIGITS, Digits, value_type, whole_digits
 
 Frames = dict[str, pl.LazyFrame]
 Scan = Callable[[str, pl.Schema], pl.LazyFrame]
@@ -56,9 +56,9 @@ class Aligned:
     def _digits(self, table: Table, staged: str, kind: TypeName) -> tuple[int, int | None]:
         if kind != "decimal":
             return 0, None
-        sizes = [file.digits.get(table.name, {}).get(staged, (0, 0)) for file in self._files]
-        wholes, scales = zip((_INT_DIGITS, 0), *sizes, strict=True)
-        return max(wholes), max(scales)
+        sizes = (file.digits.get(table.name, {}).get(staged, Digits()) for file in self._files)
+        most = Digits.most(sizes)
+        return max(most.whole, _INT_DIGITS), most.scale
 
     def _read(self, table: Table, scan: Scan) -> pl.LazyFrame:
         timezone = self._schema.spec.meta.timezone

@@ -41,10 +41,22 @@ def timeline(copies: pl.DataFrame, frames: Frames, rule: DedupConfig) -> pl.Data
     renames = dict(zip(rule.key, deletes.key, strict=True))
     renames |= dict(zip(rule.order_by, deletes.order_by, strict=False))
     notices = frames[deletes.table].select(ID, FILE, LINE, pl.lit(True).alias(IS_NOTICE), **renames)
-    events = pl.concat(
-        [events, notices.filter(has_key(rule.key)).collect()], how="diagonal_relaxed"
-    )
+    found = notices.filter(has_key(rule.key)).collect()
+    for name, theirs in renames.items():
+        if not _can_be_compared(copies[name], found[name]):
+            raise CombineError(
+                f"{deletes.table}.{theirs} is {found[name].dtype} and the record's {name} is "
+                f"{copies[name].dtype}; declare both as fields of one type"
+            )
+    unfilled = (name for name in renames if not found[name].count())
+    found = found.cast({name: copies[name].dtype for name in unfilled})
+    events = pl.concat([events, found], how="diagonal_relaxed")
     return events.sort(*([*rule.order_by, IS_NOTICE] if deletes.order_by else []), FILE, ID)
+
+
+def _can_be_compared(one: pl.Series, other: pl.Series) -> bool:
+    """The spec's checks cannot know the types of discovered and computed columns."""
+    return not (one.count() and other.count()) or one.dtype.base_type() == other.dtype.base_type()
 
 
 def judge(rows: pl.LazyFrame, frames: Frames, rule: DedupConfig, table: str) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Applying dedup rules: which rows go, and which move to another parent or tree."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -59,6 +60,7 @@ def deduplicate(schema: Schema, frames: Frames, own: Mapping[str, Sequence[str]]
         table = schema.table_of(rule).name
         copies = judge(records(schema, frames, rule), frames, rule, table)
         verdict.note(table, copies)
+        _warn_of_blank_keys(table, copies, rule.key)
         verdict.deleted[table] = copies[INTO].null_count()
         verdict.keyless[table] = copies.filter(~has_key(rule.key)).height
         for name, rows in Cascade(schema, frames, rule, own).follow(copies).items():
@@ -67,3 +69,13 @@ def deduplicate(schema: Schema, frames: Frames, own: Mapping[str, Sequence[str]]
             keyless = frames[name].filter(~has_key(override.key)).select(pl.len())
             verdict.keyless[name] = keyless.collect().item()
     return verdict
+
+
+def _warn_of_blank_keys(table: str, copies: pl.DataFrame, key: Sequence[str]) -> None:
+    is_blank = pl.all_horizontal(pl.col(key).cast(pl.String).fill_null("") == "")
+    if (count := copies.filter(has_key(key), is_blank).height) > 1:
+        logging.getLogger(__name__).warning(
+            "%d rows of %s have an empty text as their key, and count as copies of one record",
+            count,
+            table,
+        )

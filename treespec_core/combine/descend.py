@@ -51,6 +51,11 @@ def hand_down(schema: Schema, frames: Mapping[str, pl.LazyFrame], seeds: Reached
     return descend(schema, seeds, visit)
 
 
+def is_outermost(root: Table) -> pl.Expr:
+    """The root's table also has nested rows if the root is used below itself."""
+    return pl.col(PARENT_ID).is_null() if root.up else pl.lit(True)
+
+
 def hangs_on(table: Table, link: Link) -> pl.Expr:
     """Whether a row of the table is a child through this link."""
     wanted = {PARENT_TABLE: link.parent, MEMBER: link.member}

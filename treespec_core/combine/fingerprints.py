@@ -8,16 +8,15 @@ from xxhash import xxh3_64_hexdigest
 from treespec_core.combine.dedup import Verdict
 from treespec_core.flatten.results import Flattened
 from treespec_core.spec.columns import FILE, ID, TREE
-from treespec_core.spec.schema import Schema
 
 
 def tree_fingerprints(
-    schema: Schema,
+    roots: pl.LazyFrame,
     files: Sequence[Flattened],
     verdict: Verdict,
     moved: Mapping[str, pl.DataFrame],
 ) -> dict[str, str]:
-    """A tree is its file, less the rows that left, plus those that came. Some files have none."""
+    """A tree is its file, less the rows that left, plus those that came. It needs a root."""
     changes: dict[str, int] = {}
 
     def add(rows: pl.DataFrame, tree: str, content: pl.Expr) -> None:
@@ -31,12 +30,9 @@ def tree_fingerprints(
         add(rows, FILE, pl.col(ID))
         add(rows, TREE, pl.struct(pl.all()))
 
-    root = schema.root.name
-    lost_roots = (
-        dict(verdict.dropped[root][FILE].value_counts().rows()) if root in verdict.dropped else {}
-    )
+    rooted = set(roots.select(FILE).unique().collect()[FILE])
     return {
         file.key: xxh3_64_hexdigest(f"{file.content_hash} {changes.get(file.key, 0)}".encode())
         for file in files
-        if file.rows.get(root, 0) > lost_roots.get(file.key, 0)
+        if file.key in rooted
     }

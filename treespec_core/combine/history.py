@@ -1,23 +1,34 @@
 """Every version of each record, with the rows that were below that version."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
 from treespec_core.combine.align import Frames
 from treespec_core.combine.copies import IS_NOTICE, has_key, records, timeline
 from treespec_core.combine.descend import hand_down, stacked
-from treespec_core.spec.columns import FILE, FOR_REBUILDING, ID, LINE, VALID_FROM, VALID_TO
+from treespec_core.spec.columns import (
+    FILE,
+    FOR_REBUILDING,
+    ID,
+    LINE,
+    PARENT_ID,
+    VALID_FROM,
+    VALID_TO,
+)
 from treespec_core.spec.models import DedupConfig
 from treespec_core.spec.schema import Schema
 
-_CONTENT = "_content"
+_CONTENT, _BELOW, _COPY = "_content", "_below", "_copy"
+
+Own = Mapping[str, Sequence[str]]
+"""Each table's data columns."""
 
 
-def history(schema: Schema, frames: Frames, rule: DedupConfig, own: Sequence[str]) -> Frames:
-    """By table, not yet renamed. `own` lists the data columns of the rule's table."""
+def history(schema: Schema, frames: Frames, rule: DedupConfig, own: Own) -> Frames:
+    """By table, not yet renamed."""
     top = schema.table_of(rule).name
-    versions = _versions(records(schema, frames, rule), frames, rule, own)
+    versions = _versions(schema, frames, rule, own)
     spans = hand_down(schema, frames, {top: versions})
     spans[top] = stacked([versions, spans.get(top, versions.clear())]).unique(ID, keep="first")
     return {
@@ -28,15 +39,17 @@ def history(schema: Schema, frames: Frames, rule: DedupConfig, own: Sequence[str
     }
 
 
-def _versions(
-    rows: pl.LazyFrame, frames: Frames, rule: DedupConfig, own: Sequence[str]
-) -> pl.DataFrame:
+def _versions(schema: Schema, frames: Frames, rule: DedupConfig, own: Own) -> pl.DataFrame:
+    top, rows = schema.table_of(rule).name, records(schema, frames, rule)
     identity = list(dict.fromkeys([*rule.key, *rule.order_by]))
-    content = pl.struct(*dict.fromkeys([*own, *identity])).hash().alias(_CONTENT)
+    content = pl.struct(*dict.fromkeys([*own[top], *identity])).hash().alias(_CONTENT)
     copies = rows.select(ID, FILE, LINE, *identity, content).collect().sort(FILE, ID)
     if rule.order_by:
         # One version that was sent several times is there once: as the copy that would win.
-        same = pl.struct(*identity, _CONTENT)
+        alike = copies.filter(pl.struct(*identity, _CONTENT).is_duplicated())
+        below = _hashes_below(schema, frames, own, top, alike)
+        copies = copies.join(below, on=ID, how="left", maintain_order="left")
+        same = pl.struct(*identity, _CONTENT, _BELOW)
         chosen = (
             same.is_last_distinct() if rule.strategy == "last_wins" else same.is_first_distinct()
         )
@@ -46,3 +59,21 @@ def _versions(
     events = timeline(copies, frames, rule)
     spans = events.select(ID, IS_NOTICE, when.alias(VALID_FROM), until.alias(VALID_TO))
     return spans.filter(~pl.col(IS_NOTICE)).drop(IS_NOTICE)
+
+
+def _hashes_below(
+    schema: Schema, frames: Frames, own: Own, top: str, copies: pl.DataFrame
+) -> pl.DataFrame:
+    """For each copy that has rows below it, a hash of their values and their places in it."""
+    places = [pl.col(name) - pl.col(_COPY) for name in (ID, PARENT_ID)]
+    below = hand_down(schema, frames, {top: copies.select(ID, pl.col(ID).alias(_COPY))})
+    hashes = [
+        frames[name]
+        .join(rows.lazy(), on=ID)
+        .select(
+            _COPY, pl.struct(pl.lit(name).alias("_table"), *places, *own[name]).hash().alias(_BELOW)
+        )
+        for name, rows in below.items()
+    ]
+    none = pl.LazyFrame(schema={_COPY: pl.Int64, _BELOW: pl.UInt64})
+    return pl.concat([none, *hashes]).group_by(_COPY).sum().rename({_COPY: ID}).collect()

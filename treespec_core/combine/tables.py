@@ -1,5 +1,6 @@
 """Combining, from start to end."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -9,6 +10,7 @@ import polars as pl
 from treespec_core.combine.added_columns import with_copied_columns, with_source_columns
 from treespec_core.combine.align import Aligned, Frames, Scan
 from treespec_core.combine.dedup import Verdict, deduplicate
+from treespec_core.combine.descend import is_outermost
 from treespec_core.combine.fingerprints import tree_fingerprints
 from treespec_core.combine.history import history
 from treespec_core.combine.horizontal import join_files
@@ -47,11 +49,13 @@ def combine(schema: Schema, files: Sequence[Flattened], scan: Scan) -> Combined:
     """`files` are in the order of their keys. Only keys and moved rows are held in memory."""
     _check_ids(files)
     copies = Copies(schema, files, scan)
+    _warn_of_unknown_keys(schema, copies.frames)
     verdict = deduplicate(schema, copies.frames, copies.own)
     moved = {name: verdict.moved_rows(name, copies.uncopied[name]) for name in verdict.moved}
     frames = _surviving(schema, copies, verdict, moved)
 
-    combined = Combined({}, {}, tree_fingerprints(schema, files, verdict, moved))
+    roots = frames[schema.root.name].filter(is_outermost(schema.root))
+    combined = Combined({}, {}, tree_fingerprints(roots, files, verdict, moved))
     for name, table in schema.tables.items():
         dtypes = copies.frames[name].collect_schema()
         info = _describe(schema, table, copies.aligned.columns[name], dtypes)
@@ -80,8 +84,7 @@ def _surviving(
 
 def _add_history(schema: Schema, copies: Copies, combined: Combined) -> None:
     for rule in (rule for rule in schema.spec.batching.rules if rule.history):
-        own = copies.own[schema.table_of(rule).name]
-        for name, frame in history(schema, copies.frames, rule, own).items():
+        for name, frame in history(schema, copies.frames, rule, copies.own).items():
             info, table = combined.catalog[name], name + HISTORY_SUFFIX
             links = [
                 replace(link, parent=link.parent + HISTORY_SUFFIX)
@@ -134,6 +137,16 @@ def _with_key_columns(schema: Schema, frames: Frames, files: Sequence[Flattened]
                 )
             frames[name] = frames[name].with_columns(pl.lit(None, pl.String).alias(key))
     return frames
+
+
+def _warn_of_unknown_keys(schema: Schema, frames: Frames) -> None:
+    present = {name for frame in frames.values() for name in frame.collect_schema()}
+    for key in (key for key in schema.spec.meta.propagate_keys if key not in present):
+        logging.getLogger(__name__).warning(
+            "no file has the column %r of propagate_keys%s",
+            key,
+            suggest(key, sorted(present, reverse=True)),
+        )
 
 
 def _check_ids(files: Sequence[Flattened]) -> None:

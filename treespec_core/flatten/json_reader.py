@@ -54,6 +54,7 @@ class JsonReader:
                 parser.close()
             yield from self._convert(events)
         except ijson.JSONError as error:
+            self._is_empty &= not events
             raise self._explain(error) from None
         except UnicodeDecodeError as error:
             raise SourceError(f"the text is not {error.encoding}; save it as UTF-8") from None
@@ -118,14 +119,16 @@ class JsonReader:
     def _explain(self, error: Exception) -> SourceError:
         detail = error.args[0]
         cause = (detail.decode(errors="replace") if isinstance(detail, bytes) else detail).strip()
-        cause = cause.splitlines()[0].rstrip(".")
+        cause, *context = cause.splitlines()
+        cause = cause.rstrip(".").rpartition("error: ")[2]
         if "EOF" in cause:
             cause = "the file is empty" if self._is_empty else "the file is cut off"
             return SourceError(f"{cause}; fetch it again", self._line)
         if self._is_empty:
             return SourceError("this is not JSON; it may be an HTML error page", self._line)
         hint = "; if each line is a record, name the file .jsonl" if "trailing" in cause else ""
-        return SourceError(f"not valid JSON: {cause}{hint}", self._line)
+        near = f" near {context[0].strip()!r}" if context else ""
+        return SourceError(f"not valid JSON{near}: {cause}{hint}", self._line)
 
 
 def _scalar(value: Any, is_item: bool) -> tuple[str, str]:

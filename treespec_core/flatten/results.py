@@ -7,6 +7,7 @@ from typing import Any
 from treespec_core.errors import PassingError, SourceError
 from treespec_core.sources.files import Shape, SourceFile
 from treespec_core.spec.models import TypeName
+from treespec_core.spec.value_types import Digits
 
 ColumnTypes = dict[str, TypeName | None]
 """None for a column that has had only nulls."""
@@ -38,8 +39,8 @@ class Flattened:
     rows: dict[str, int] = field(default_factory=dict)
     extra_columns: dict[str, ColumnTypes] = field(default_factory=dict)
     """By table, the columns that the spec does not list. They are staged as text."""
-    digits: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)
-    """By table and decimal column, the most digits before and after the point."""
+    digits: dict[str, dict[str, Digits]] = field(default_factory=dict)
+    """By table and decimal column."""
     attributes: dict[str, Any] = field(default_factory=dict)
     """The source columns that the document itself gave."""
 

@@ -15,7 +15,7 @@ from treespec_core.spec.discovered import is_discovered
 from treespec_core.spec.hooks import HookRegistry, has_hooks
 from treespec_core.spec.plan import PROBE_PREFIX
 from treespec_core.spec.schema import Schema, Table
-from treespec_core.spec.value_types import scale_of, whole_digits
+from treespec_core.spec.value_types import Digits
 
 Sink = Callable[[str, pl.DataFrame], None]
 """Takes a table's name and more of its rows, in file order."""
@@ -114,9 +114,7 @@ class Staging:
 
     def _note_digits(self, table: Table, frame: pl.DataFrame, names: list[str]) -> None:
         for name in names:
-            sizes = {"whole": whole_digits(pl.col(name)), "scale": scale_of(pl.col(name))}
-            per_file = frame.lazy().drop_nulls(name).select(FILE, **sizes).group_by(FILE).max()
-            for key, whole, scale in per_file.collect(engine="in-memory").iter_rows():
+            sizes = frame.lazy().drop_nulls(name).select(FILE, *Digits.of(pl.col(name)))
+            for key, *most in sizes.group_by(FILE).max().collect(engine="in-memory").iter_rows():
                 known = self.results[key].digits.setdefault(table.name, {})
-                earlier = known.get(name, (0, 0))
-                known[name] = (max(whole, earlier[0]), max(scale, earlier[1]))
+                known[name] = Digits.most([Digits(*most), known.get(name, Digits())])

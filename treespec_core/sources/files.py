@@ -1,14 +1,18 @@
 """A source file, and what its name says about it."""
 
+import bz2
+import gzip
+import lzma
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Literal
+from typing import Any, Literal
 
 from treespec_core.spec.routes import Format
 
-COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _JSON_LINES = (".jsonl", ".ndjson")
-_JSON = (".json", ".geojson", ".jsonld", *_JSON_LINES)
+_JSON = (".json", ".geojson", ".topojson", ".jsonld", ".har", ".ipynb", *_JSON_LINES)
 
 Shape = Literal["xml", "json", "json-array", "json-lines"]
 """How a document holds its roots: XML and plain JSON have one, the others any number."""

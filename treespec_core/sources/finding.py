@@ -3,6 +3,7 @@
 import glob
 import os
 import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, MutableMapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from treespec_core.errors import TreespecError
 from treespec_core.sources.files import SourceFile, suffix_of
 from treespec_core.sources.remote import list_remote
-from treespec_core.sources.storage import cause_of, file_system, is_url, local_info, source_file
+from treespec_core.sources.storage import cause_of, is_url, local_info, open_bytes, source_file
 
 _CLUTTER_SUFFIXES = {
     *(".txt", ".md", ".pdf", ".doc", ".docx", ".rtf", ".csv", ".xls", ".xlsx", ".log", ".db"),
@@ -40,15 +41,18 @@ def find_sources(
     outside: Path | None = None,
     archives: ArchiveIndex | None = None,
 ) -> Listing:
-    """Relative patterns start at `folder`. Nothing in the folder `outside` is taken."""
+    """Relative patterns start at `folder`. No search goes into the folder `outside`."""
     listing = Listing()
     index = {} if archives is None else archives
-    excluded = f"{outside.absolute()}{os.sep}" if outside else None
+    excluded = f"{os.path.normpath(outside.absolute())}{os.sep}" if outside else None
     by_location: dict[str, SourceFile] = {}
     for pattern in patterns:
         found = _remote(pattern, listing) if is_url(pattern) else _local(pattern, folder, listing)
         for file in found:
-            if not (excluded and file.location.startswith(excluded)):
+            start = file.location.removesuffix(file.key)
+            if start == excluded:
+                raise TreespecError(f"{outside} holds source files; give the store its own folder")
+            if not (excluded and excluded.startswith(start) and file.location.startswith(excluded)):
                 by_location.setdefault(file.location, file)
     for file in by_location.values():
         is_zip = suffix_of(file.key) == ".zip"
@@ -101,13 +105,14 @@ def _members(archive: SourceFile, index: ArchiveIndex, listing: Listing) -> list
     version = f"{archive.location} {archive.stamp}"
     if version not in index:
         try:
-            fs, path = file_system(archive.location)
-            with fs.open(path) as stream, zipfile.ZipFile(stream) as opened:
+            with open_bytes(archive.location) as stream, zipfile.ZipFile(stream) as opened:
                 members = [info for info in opened.infolist() if not info.is_dir()]
         except zipfile.BadZipFile as error:
             return [replace(archive, problem=f"cannot open the zip ({error}); fetch it again")]
         except Exception as error:
             return [replace(archive, problem=f"cannot open the zip: {cause_of(error)}")]
+        if repeated := [name for name, n in Counter(i.filename for i in members).items() if n > 1]:
+            return [replace(archive, problem=f"the zip has {repeated[0]} twice; unpack it first")]
         index[version] = [(info.filename, info.file_size) for info in members]
     listing.archives[version] = index[version]
     return [

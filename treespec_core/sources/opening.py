@@ -12,12 +12,11 @@ from io import BufferedReader, RawIOBase
 from pathlib import Path
 from typing import IO, Any, Self
 
-from fsspec.compression import compr
 from xxhash import xxh3_128
 
 from treespec_core.errors import PassingError, SourceError
 from treespec_core.sources.files import COMPRESSIONS, SourceFile, suffix_of, without_compression
-from treespec_core.sources.storage import as_it_is_now, cause_of, file_system, is_url
+from treespec_core.sources.storage import as_it_is_now, cause_of, is_url, open_bytes
 
 ALWAYS_ALLOWED_BYTES = 256 * 2**20
 MAX_EXPANSION = 200
@@ -96,8 +95,8 @@ class Opener(ExitStack):
             try:
                 stream, packed_size = self._open_packed(file)
                 stack.enter_context(stream)
-                if compression := COMPRESSIONS.get(suffix_of(file.path)):
-                    stream = stack.enter_context(compr[compression](stream, mode="rb"))
+                if unpacking := COMPRESSIONS.get(suffix_of(file.path)):
+                    stream = stack.enter_context(unpacking(stream))
                 yield Content(stream, packed_size)
             except SourceError:
                 _check_unchanged(file)
@@ -122,10 +121,10 @@ class Opener(ExitStack):
     def _open_packed(self, file: SourceFile) -> tuple[IO[bytes], int]:
         try:
             if file.member is None:
-                return _open(file.location), file.size
+                return open_bytes(file.location), file.size
             if file.location not in self._archives:
                 self.close()
-                stream = self.enter_context(_open(file.location))
+                stream = self.enter_context(open_bytes(file.location))
                 self._archives = {file.location: self.enter_context(zipfile.ZipFile(stream))}
             archive = self._archives[file.location]
             info = archive.getinfo(file.member)
@@ -142,14 +141,6 @@ class Opener(ExitStack):
     def close(self) -> None:
         self._archives = {}
         super().close()
-
-
-def _open(location: str) -> IO[bytes]:
-    if not is_url(location):
-        return Path(location).open("rb")
-    fs, path = file_system(location)
-    stream: IO[bytes] = fs.open(path)
-    return stream
 
 
 def _check_unchanged(file: SourceFile) -> None:

@@ -7,9 +7,7 @@ import glob
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any
-
-from fsspec import AbstractFileSystem
+from typing import TYPE_CHECKING, Any
 
 from treespec_core.errors import TreespecError
 from treespec_core.sources.files import SourceFile
@@ -20,6 +18,9 @@ from treespec_core.sources.storage import (
     refuse_credentials,
     source_file,
 )
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
 
 Info = dict[str, Any]
 
@@ -79,7 +80,7 @@ def _is_meant_literally(base: str, part: str) -> bool:
     return _info(fs, path) is not None
 
 
-def _info(fs: AbstractFileSystem, path: str) -> Info | None:
+def _info(fs: "AbstractFileSystem", path: str) -> Info | None:
     try:
         info: Info = fs.info(path)
     except FileNotFoundError:
@@ -87,7 +88,7 @@ def _info(fs: AbstractFileSystem, path: str) -> Info | None:
     return info
 
 
-def _children(fs: AbstractFileSystem, folder: str) -> Iterator[tuple[str, Info]]:
+def _children(fs: "AbstractFileSystem", folder: str) -> Iterator[tuple[str, Info]]:
     try:
         entries = fs.ls(folder, detail=True)
     except FileNotFoundError:
@@ -95,7 +96,7 @@ def _children(fs: AbstractFileSystem, folder: str) -> Iterator[tuple[str, Info]]
     yield from _relative(entries, folder)
 
 
-def _all_below(fs: AbstractFileSystem, folder: str) -> Iterator[tuple[str, Info]]:
+def _all_below(fs: "AbstractFileSystem", folder: str) -> Iterator[tuple[str, Info]]:
     if "s3" in fs.protocol:
         # One request for each thousand objects, however many folders they are in.
         yield from _relative(fs.find(folder, detail=True).values(), folder)

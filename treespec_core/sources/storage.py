@@ -7,13 +7,14 @@ from contextlib import nullcontext
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
-
-import fsspec
+from typing import IO, TYPE_CHECKING, Any
 
 from treespec_core.errors import PassingError, SourceError, TreespecError
 from treespec_core.extras import needs_extra
 from treespec_core.sources.files import SourceFile
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
 
 # A password may hold a slash, so this reaches to any later @, unless a port comes first.
 _CREDENTIALS = re.compile(r"://[^/]*:(?!\d+/).*@|^s3a?://[^/]*(:.*)?@|\?[\w-]+=", re.DOTALL)
@@ -42,9 +43,18 @@ def refuse_credentials(pattern: str) -> None:
         )
 
 
-def file_system(location: str) -> tuple[fsspec.AbstractFileSystem, str]:
+def open_bytes(location: str) -> IO[bytes]:
     if not is_url(location):
-        return fsspec.filesystem("file"), location
+        return Path(location).open("rb")
+    fs, path = file_system(location)
+    stream: IO[bytes] = fs.open(path)
+    return stream
+
+
+def file_system(location: str) -> tuple["AbstractFileSystem", str]:
+    """For a URL. Only that needs fsspec, which is slow to import."""
+    import fsspec
+
     # Only the start chooses the file system: fsspec would take :: in a file's name for a chain.
     root = "/".join(location.split("/")[:3])
     if "::" in root.partition("[")[0]:
@@ -73,9 +83,12 @@ def _stamp(info: dict[str, Any]) -> str:
     return " ".join(map(str, (info["size"], tag) if tag else (info["size"], *_times(info))))
 
 
-def _times(info: dict[str, Any]) -> list[float | None]:
-    times = info.get("mtime", info.get("LastModified")), info.get("created")
-    return [time.timestamp() if isinstance(time, datetime) else time for time in times]
+def _times(info: dict[str, Any]) -> tuple[float | None, float | None]:
+    return _seconds(info.get("mtime", info.get("LastModified"))), _seconds(info.get("created"))
+
+
+def _seconds(time: datetime | float | None) -> float | None:
+    return time.timestamp() if isinstance(time, datetime) else time
 
 
 def local_info(path: str) -> dict[str, Any] | None:

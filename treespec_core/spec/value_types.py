@@ -1,9 +1,10 @@
 """Each type's parsing and printing, as expressions over whole columns."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -142,11 +143,26 @@ def whole_digits(digits: pl.Expr) -> pl.Expr:
     return pl.coalesce(significant.str.find(".", literal=True), significant.str.len_bytes())
 
 
-def scale_of(digits: pl.Expr) -> pl.Expr:
-    """The places as written, unless trailing zeros alone would overflow the column."""
-    written = _fraction(digits).str.len_bytes()
-    fits = whole_digits(digits) + written <= DECIMAL_DIGITS
-    return pl.when(fits).then(written).otherwise(_needed_scale(digits))
+class Digits(NamedTuple):
+    """The most that some decimals have before the point, and after it."""
+
+    whole: int = 0
+    needed: int = 0
+    written: int = 0
+
+    @staticmethod
+    def of(digits: pl.Expr) -> list[pl.Expr]:
+        sizes = whole_digits(digits), _needed_scale(digits), _fraction(digits).str.len_bytes()
+        return [size.alias(name) for name, size in zip(Digits._fields, sizes, strict=True)]
+
+    @staticmethod
+    def most(some: Iterable["Digits"]) -> "Digits":
+        return Digits(*map(max, zip(Digits(), *some, strict=True)))
+
+    @property
+    def scale(self) -> int:
+        """The places as written, unless trailing zeros would crowd out a large value."""
+        return max(self.needed, min(self.written, DECIMAL_DIGITS - self.whole))
 
 
 def _fraction(digits: pl.Expr) -> pl.Expr:
@@ -183,6 +199,8 @@ class _Temporal(ValueType):
     def check_format(self) -> None:
         if self.field.format is not None and "%" not in self.field.format:
             raise ValueError("write the format with % codes, such as %d/%m/%Y or %H:%M")
+        if "%Z" in (self.field.format or ""):
+            raise ValueError("a zone's name (%Z) is ambiguous; use %z, or end the format in GMT")
         super().check_format()
 
     @property
@@ -250,17 +268,21 @@ class _Datetime(_Temporal):
         instant += pl.duration(days=(start_of_day != other).cast(pl.Int8))
         return _in_calendar(pl.coalesce(self._instant(usual, _WITH_OFFSET), instant), self)
 
+    @property
+    def _zone(self) -> str:
+        return "UTC" if (self._format or "").endswith(("Z", "GMT", "UTC")) else self.timezone
+
     def _instant(self, text: pl.Expr, pattern: str) -> pl.Expr:
         value = text.str.to_datetime(pattern, strict=False, time_unit="us", cache=False)
         if not re.search(r"%[#:]*z|%\+|%s", pattern):
             value = value.dt.replace_time_zone(
-                self.timezone, ambiguous="earliest", non_existent="null"
+                self._zone, ambiguous="earliest", non_existent="null"
             )
         return value.dt.convert_time_zone("UTC")
 
     def show(self, value: pl.Expr) -> pl.Expr:
         if self._format:
-            local = value.dt.convert_time_zone(self.timezone)
+            local = value.dt.convert_time_zone(self._zone)
             return local.dt.to_string(self._format.replace("%#z", "%z"))
         return value.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
 

@@ -30,7 +30,8 @@ def clean_up(store: Store) -> None:
 def _needed(ledger: Ledger) -> set[str]:
     needed = set()
     for state in ledger.states.values():
-        current = (state.good, state.sighting, state.latest if state.name != "pruned" else None)
+        latest = state.latest if state.name != "pruned" else None
+        current = (state.good, state.first_hand, state.sighting, latest)
         needed |= {receipt.segment for receipt in current if receipt}
     for segment in ledger.segments.values():
         for receipt in segment.receipts:

@@ -36,6 +36,8 @@ class FileState:
     latest: Receipt
     good: Receipt | None = None
     """Says where the rows of the last good version are."""
+    first_hand: Receipt | None = None
+    """The same version as it was flattened from the source. A restoring may have dropped some."""
     sighting: Receipt | None = None
     """The latest receipt that saw that same content."""
     pruning: Receipt | None = None
@@ -71,8 +73,9 @@ def file_states(receipts: Iterable[Receipt]) -> dict[str, FileState]:
         state.latest = receipt
         if receipt.event in ("flattened", "restored"):
             state.good = state.sighting = receipt
+            state.first_hand = receipt if receipt.event == "flattened" else state.first_hand
         elif receipt.event == "pruned":
-            state.good, state.sighting, state.pruning = None, None, receipt
+            states[receipt.key] = FileState(receipt, pruning=receipt)
         elif state.good and receipt.result.content_hash == state.good.result.content_hash:
             state.sighting = receipt
     return states

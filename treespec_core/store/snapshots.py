@@ -52,6 +52,8 @@ class TreeInfo:
 class Manifest:
     id: str
     """A hash of everything that the tables depend on."""
+    files_hash: str
+    """Of the files' versions alone."""
     spec: SavedSpec
     plan_hash: str
     catalog: Catalog

@@ -111,6 +111,8 @@ class Store:
         if "://" in str(folder):
             raise StoreError(f"{folder}: a store must be on a local or shared file system")
         store = cls(folder)
+        if store.folder.is_file():
+            raise StoreError(f"{folder} is a file; name a folder for the store")
         link = store.folder / snapshots.CURRENT
         if link.exists() and not link.is_symlink():
             raise StoreError(f"{link} should be a symbolic link; remove it, and run again")

@@ -1,6 +1,7 @@
 """The folder of trees that a store keeps current."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import astuple, dataclass
@@ -16,8 +17,9 @@ from treespec_core.store.snapshots import TreeInfo
 def document_paths(keys: Iterable[str]) -> dict[str, str]:
     """A distinct relative path for each key, which cannot lead out of its folder."""
     paths: dict[str, str] = {}
-    taken: set[str] = set()
     wanted = {key: _inside(without_compression(key)) for key in keys}
+    # In a zip or a bucket, a file can have the name of a folder.
+    taken = {path[: slash.start()] for path in wanted.values() for slash in re.finditer("/", path)}
     for key in sorted(wanted, key=lambda key: (wanted[key] != key, key)):
         path = wanted[key] if wanted[key] not in taken else f"{_inside(key)}.{format_of(key)}"
         while path in taken:
