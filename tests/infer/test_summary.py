@@ -60,7 +60,7 @@ def test_a_file_that_fails_halfway_adds_nothing(folder, small_limits):
     [
         ("<html><body><p>Try later</p></body></html>", "HTML page"),
         ('<html xmlns="http://www.w3.org/1999/xhtml"><body/></html>', "its root is <html>"),
-        ("<Error><Code>SlowDown</Code></Error>", "its root is <Error>, and most files have <r>"),
+        ("<Error><Code>SlowDown</Code></Error>", "its root is <Error>, and the spec is for <r>"),
         ('{"error": "slow down"}', "its root is JSON"),
         ("<r>" + "<a>" * 256 + "</a>" * 256 + "</r>", "nested more than 256 deep"),
         ("", "empty"),

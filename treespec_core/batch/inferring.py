@@ -1,36 +1,32 @@
-"""A store's own spec: inferred at first, and again when files arrive that it does not fit."""
+"""A store's own spec. While unedited, it is the one that its files give, in any order."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-import polars as pl
-
 from treespec_core.batch.pool import choose_workers, in_batches, in_workers
-from treespec_core.batch.preparing import hash_of, patterns_of, plan_hash
+from treespec_core.batch.preparing import hash_of, patterns_of
 from treespec_core.batch.progress import Progress, no_progress
 from treespec_core.batch.restoring import rebuilt_sources
-from treespec_core.batch.surveying import Survey
-from treespec_core.infer import Summary, describe_changes, infer_spec, observe
+from treespec_core.infer import Summary, infer_spec, left_out, observe
+from treespec_core.infer.observations import (
+    Observation,
+    dump_observations,
+    load_observations,
+    merged,
+)
+from treespec_core.infer.roots import ANY_JSON
+from treespec_core.infer.spec_text import with_sources
+from treespec_core.infer.update import spec_from_text
 from treespec_core.sources.files import SourceFile
-from treespec_core.spec.columns import FILE, LAYOUT, REJECTS, SPELLINGS, UNMAPPED
-from treespec_core.spec.layout import INLINE, MARK
+from treespec_core.spec.columns import UNMAPPED
+from treespec_core.spec.routes import split_tag
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
-from treespec_core.spec.yaml_text import YamlText
 from treespec_core.store.disk import write_whole
+from treespec_core.store.receipts import FileState
 from treespec_core.store.store import Inference, Ledger, Store
-
-_LOSSY_SPELLING = "|".join(
-    [
-        r'":"[+-]?0[0-9]+[".]',  # leading zeros
-        r'":"\+',  # a plus sign
-        r":[0-9]{2}\.[0-9]{7}",  # less than a microsecond
-        r'":"([0-9-]{10}|[0-9:.]+)[Z+-][0-9:]*"',  # the offset of a date or a time
-    ]
-)
-"""What parses, but is not in the cell."""
 
 
 def observe_files(
@@ -39,14 +35,7 @@ def observe_files(
     dtd: Path | None = None,
     progress: Progress = no_progress,
 ) -> Summary:
-    workers = choose_workers(workers, sum(file.size for file in files))
-    batches = in_batches(files, lambda file: file.size, workers)
-    summary, done = Summary(), 0
-    progress("infer", 0, len(files))
-    for batch, part in in_workers(partial(observe, dtd=dtd), batches, workers, lambda _: Summary()):
-        summary.merge(part)
-        progress("infer", done := done + len(batch), len(files))
-    return summary
+    return merged(_observe_batches(files, workers, progress, dtd)).summary
 
 
 def first_spec(
@@ -57,58 +46,121 @@ def first_spec(
     progress: Progress,
 ) -> None:
     name = re.sub(r"\W+", "_", store.folder.name, flags=re.ASCII).strip("_") or "documents"
-    text = infer_spec(observe_files(files, workers, None, progress), name, patterns)
-    _save(Store.create(store.folder), text, files)
+    observations = list(_observe_batches(files, workers, progress))
+    whole = merged(observations)
+    text, failing = infer_spec(whole.summary, name, patterns), left_out(whole.summary)
+    whole.versions |= {file.key: file.stamp for file in files if file.key in failing}
+    for each in observations:
+        each.versions = {key: whole.versions[key] for key in each.versions}
+    write_whole(Store.create(store.folder).observations, dump_observations(observations))
+    _save(store, text, whole.versions, is_as_written=True)
 
 
-def infer_again(
-    spec: TreeSpec, store: Store, found: Survey, workers: int | None, progress: Progress
-) -> list[str]:
-    """Rewrites the store's spec if it is unedited and does not fit. Returns what changed."""
-    inference, files = store.inference(), found.listing.files
-    later = [file.key for file in files if inference.covered.get(file.key) != file.stamp]
-    if not later or _identity(spec) not in inference.spec_hashes:
-        return []
-    ledger = store.ledger()
-    if _fits(spec, ledger, later):
-        store.save_inference(Inference(inference.spec_hashes, _stamps(files)))
-        return []
-    unreadable = [each for each in ledger.good() if ledger.states[each.key].name != "ok"]
-    with rebuilt_sources(store, ledger, unreadable) as (stand_ins, _):
-        summary = observe_files(files, workers, None, progress)
-        summary.merge(observe_files(stand_ins, workers))
-    _save(store, infer_spec(summary, spec.meta.name, patterns_of(spec)), files)
-    return describe_changes(spec, TreeSpec.from_yaml(store.inferred_spec))
+def infer_again(spec: TreeSpec, store: Store, workers: int | None, progress: Progress) -> bool:
+    """Brings the store's spec up to date with its files, unless it is edited.
 
-
-def _fits(spec: TreeSpec, ledger: Ledger, keys: list[str]) -> bool:
-    states, plan = [ledger.states[key] for key in keys if key in ledger.states], plan_hash(spec)
-    receipts = [state.good for state in states if state.good and state.good.plan_hash == plan]
-    if any(state.failure for state in states):
+    Returns whether its nodes changed.
+    """
+    inference, patterns = store.inference(), patterns_of(spec)
+    if _identity(spec) not in inference.spec_hashes:
         return False
-    if any(each.result.rows.keys() & {REJECTS, UNMAPPED} for each in receipts):
+    ledger, old_text = store.ledger(), store.inferred_spec.read_text("utf-8-sig")
+    versions = {key: _version(s) for key, s in ledger.states.items() if s.name != "pruned"}
+    has_moved = patterns_of(spec_from_text(old_text, store.folder)) != patterns
+    if versions == inference.covered and not has_moved:
         return False
-    dtypes = pl.Schema(dict.fromkeys((FILE, SPELLINGS, LAYOUT), pl.String()))
-    rows = pl.concat(ledger.rows(receipts).scan(table, dtypes) for table in Schema(spec).tables)
-    is_lossy = pl.col(SPELLINGS).str.contains(_LOSSY_SPELLING)
-    has_grown_children = pl.col(LAYOUT).str.contains(f">{MARK}{INLINE}", literal=True)
-    return rows.filter(is_lossy | has_grown_children).head(1).collect().is_empty()
+    whole = merged(_observations(store, ledger, versions, workers, progress))
+    if not whole.summary.paths:
+        return False
+
+    known = _roots_with_rows(spec, ledger, whole.summary)
+    text = infer_spec(whole.summary, spec.meta.name, patterns, known=known)
+    has_changed = _identity(spec_from_text(text, store.folder)) != _identity(spec)
+    keeps_comments = not has_changed and hash_of(old_text) not in inference.spec_hashes
+    if keeps_comments:
+        text = with_sources(old_text, patterns) if has_moved else old_text
+    _save(store, text, whole.versions, is_as_written=not keeps_comments)
+    return has_changed
 
 
-def _save(store: Store, text: str, files: Sequence[SourceFile]) -> None:
-    """In an order that never makes the spec look edited, or look as if it fitted too early."""
+def _version(state: FileState) -> str:
+    """Changes with what the file gives to inference: its last good content, and any that failed."""
+    good = state.good.result.content_hash if state.good else ""
+    return good + state.latest.result.file.stamp if state.failure else good
+
+
+def _observations(
+    store: Store, ledger: Ledger, versions: dict[str, str], workers: int | None, progress: Progress
+) -> list[Observation]:
+    """Of every file. Those that the store has are used for as long as they are current."""
+    saved = (
+        load_observations(store.observations.read_bytes()) if store.observations.exists() else []
+    )
+    found = [each for each in saved if each.is_current(versions)]
+    unseen = versions.keys() - {key for each in found for key in each.versions}
+    states = [state for key, state in ledger.states.items() if key in unseen]
+    # What has changed is likely to change again, and then takes no settled file with it.
+    settled = {key for each in saved for key, _ in each.versions.items() & versions.items()}
+    for is_settled in (True, False):
+        group = [state for state in states if (state.latest.key in settled) == is_settled]
+        files = [state.latest.result.file for state in group if state.name == "ok"]
+        found += _observe_batches(files, workers, progress)
+    if troubled := [state for state in states if state.name != "ok"]:
+        found.append(_observe_troubled(store, ledger, troubled, workers))
+    write_whole(store.observations, dump_observations(found))
+    return found
+
+
+def _observe_troubled(
+    store: Store, ledger: Ledger, states: list[FileState], workers: int | None
+) -> Observation:
+    """Files that failed or vanished. Their stored rows stand in for their last good version."""
+    failed = [state.latest.result.file for state in states if state.failure]
+    with rebuilt_sources(store, ledger, [s.good for s in states if s.good]) as (stand_ins, _):
+        batches = (_observe_batches(files, workers, no_progress) for files in (failed, stand_ins))
+        found = merged(each for batch in batches for each in batch)
+    found.versions = {state.latest.key: _version(state) for state in states}
+    return found
+
+
+def _observe_batches(
+    files: Sequence[SourceFile], workers: int | None, progress: Progress, dtd: Path | None = None
+) -> Iterator[Observation]:
+    if not files:
+        return
+    workers = choose_workers(workers, sum(file.size for file in files))
+    batches, done = in_batches(files, lambda file: file.size, workers), 0
+    progress("infer", 0, len(files))
+    for batch, part in in_workers(partial(observe, dtd=dtd), batches, workers, lambda _: Summary()):
+        versions = {file.key: part.hashes.get(file.key, file.stamp) for file in batch}
+        yield Observation(versions, sum(file.size for file in batch), part)
+        progress("infer", done := done + len(batch), len(files))
+
+
+def _roots_with_rows(spec: TreeSpec, ledger: Ledger, summary: Summary) -> list[str]:
+    """Any JSON gives a root row, so it counts only if the spec takes all of some file."""
+    stored = {receipt.key: receipt.result.rows for receipt in ledger.good()}
+    elements, roots = Schema(spec).root.elements, []
+    for (format, tag), keys in summary.files.items():
+        rows = [stored[key] for key in keys if key in stored]
+        if format == "json" and any(UNMAPPED not in each for each in rows):
+            roots.append(ANY_JSON)
+        elif format == "xml" and rows and split_tag(tag)[1] in elements:
+            roots.append(split_tag(tag)[1])
+    return roots
+
+
+def _save(store: Store, text: str, versions: dict[str, str], *, is_as_written: bool) -> None:
+    """In an order that never makes the spec look edited, or look up to date too early."""
     known = store.inference()
-    identity = _identity(TreeSpec.from_dict(YamlText(store.inferred_spec, text).data))
-    store.save_inference(Inference([*known.spec_hashes, identity], known.covered))
+    hashes = [_identity(spec_from_text(text, store.folder)), *[hash_of(text)] * is_as_written]
+    store.save_inference(Inference([*known.spec_hashes, *hashes], known.covered))
     write_whole(store.inferred_spec, text.encode())
-    store.save_inference(Inference([identity], _stamps(files)))
+    store.save_inference(Inference(hashes, versions))
 
 
 def _identity(spec: TreeSpec) -> str:
+    """Comments and the source are not edits."""
     return hash_of(
         spec.model_dump(mode="json", exclude={"batching": {"source"}}, exclude_defaults=True)
     )
-
-
-def _stamps(files: Sequence[SourceFile]) -> dict[str, str]:
-    return {file.key: file.stamp for file in files}

@@ -16,6 +16,7 @@ from treespec_core.batch.progress import Progress, no_progress
 from treespec_core.batch.reports import FailedFile, RunReport, status
 from treespec_core.batch.surveying import Survey, note_absent, survey
 from treespec_core.errors import TreespecError
+from treespec_core.infer import describe_changes
 from treespec_core.pipeline.stage import bind_pipeline, run_pipeline
 from treespec_core.sources.finding import find_sources
 from treespec_core.spec.schema import Schema
@@ -49,10 +50,11 @@ def run(
 
     pruned = note_absent(store, found, prune=prune)
     flattened = _flatten(spec, store, found, workers, progress)
-    spec_changes = infer_again(spec, store, found, workers, progress) if is_own_spec else []
-    if is_own_spec and plan_hash(again := prepare(store.inferred_spec, source)) != plan_hash(spec):
-        spec = again
+    earlier_spec = spec
+    while is_own_spec and infer_again(spec, store, workers, progress):
+        spec = prepare(store.inferred_spec, source)
         flattened |= _flatten(spec, store, survey(spec, store), workers, progress)
+    spec_changes = describe_changes(earlier_spec, spec)
     combined = combine_store(spec, store, progress)
 
     report = RunReport(**vars(status(out)), pruned=pruned, skipped=found.listing.skipped)

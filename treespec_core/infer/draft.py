@@ -8,7 +8,7 @@ from treespec_core.infer.facts import Facts
 from treespec_core.infer.kinds import FEWEST_KEYS
 from treespec_core.infer.names import Wish, choose_names
 from treespec_core.infer.readings import choose_reading, field_for
-from treespec_core.infer.shapes import Place, Steps
+from treespec_core.infer.shapes import Place, Shape, Steps
 from treespec_core.infer.tables import Outline
 from treespec_core.infer.words import is_code, words_of
 from treespec_core.spec.models import FieldSpec
@@ -127,8 +127,11 @@ def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: Taken) -> li
 
 
 def _root_name(place: Place) -> str:
-    commonest = max(place.shapes, key=lambda shape: shape.facts.count)
-    return JSON_ROOT if commonest.is_json else commonest.name
+    def size(root: Shape) -> int:
+        return sum(each.facts.count for each in (root, *root.descendants()))
+
+    largest = max(place.shapes, key=size)
+    return JSON_ROOT if largest.is_json else largest.name
 
 
 def _is_keyed(outline: Outline) -> bool:

@@ -19,6 +19,7 @@ from treespec_core.infer.roots import choose_roots
 from treespec_core.infer.shapes import Place, Shape
 from treespec_core.infer.summary import Summary
 from treespec_core.infer.tables import Mapped, outline_tables
+from treespec_core.infer.yaml_edits import YamlEdits
 from treespec_core.spec.models import FieldSpec
 
 _HEADING = "# Inferred by Treespec. Rename, retype or remove whatever you like."
@@ -33,9 +34,13 @@ def infer_spec(
     examples: bool = False,
     dtd: Path | str | None = None,
     declared: Sequence[Shape] = (),
+    known: Sequence[str] = (),
 ) -> str:
-    """The YAML of a spec. `sources` and `dtd` go in as given. `declared` are a schema's roots."""
-    roots, _ = choose_roots(summary, declared)
+    """The YAML of a spec. `sources` and `dtd` go in as given.
+
+    `declared` are a schema's roots, and `known` names roots that must not be left out.
+    """
+    roots, _ = choose_roots(summary, declared, known)
     if not roots:
         raise nothing_to_go_by(summary)
     prefixes = Prefixes(summary.prefixes, {})
@@ -46,8 +51,7 @@ def infer_spec(
         meta.append(Entry("namespaces", namespace_entries(prefixes)))
     if dtd:
         meta.append(Entry("dtd", inline(str(dtd))))
-    batching = [Entry("source", inline(sources[0] if len(sources) == 1 else list(sources)))]
-    batching = batching if sources else []
+    batching = [Entry("source", _sources_text(sources))] if sources else []
     if rule := likely_dedup(nodes):
         entries = [Entry(key, inline(value)) for key, value in rule.items()]
         batching.append(Entry("dedup", entries, "to keep one copy of each record", True))
@@ -59,6 +63,16 @@ def infer_spec(
     if batching:
         lines += ["batching:", *block_lines(batching, "  ")]
     return "\n".join(lines).rstrip() + "\n" + footer(marks_of(nodes))
+
+
+def with_sources(text: str, sources: Sequence[str]) -> str:
+    edits = YamlEdits(text)
+    edits.put(["batching", "source"], _sources_text(sources))
+    return edits.result()
+
+
+def _sources_text(sources: Sequence[str]) -> str:
+    return inline(sources[0] if len(sources) == 1 else list(sources))
 
 
 def left_out(

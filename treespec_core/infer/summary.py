@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 from lxml import etree
+from pydantic import BeforeValidator, PlainSerializer
 
 from treespec_core.errors import SourceError
 from treespec_core.flatten.streaming import Document, Element
@@ -24,15 +25,22 @@ BATCH_BYTES = 2**23
 """Values are kept as text, to be tried in one go, until this much has been read."""
 
 _TOO_DEEP = etree.XPath("/*" * (MAX_DEPTH + 1))
+# The keys of a JSON object cannot be tuples.
+_TO_PAIRS = PlainSerializer(lambda mapping: list(mapping.items()))
+_FROM_PAIRS = BeforeValidator(lambda pairs: {tuple(key): value for key, value in pairs})
 
 
 @dataclass
 class Summary:
-    """What some files hold. It can be pickled, and summaries merge to the same in any order."""
+    """What some files hold. Summaries merge to the same in any order."""
 
-    paths: FactsByPath = field(default_factory=dict)
-    files: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    paths: Annotated[FactsByPath, _TO_PAIRS, _FROM_PAIRS] = field(default_factory=dict)
+    files: Annotated[dict[tuple[str, str], list[str]], _TO_PAIRS, _FROM_PAIRS] = field(
+        default_factory=dict
+    )
     """The keys of the files that were read, by format and root tag."""
+    hashes: dict[str, str] = field(default_factory=dict)
+    """Of their content, by key."""
     failures: dict[str, str] = field(default_factory=dict)
     """Key to why the file could not be read."""
     prefixes: set[tuple[str, str]] = field(default_factory=set)
@@ -42,6 +50,7 @@ class Summary:
         add_facts(self.paths, other.paths)
         for root, keys in other.files.items():
             self.files.setdefault(root, []).extend(keys)
+        self.hashes |= other.hashes
         self.failures |= other.failures
         self.prefixes |= other.prefixes
         return self
@@ -101,6 +110,7 @@ class _Reading:
                 settled = self._content.size
         if self.whole is None:
             self._settle()
+        self.summary.hashes[self._key] = self._content.hash()
 
     def _settle(self) -> None:
         add_facts(self.summary.paths, take_facts(self._top, self.summary.paths))

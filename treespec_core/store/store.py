@@ -32,9 +32,9 @@ class Inference:
     """What is known of the store's own spec.yaml."""
 
     spec_hashes: list[str]
-    """Of the specs as they were inferred. Any other has been edited."""
+    """Of the specs as they were inferred, and of their texts. Any other has been edited."""
     covered: dict[str, str]
-    """Key to stamp, for the files that the spec is known to fit."""
+    """Key to version, for the files that the spec was inferred from."""
 
 
 _SAVED_SPEC = TypeAdapter(SavedSpec)
@@ -77,6 +77,7 @@ class Store:
         self.scratch = self.folder / "scratch"
         self.derived_folder = self.folder / snapshots.DERIVED
         self.inferred_spec = self.folder / "spec.yaml"
+        self.observations = self.folder / "observations.json"
         self._inference = self.folder / "inference.json"
         self.trees = TreeFolder(self.folder / "trees", self.folder / "built", self.scratch)
         self.use_lock = self.folder / "use.lock"

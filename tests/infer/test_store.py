@@ -1,0 +1,128 @@
+"""A store that infers its own spec."""
+
+import json
+import shutil
+from random import Random
+
+import pytest
+
+from tests.infer.test_generated import documents
+from tests.workbench import Workbench
+from treespec_core import run
+from treespec_core.batch import inferring
+from treespec_core.infer import observations
+
+GOOD = "<r><o>1</o><o>2</o></r>"
+ERRORS = [
+    "<Error><Code>Denied</Code></Error>",
+    "<ExceptionReport><Exception>Busy</Exception></ExceptionReport>",
+    "<Envelope><Header/><Body><Fault><faultstring>Busy</faultstring></Fault></Body></Envelope>",
+    "<Reply><StatusCode>429</StatusCode><Message>Slow down</Message></Reply>",
+]
+
+
+def failed(report):
+    return [each.file for each in report.failed]
+
+
+def assert_as_a_clean_run(bench):
+    clean = Workbench(bench.folder / "clean")
+    shutil.rmtree(clean.out, ignore_errors=True)
+    run(None, clean.out, source=bench.inbox / "**")
+    assert (bench.out / "spec.yaml").read_text() == (clean.out / "spec.yaml").read_text()
+    tables, expected = bench.tables(), clean.tables()
+    assert tables.keys() == expected.keys()
+    assert all(tables[name].equals(expected[name]) for name in tables)
+
+
+@pytest.mark.parametrize("error", ERRORS)
+@pytest.mark.parametrize("count", [1, 6])
+def test_error_documents_fail_from_the_start(bench, error, count):
+    errors = {f"e{number}.xml": error for number in range(count)}
+    assert failed(bench.run(None, {"a.xml": GOOD, **errors})) == list(errors)
+    assert bench.rows("o") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("odd", [ERRORS[0], "<Denied><Until>May</Until></Denied>"])
+@pytest.mark.parametrize("good", [{"a.xml": GOOD}, {"a.json": '{"o": [1, 2]}'}])
+def test_a_root_with_rows_is_not_displaced(bench, good, odd):
+    bench.run(None, good)
+    later = {f"e{number}.xml": odd for number in range(6)}
+    report = bench.run(None, later)
+    assert (failed(report), report.spec_changes) == (list(later), [])
+    assert bench.rows("o") == [(1,), (2,)]
+
+
+def test_a_file_that_turns_into_an_error_keeps_its_rows_through_a_new_spec(bench):
+    bench.run(None, GOOD)
+    report = bench.run(None, {"a.xml": ERRORS[0], "b.xml": "<r><o>x</o></r>"})
+    assert failed(report) == ["a.xml"]
+    assert bench.rows("o") == [("1",), ("2",), ("x",)]
+
+
+def test_an_error_that_came_first_goes_once_it_is_fetched_again(bench):
+    bench.run(None, {"a.xml": ERRORS[0]})
+    assert bench.run(None, {"a.xml": GOOD, "b.xml": GOOD}).ok
+    assert_as_a_clean_run(bench)
+
+
+def test_a_log_of_errors_is_not_an_error(bench):
+    log = "<errors>" + "<error><at>1</at></error>" * 2 + "</errors>"
+    report = bench.run(None, {"a.xml": log, "b.xml": log, "c.xml": "<index><n>2</n></index>"})
+    assert failed(report) == ["c.xml"]
+
+
+def test_a_number_that_later_comes_as_a_string_is_text(bench):
+    bench.run(None, {"a.jsonl": '{"n": 5}'})
+    report = bench.run(None, {"b.jsonl": '{"n": "7"}'})
+    assert report.spec_changes == ["record: n was int and is now string"]
+    assert bench.rows("record") == [("5",), ("7",)]
+
+
+def test_a_pruned_file_takes_its_columns_and_types_with_it(bench):
+    bench.run(None, {"a.xml": "<r><q>5</q></r>", "b.xml": "<r><q>x</q><z>1</z></r>"})
+    (bench.inbox / "b.xml").unlink()
+    bench.run(None)
+    assert bench.rows("r") == [("5", None), ("x", 1)]
+    bench.run(None, prune=True)
+    assert bench.rows("r") == [(5,)]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_history_ends_as_a_clean_run(bench, monkeypatch, seed):
+    monkeypatch.setattr(observations, "_MOST_SMALL", 1)
+    chance, suffix = Random(seed), ["xml", "json"][seed % 2]
+    texts = documents(seed)
+    for name in "abcab":
+        bench.run(None, {f"{name}.{suffix}": chance.choice(texts)})
+    assert_as_a_clean_run(bench)
+    (bench.inbox / f"b.{suffix}").unlink()
+    bench.run(None, prune=True)
+    assert_as_a_clean_run(bench)
+
+
+def test_only_new_content_is_read_for_inference(bench, monkeypatch):
+    read, observe = [], inferring.observe
+
+    def noting(files, dtd):
+        read.append([file.key for file in files])
+        return observe(files, dtd)
+
+    monkeypatch.setattr(inferring, "observe", noting)
+    bench.run(None, {"a.xml": GOOD, "b.xml": GOOD, "e.xml": ERRORS[0]})
+    bench.run(None, {"a.xml": GOOD})
+    assert bench.run(None, {"c.xml": "<r><o>3</o></r>"}).flattened == 1
+    bench.run(None, {"c.xml": "<r><o>three</o></r>"})
+    assert read == [["a.xml", "b.xml", "e.xml"], ["c.xml"], ["c.xml"]]
+
+
+@pytest.mark.parametrize("comment", ["", "# mine\n"])
+def test_a_new_source_is_remembered(bench, comment):
+    bench.run(None, {"a.json": json.dumps({"n": 1})})
+    path = bench.out / "spec.yaml"
+    path.write_text(comment + path.read_text())
+    moved = bench.inbox.rename(bench.folder / "moved")
+    run(None, bench.out, source=moved)
+    (moved / "b.json").write_text('{"n": 2}')
+    assert run(None, bench.out).files == {"ok": 2, "failed": 0, "vanished": 0}
+    assert path.read_text().startswith(comment)
