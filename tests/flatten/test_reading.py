@@ -6,8 +6,9 @@ import sys
 
 import polars as pl
 import pytest
+from lxml import etree
 
-from tests.workbench import records_spec
+from tests.workbench import canonical, records_spec
 from treespec_core.flatten import files as flatten_files
 from treespec_core.flatten.files import Flattener
 from treespec_core.sources import opening
@@ -153,10 +154,30 @@ def test_any_chunk_size_gives_the_same_rows(bench):
         assert rows(chunk_size) == whole
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1", "utf-16"])
+@pytest.mark.parametrize(
+    "prolog", ["", "<!--a--><?b c?>", f"<!DOCTYPE r><!--{'a' * 2**17}-->"], ids=len
+)
+def test_a_document_of_many_chunks_keeps_its_prolog(bench, encoding, prolog):
+    declaration = '<?xml version="1.0" encoding="latin1"?>' * (encoding == "latin-1")
+    document = f"{declaration}{prolog}<r>{'<o><t>é</t></o><!---->' * 9000}</r>"
+    bench.run(SPEC, document.encode(encoding))
+    assert bench.column("o", "t") == ["é"] * 9000
+    assert canonical(bench.rebuilt()["a.xml"]) == canonical(document.removeprefix(declaration))
+
+
+def test_a_column_is_right_in_a_long_first_line(bench):
+    document = f"<r>{'<o/>' * 50_000}<o></x></r>"
+    with pytest.raises(etree.XMLSyntaxError) as plain:
+        etree.fromstring(document)
+    (failed,) = bench.run(SPEC, document).failed
+    assert f"at column {plain.value.position[1]}:" in failed.cause
+
+
 HELD_ELEMENTS = """
 import resource, sys
 from pathlib import Path
-from tests.workbench import many, spec_of
+from tests.workbench import canonical, many, spec_of
 from treespec_core.flatten import files
 from treespec_core.sources.storage import local_file
 from treespec_core.spec.extensions import Extensions

@@ -1,12 +1,13 @@
 """Feeding a document to a visitor piece by piece, and freeing what it has seen."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Protocol
 
 from lxml import etree
 
+from treespec_core.flatten.growing_tree import GrowingTree
 from treespec_core.flatten.json_reader import JsonReader
 from treespec_core.flatten.xml_reader import XmlReader, explain, new_parser
 from treespec_core.sources.files import Shape, format_of, is_json_lines
@@ -67,33 +68,13 @@ def _stream(chunks: Iterator[bytes], dtd: Path | None, visitor: Visitor) -> Iter
         parser.feed(b"".join(head))
         visitor.visit_root(parser.close())
         return
-    tag, head = _root_tag(chain(head, chunks), len(head), dtd)
-    parser = new_parser(dtd, events=("start",), tag=tag)
-    spine, root = _Spine(visitor), None
-    for chunk in chain(head, chunks):
-        parser.feed(chunk)
-        for _, element in parser.read_events():
-            root = element if root is None else root
-        if root is not None:
-            spine.advance(root)
-        yield
-    spine.finish(parser.close())
-
-
-def _root_tag(chunks: Iterable[bytes], least: int, dtd: Path | None) -> tuple[str, list[bytes]]:
-    """Knowing the root's name lets the parser report that one start and no others.
-
-    Also gives back the chunks that were looked at, and at least the first `least`.
-    """
-    parser = new_parser(dtd, events=("start",))
-    chunks, seen = iter(chunks), []
-    for chunk in chunks:
-        seen.append(chunk)
-        for offset in range(0, len(chunk), 1024):
-            parser.feed(chunk[offset : offset + 1024])
-            for _, root in parser.read_events():
-                return str(root.tag), [*seen, *islice(chunks, max(0, least - len(seen)))]
-    return str(parser.close().tag), seen
+    with GrowingTree(head[0], dtd) as tree:
+        spine = _Spine(visitor)
+        for chunk in chain([tree.start, head[1]], chunks):
+            if (root := tree.feed(chunk)) is not None:
+                spine.advance(root)
+            yield
+        spine.finish(tree.close())
 
 
 class _Spine:
