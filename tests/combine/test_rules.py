@@ -1,5 +1,6 @@
 """Dedup, case by case."""
 
+import re
 from itertools import permutations
 
 import pytest
@@ -222,3 +223,10 @@ def test_empty_keys_are_merged_with_a_warning(bench, caplog):
 def test_a_propagated_key_that_no_file_has_is_named(bench, caplog):
     bench.run(spec_of({"r": {"table": "r"}}, propagate_keys=["bacth"]), '<r batch="1"/>')
     assert "'bacth' of propagate_keys; did you mean 'batch'?" in caplog.text
+
+
+def test_different_rejected_texts_are_not_merged(bench):
+    spec = orders_spec(line={"fields": {"n": {"path": ".", "type": "int"}}})
+    bench.run(spec, {"1.xml": order(1, "01", "x", "y"), "2.xml": order(2, "1", "y", "z")})
+    texts = re.findall("<line>(.*?)<", bench.rebuilt()["2.xml"])
+    assert texts == ["1", "y", "z", "x"]

@@ -7,9 +7,19 @@ import polars as pl
 from treespec_core.combine.align import Frames
 from treespec_core.combine.copies import AGE, INTO, has_key, refuse_duplicates
 from treespec_core.combine.descend import Reached, descend, hangs_on, stacked
-from treespec_core.spec.columns import FILE, ID, LINE, MEMBER, PARENT_ID, PARENT_TABLE, TREE
+from treespec_core.spec.columns import (
+    FILE,
+    ID,
+    LINE,
+    MEMBER,
+    PARENT_ID,
+    PARENT_TABLE,
+    SPELLINGS,
+    TREE,
+)
 from treespec_core.spec.models import DedupConfig
 from treespec_core.spec.schema import Link, Schema, Table
+from treespec_core.spec.value_types import is_typed
 
 NEW_PARENT = "_new_parent"
 _PREFERS_LAST = "_prefers_last"
@@ -125,10 +135,9 @@ class Cascade:
         merged = rows.filter(_IS_MERGED).sort(ID)
         if merged.is_empty():
             return alone
-        own = list(self._own[table.name])
-        data = (
-            self._frames[table.name].select(ID, *own).join(merged.lazy(), on=ID).sort(ID).collect()
-        )
+        frame = self._frames[table.name].join(merged.lazy().select(ID), on=ID)
+        values = frame.select(ID, *self._own[table.name], *_rejected_texts(table)).collect()
+        own, data = values.columns[1:], values.join(merged, on=ID).sort(ID)
         occurrence = pl.int_range(pl.len()).over(PARENT_ID, *siblings, *own).alias(_OCCURRENCE)
         key = [*own, _OCCURRENCE]
         ranked = self._one_each(table, _best_first(data.with_columns(occurrence)), siblings, key)
@@ -146,6 +155,19 @@ class Cascade:
         return rows.filter(
             ~pl.any_horizontal(single) | is_best | pl.all_horizontal(has_key(key), *same)
         )
+
+
+def _rejected_texts(table: Table) -> list[pl.Expr]:
+    """Two different texts are not the same data just because neither fits the type."""
+    typed = [name for name, field in table.fields.items() if is_typed(field)]
+    spelled = pl.col(SPELLINGS).str.json_decode(pl.Struct(dict.fromkeys(typed, pl.String)))
+    return [
+        pl.when(pl.col(name).is_null())
+        .then(spelled.struct[name])
+        .fill_null("")
+        .alias(f"_rejected:{name}")
+        for name in typed
+    ]
 
 
 def _best_first(rows: pl.DataFrame) -> pl.DataFrame:
