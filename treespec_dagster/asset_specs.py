@@ -1,6 +1,7 @@
 """The asset graph of a spec, drawn without reading any document."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -81,20 +82,22 @@ class AssetSpecs:
         )
 
     def _add_tables(self) -> None:
-        schema = self.schema
+        schema, lists_of = self.schema, defaultdict[str, set[dg.AssetKey]](set)
+        for name, code_list in schema.spec.code_lists.items():
+            self._add_table(name, f"A code list, by {code_list.key}.", [], {})
+            for column in code_list.columns:
+                lists_of[column.rpartition(".")[0]].add(self.tables[name].key)
         for table in (table for level in schema.levels for table in level):
             # Tables that nest in one another would make a cycle.
             parents = [self.tables[name].key for name in table.parents if name in self.tables]
             self._add_table(
                 table.name,
                 f"One row for each {table.path}.",
-                parents or [self.flattened.key],
+                [*(parents or [self.flattened.key]), *lists_of[table.name]],
                 {"dagster/column_schema": declared_columns(table)},
             )
         for name in schema.published_tables:
-            if code_list := schema.spec.code_lists.get(name):
-                self._add_table(name, f"A code list, by {code_list.key}.", [], {})
-            elif name not in self.tables:
+            if name not in self.tables:
                 current = name.removesuffix(HISTORY_SUFFIX)
                 self._add_table(name, f"Every version of {current}.", [self.flattened.key], {})
 

@@ -10,9 +10,8 @@ from treespec_core.batch.surveying import note_absent, survey
 from treespec_core.errors import SpecError
 from treespec_core.pipeline import PipelineError
 from treespec_dagster.backlog import Backlog
-from treespec_dagster.history import History
-from treespec_dagster.partitions import add_partitions, partition_of
-from treespec_dagster.run_requests import Behind, file_requests
+from treespec_dagster.partitions import add_partitions, delete_partitions, partition_of
+from treespec_dagster.run_requests import Behind, file_requests, files_of
 from treespec_dagster.stages import Stages
 
 FILES_PER_TICK = 1000
@@ -66,12 +65,14 @@ def automation(stages: Stages) -> dg.Definitions:
         context: dg.ScheduleEvaluationContext,
     ) -> Iterator[dg.RunRequest | dg.SkipReason]:
         order, due, unused = _survey_files(stages, context.instance)
-        for key in unused[:FILES_PER_TICK]:
-            context.instance.delete_dynamic_partition(settings.named("files"), partition_of(key))
+        delete_partitions(settings, context.instance, unused[:FILES_PER_TICK])
         add_partitions(settings, context.instance, _without_partition(due, order))
         # A schedule has one job, and only that over lists can take any files.
         requests = file_requests(settings, stages.flatten, due, [])
-        yield from requests or [dg.SkipReason("No file is waiting.")]
+        # Dagster wants the runs of one tick told apart. The keys mean nothing to later ticks.
+        yield from (each.with_replaced_attrs(run_key=files_of(each)[0]) for each in requests)
+        if not requests:
+            yield dg.SkipReason("No file is waiting.")
 
     try:
         schedule = dg.ScheduleDefinition(
@@ -108,14 +109,13 @@ def _without_partition(files: list[Behind], order: list[str]) -> list[str]:
 
 
 def _following(stages: Stages, context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
-    instance = context.instance
-    backlog = Backlog(stages, instance)
-    if (combine := backlog.combine()) and not _awaits_files(stages, backlog, instance):
+    backlog = Backlog(stages, context.instance)
+    if (combine := backlog.combine()) and not _awaits_files(stages, backlog, context.instance):
         yield combine
         return
     due = backlog.to_build()[:FILES_PER_TICK]
     yield from file_requests(stages.settings, stages.trees, due, backlog.keys)
-    if History(instance, *filter(None, [stages.combine_job, stages.steps_job])).unfinished:
+    if backlog.history(*filter(None, [stages.combine_job, stages.steps_job])).unfinished:
         return
     try:
         steps = backlog.steps()
@@ -129,15 +129,15 @@ def _awaits_files(stages: Stages, backlog: Backlog, instance: dg.DagsterInstance
     """Whether more rows are on their way, and the first of them have not waited too long."""
     plan, states = plan_hash(backlog.spec), backlog.ledger.states.values()
     is_outdated = any(s.name == "ok" and s.good and s.good.plan_hash != plan for s in states)
-    if not is_outdated and not backlog.history(stages.flatten).unfinished:
+    if not is_outdated and not backlog.history(*stages.flatten.job_names).unfinished:
         return False
     combines = instance.get_run_records(dg.RunsFilter(job_name=stages.combine_job), limit=1)
     since = combines[0].create_timestamp if combines else None
     starts = [
         record.create_timestamp.timestamp()
-        for job in (stages.flatten.range_job, stages.flatten.list_job)
+        for job in stages.flatten.job_names
         for record in instance.get_run_records(
-            dg.RunsFilter(job_name=job.name, created_after=since), limit=1, ascending=True
+            dg.RunsFilter(job_name=job, created_after=since), limit=1, ascending=True
         )
     ]
     return not starts or time.time() - min(starts) < COMBINE_PATIENCE_SECONDS

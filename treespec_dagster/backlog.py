@@ -20,7 +20,7 @@ from treespec_core.store.snapshots import Snapshot, manifest_of
 from treespec_core.store.store import Ledger
 from treespec_dagster.destinations import destination_url
 from treespec_dagster.file_stage import FileStage
-from treespec_dagster.history import VERSION_TAG, WHOLE, History
+from treespec_dagster.history import UNFINISHED, VERSION_TAG, WHOLE, History
 from treespec_dagster.partitions import known_keys, shown_states
 from treespec_dagster.run_requests import Behind
 from treespec_dagster.stages import Stages
@@ -32,6 +32,8 @@ class Backlog:
     def __init__(self, stages: Stages, instance: dg.DagsterInstance, *, insist: bool = False):
         self._stages, self._instance, self._insist = stages, instance, insist
         self._settings, self._store = stages.settings, stages.settings.store
+        # Before the store is read, or work that ends during the look would be asked for again.
+        self._unfinished = instance.get_runs(dg.RunsFilter(statuses=UNFINISHED))
         self.spec = stages.settings.read_spec()
         self.keys = known_keys(stages.settings, instance)
 
@@ -119,18 +121,17 @@ class Backlog:
             try:
                 url = redact_url(destination_url(self.spec, name))
             except TreespecError:
-                url = (
-                    ""  # The run may have a variable that this process lacks, or will say why not.
-                )
+                # The run may have a variable that this process lacks, or will say why not.
+                url = ""
             version = hash_of(self.snapshot.id, url, self._derived_stamps())
             requests.append(self._request(job, version, False))
         return [request for request in requests if request]
 
-    def history(self, stage: FileStage) -> History:
-        return History(self._instance, stage.range_job.name, stage.list_job.name)
+    def history(self, *jobs: str) -> History:
+        return History(self._instance, jobs, self._unfinished)
 
     def _request(self, job: str, version: str, is_behind: bool) -> dg.RunRequest | None:
-        history = History(self._instance, job)
+        history = self.history(job)
         attempts = history.attempts(WHOLE, version)
         if attempts.has_succeeded and not is_behind:
             return None
@@ -144,7 +145,7 @@ class Backlog:
     ) -> list[Behind]:
         if self._insist:
             return list(files)
-        history, due = self.history(stage), []
+        history, due = self.history(*stage.job_names), []
         for file in files:
             if file.key not in history.busy_keys and shown.get(file.key) != "IN_PROGRESS":
                 attempts = history.attempts(file.key, file.version)
@@ -159,7 +160,9 @@ class Backlog:
 
     def _has_ranges_in_flight(self) -> bool:
         """A range fails if one of its ends is deleted."""
-        return any(self.history(s).unfinished for s in (self._stages.flatten, self._stages.trees))
+        return bool(
+            self.history(*self._stages.flatten.job_names, *self._stages.trees.job_names).unfinished
+        )
 
     def _derived_stamps(self) -> dict[str, int]:
         paths = sorted(self._store.derived_folder.glob("[!.]*.parquet"))

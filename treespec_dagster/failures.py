@@ -11,7 +11,8 @@ from treespec_core.errors import TreespecError
 FAILURE_TAG = "treespec/failure"
 """A failed run without it has died, or was cancelled."""
 
-FailureKind = Literal["passing", "lasting"]
+FailureKind = Literal["passing", "lasting", "bad-files"]
+"""After bad files, the store says of each whether it is still behind."""
 Context = dg.AssetExecutionContext | dg.OpExecutionContext
 
 RETRY_POLICY = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL)

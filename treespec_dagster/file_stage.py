@@ -9,13 +9,7 @@ from dagster._core.events import AssetMaterializationPlannedData
 from pydantic import Field
 
 from treespec_core.flatten.results import Failure
-from treespec_dagster.failures import (
-    RETRY_POLICY,
-    Context,
-    FailureKind,
-    explained_failures,
-    failure,
-)
+from treespec_dagster.failures import RETRY_POLICY, Context, explained_failures, failure
 from treespec_dagster.metadata import Metadata
 from treespec_dagster.partitions import key_of, partition_of
 from treespec_dagster.settings import Settings
@@ -32,7 +26,6 @@ class FilesConfig(dg.Config):
 class Outcome:
     done: dict[str, Metadata] = field(default_factory=dict)
     failed: dict[str, Failure] = field(default_factory=dict)
-    failure_kind: FailureKind = "passing"
 
 
 Work = Callable[[Settings, Sequence[str], bool], Outcome]
@@ -75,6 +68,7 @@ class FileStage:
 
         self.asset, self.list_op, self.list_job = asset, listed, list_job
         self.range_job = dg.define_asset_job(name, [asset], executor_def=dg.in_process_executor)
+        self.job_names = [self.range_job.name, list_job.name]
 
     def _attempt(self, context: Context, keys: list[str], config: FilesConfig) -> Outcome:
         with explained_failures(context):
@@ -85,7 +79,10 @@ class FileStage:
         return outcome
 
     def _announce(self, context: dg.OpExecutionContext, keys: list[str]) -> None:
-        """Dagster shows a partition as running, and then as failed, only if a run planned it."""
+        """Dagster shows a partition as running, and then as failed, only if a run planned it.
+
+        It has no public way to plan partitions that are not a range.
+        """
         for key in keys if context.retry_number == 0 else ():
             event = dg.DagsterEvent.build_asset_materialization_planned_event(
                 context.job_name,
@@ -103,4 +100,4 @@ class FileStage:
             metadata = {"error": errors[key], "cause": each.cause, "line": each.line}
             yield dg.AssetObservation(self.key, partition=partition_of(key), metadata=metadata)
         if errors:
-            raise failure(context, outcome.failure_kind, "\n".join(errors.values()))
+            raise failure(context, "bad-files", "\n".join(errors.values()))

@@ -50,16 +50,18 @@ class Attempts:
 
 
 class History:
-    def __init__(self, instance: dg.DagsterInstance, *jobs: str) -> None:
+    def __init__(
+        self, instance: dg.DagsterInstance, jobs: Sequence[str], unfinished: Sequence[dg.DagsterRun]
+    ) -> None:
         self._instance, self._jobs = instance, jobs
-        self.unfinished = self._records(UNFINISHED, None)
-        self.busy_keys = {key for each in self.unfinished for key in _asked(each.dagster_run)}
+        self.unfinished = [run for run in unfinished if run.job_name in jobs]
+        self.busy_keys = {key for run in self.unfinished for key in _asked(run)}
         self._by_key: dict[str, list[tuple[str, dg.RunRecord]]] | None = None
 
     def attempts(self, key: str, version: str) -> Attempts:
         if self._by_key is None:
             self._by_key = {}
-            for record in self._records(None, _RUNS_REMEMBERED):
+            for record in self._latest_records():
                 for each, asked in _asked(record.dagster_run).items():
                     self._by_key.setdefault(each, []).append((asked, record))
         runs = []
@@ -69,11 +71,14 @@ class History:
             runs.append(record)
         return Attempts(runs)
 
-    def _records(
-        self, statuses: list[dg.DagsterRunStatus] | None, limit: int | None
-    ) -> list[dg.RunRecord]:
-        filters = (dg.RunsFilter(job_name=job, statuses=statuses) for job in self._jobs)
-        records = (each for one in filters for each in self._instance.get_run_records(one, limit))
+    def _latest_records(self) -> list[dg.RunRecord]:
+        records = (
+            record
+            for job in self._jobs
+            for record in self._instance.get_run_records(
+                dg.RunsFilter(job_name=job), _RUNS_REMEMBERED
+            )
+        )
         return sorted(records, key=lambda record: -record.storage_id)
 
 

@@ -31,6 +31,13 @@ def add_partitions(settings: Settings, instance: dg.DagsterInstance, keys: Seque
         instance.add_dynamic_partitions(settings.named("files"), partitions)
 
 
+def delete_partitions(
+    settings: Settings, instance: dg.DagsterInstance, keys: Sequence[str]
+) -> None:
+    for key in keys:
+        instance.delete_dynamic_partition(settings.named("files"), partition_of(key))
+
+
 def shown_states(
     settings: Settings, instance: dg.DagsterInstance, asset: dg.AssetKey, keys: Sequence[str]
 ) -> dict[str, str]:

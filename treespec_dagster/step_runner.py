@@ -1,6 +1,6 @@
 """Running a pipeline through Dagster, with no server and no store."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,7 +8,6 @@ from typing import Any
 
 import dagster as dg
 import polars as pl
-from dagster._core.execution.stats import RunStepKeyStatsSnapshot
 
 from treespec_core.pipeline import PipelineSpec, StepResult, StepStatus
 from treespec_core.pipeline.cache import StepCache
@@ -64,26 +63,38 @@ class DagsterPipelineRunner:
                 instance=instance,
                 raise_on_error=False,
             )
-            stats = {step.step_key: step for step in instance.get_run_step_stats(run.run_id)}
-        results: dict[str, StepResult] = {}
-        for name, asset in zip(spec.steps, assets, strict=True):
-            results[name] = skip_if_blocked(spec, name, results) or step_result(
-                run, stats[asset.op.name]
-            )
-        return results
+            return step_results(spec, assets, run, instance)
 
 
-def step_result(run: dg.ExecuteInProcessResult, stats: RunStepKeyStatsSnapshot) -> StepResult:
-    duration = (stats.end_time or 0) - (stats.start_time or 0)
-    attempts = stats.attempts or 1
-    if failure := run.failure_data_for_node(stats.step_key):
-        ours = failure.user_failure_data
-        error = ours.description if ours else failure.error_display_string
-        return StepResult(StepStatus.FAILED, None, duration, attempts, error=error)
-    [materialization] = run.asset_materializations_for_node(stats.step_key)
-    cached = bool(materialization.metadata["cached"].value)
-    output = run.output_for_node(stats.step_key)
-    return StepResult(StepStatus.SUCCESS, output, duration, attempts, cached)
+def step_results(
+    pipeline: PipelineSpec,
+    assets: Sequence[dg.AssetsDefinition],
+    run: dg.ExecuteInProcessResult,
+    instance: dg.DagsterInstance,
+) -> dict[str, StepResult]:
+    """`assets` are in the order of the steps."""
+    stats = {each.step_key: each for each in instance.get_run_step_stats(run.run_id)}
+
+    def result_of(op: str) -> StepResult:
+        duration = (stats[op].end_time or 0) - (stats[op].start_time or 0)
+        attempts = stats[op].attempts or 1
+        if error := error_of(run, op):
+            return StepResult(StepStatus.FAILED, None, duration, attempts, error=error)
+        [materialization] = run.asset_materializations_for_node(op)
+        cached = bool(materialization.metadata["cached"].value)
+        return StepResult(StepStatus.SUCCESS, run.output_for_node(op), duration, attempts, cached)
+
+    results: dict[str, StepResult] = {}
+    for name, asset in zip(pipeline.steps, assets, strict=True):
+        results[name] = skip_if_blocked(pipeline, name, results) or result_of(asset.op.name)
+    return results
+
+
+def error_of(run: dg.ExecuteInProcessResult, op: str) -> str | None:
+    if not (failure := run.failure_data_for_node(op)):
+        return None
+    ours = failure.user_failure_data
+    return (ours and ours.description) or failure.error_display_string
 
 
 class _Frames(dg.IOManager):

@@ -16,7 +16,7 @@ def build(settings: Settings, keys: Sequence[str], force: bool) -> Outcome:
     store = Store.open(settings.store.folder)
     report = build_trees(store, keys, workers=settings.workers)
     trees = manifest_of(open_store(store.folder)).trees
-    outcome = Outcome(failure_kind="lasting")
+    outcome = Outcome()
     for key, size in report.built.items():
         outcome.done[key] = {"bytes": size}
         if tree := trees.get(key):

@@ -68,6 +68,7 @@ def test_one_hook_moves_every_asset_and_the_stages_still_run(shop):
     graph = parents(shop.definitions)
     assert all(key.startswith("lake/x_") for key in graph)
     assert graph["lake/x_awards_by_buyer_and_month"] == {"lake/x_awards"}
+    assert graph["lake/x_tenders"] == {"lake/x_feeds", "lake/x_contract_types", "lake/x_statuses"}
     specs = shop.definitions.resolve_all_asset_specs()
     assert {(spec.group_name, *spec.owners) for spec in specs} == {("lake", "team:data")}
     assert [job for job, _ in shop.catch_up()] == ["flatten", "combine", "trees", "steps"]

@@ -8,7 +8,9 @@ import pytest
 from tests.dagster.shop import BROKEN, FLATTENED, SPEC, TREES, files_asked, numbered, orders
 from treespec_core import run
 from treespec_core.errors import SpecError
+from treespec_core.store.store import Store
 from treespec_dagster import automation, history
+from treespec_dagster.local.instance import local_instance
 
 
 @pytest.fixture
@@ -23,6 +25,12 @@ def later(monkeypatch):
 
     monkeypatch.setattr(history, "time", clock := Clock())
     return lambda seconds: setattr(clock, "ahead", seconds)
+
+
+@pytest.fixture
+def instance_on_disk(tmp_path):
+    with local_instance(Store.create(tmp_path / "other")) as instance:
+        yield instance
 
 
 def die(shop, request):
@@ -107,6 +115,21 @@ def test_requests_that_a_restart_loses_are_made_again(shop):
     shop.write(numbered(2))
     [lost] = shop.load().tick("files")
     assert shop.load().catch_up()[0] == ("flatten", files_asked(lost.run_config))
+
+
+def test_a_run_that_ends_during_a_tick_is_not_asked_for_again(shop, monkeypatch):
+    shop.load().write(numbered(1))
+    [request] = shop.tick("files")
+    running, survey = shop.queue(request), automation.survey
+
+    def survey_then_finish(*arguments):
+        found = survey(*arguments)
+        shop.instance.delete_run(running.run_id)
+        assert shop.execute(request).success
+        return found
+
+    monkeypatch.setattr(automation, "survey", survey_then_finish)
+    assert shop.tick("files") == []
 
 
 def test_combine_waits_for_files_in_flight_but_not_for_ever(shop, monkeypatch):
@@ -203,9 +226,8 @@ def test_an_edited_spec_is_followed_without_a_reload(shop):
     assert shop.column("lines", "article") == ["item 0"]
 
 
-def test_the_schedule_takes_the_sensors_place(shop, tmp_path_factory):
-    # A schedule opens the instance anew, so it must be on disk.
-    shop.instance = dg.DagsterInstance.local_temp(str(tmp_path_factory.mktemp("home")))
+def test_the_schedule_takes_the_sensors_place(shop, instance_on_disk):
+    shop.instance = instance_on_disk  # A schedule opens the instance anew.
     shop.edit(batching=SPEC["batching"] | {"schedule": "30 2 * * *"})
     shop.load(files_per_run=2).write(numbered(3))
     schedule = shop.repository.get_schedule_def("shop_schedule")

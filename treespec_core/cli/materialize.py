@@ -1,6 +1,9 @@
+import shlex
+from pathlib import Path
+
 from treespec_core.cli import options
 from treespec_core.cli.reporting import finish_run
-from treespec_core.cli.terminal import progress_bars
+from treespec_core.cli.terminal import progress_bars, say
 
 
 def materialize(
@@ -20,4 +23,16 @@ def materialize(
     settings = Settings(spec, store_at(out), source, split_params(param or []), workers=workers)
     with progress_bars() as progress:
         report = materializing.materialize(settings, prune=prune, progress=progress)
-    finish_run(report, as_json)
+    try:
+        finish_run(report, as_json)
+    finally:
+        if not as_json:
+            sources = (word for each in source or () for word in ("--source", each))
+            params = (word for each in param or () for word in ("--param", each))
+            command = ["treespec", "ui", str(spec), "--out", out, *sources, *params]
+            say(
+                "",
+                f"The tables are in {Path(out, 'tables')}, as Parquet files.",
+                f"Each file's document, after dedup, is in {Path(out, 'trees')}.",
+                f"To see the lineage and the runs: {shlex.join(command)}",
+            )

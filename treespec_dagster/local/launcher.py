@@ -3,20 +3,18 @@
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from uuid import uuid4
 
 import dagster as dg
 
 from treespec_core.batch.progress import Progress
-from treespec_core.pipeline import StepResult, StepStatus
-from treespec_core.pipeline.results import skip_if_blocked
+from treespec_core.pipeline import StepStatus
 from treespec_core.pipeline.stage import StepReport
 from treespec_dagster.file_stage import FileStage
 from treespec_dagster.partitions import key_of, known_keys
 from treespec_dagster.run_requests import Behind, file_requests, files_of
 from treespec_dagster.stages import Stages
-from treespec_dagster.step_runner import step_result
+from treespec_dagster.step_runner import error_of, step_results
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -46,7 +44,7 @@ class Launcher:
         if request:
             self._progress("combine", 0, 1)
             try:
-                self._execute(request, str(uuid4()), raise_on_error=True)
+                self._execute(request, raise_on_error=True)
             except dg.Failure as failure:
                 raise failure.__cause__ or failure from None
             self._progress("combine", 1, 1)
@@ -55,12 +53,8 @@ class Launcher:
         if not (request and (pipeline := self._stages.specs.pipeline)):
             return []
         self._progress("steps", 0, 1)
-        run = self._execute(request, str(uuid4()))
-        stats = {each.step_key: each for each in self._instance.get_run_step_stats(run.run_id)}
-        results: dict[str, StepResult] = {}
-        for name, asset in zip(pipeline.steps, self._stages.specs.steps, strict=True):
-            skipped = skip_if_blocked(pipeline, name, results)
-            results[name] = skipped or step_result(run, stats[asset.op.name])
+        run = self._execute(request)
+        results = step_results(pipeline, self._stages.specs.steps, run, self._instance)
         self._progress("steps", 1, 1)
         return [
             StepReport(name, r.status, r.row_count, r.duration, r.attempts, r.cached, r.error)
@@ -71,22 +65,20 @@ class Launcher:
         names, reports = {job: name for name, job in self._stages.load_jobs.items()}, []
         for done, request in enumerate(requests):
             self._progress("load", done, len(requests))
-            start, run = time.perf_counter(), self._execute(request, str(uuid4()))
+            start, run = time.perf_counter(), self._execute(request)
             name, seconds = f"load {names[run.job_def.name]}", time.perf_counter() - start
-            report = StepReport(name, StepStatus.SUCCESS, None, seconds, 1, False, None)
-            for event in run.get_asset_materialization_events():
-                rows = event.materialization.metadata.get("rows_read")
-                report = replace(report, rows=int(str(rows.value)) if rows else None)
-            for event in run.get_step_failure_events():
-                data = event.step_failure_data
-                ours = data.user_failure_data
-                error = ours.description if ours else data.error_display_string
-                report = replace(report, status=StepStatus.FAILED, error=error)
-            reports.append(report)
+            [op] = run.job_def.graph.node_names()
+            if error := error_of(run, op):
+                reports.append(StepReport(name, StepStatus.FAILED, None, seconds, 1, False, error))
+                continue
+            [loaded] = run.asset_materializations_for_node(op)
+            read = loaded.metadata.get("rows_read")
+            rows = int(str(read.value)) if read else None
+            reports.append(StepReport(name, StepStatus.SUCCESS, rows, seconds, 1, False, None))
         return reports
 
     def _execute(
-        self, request: dg.RunRequest, run_id: str, *, raise_on_error: bool = False
+        self, request: dg.RunRequest, run_id: str | None = None, *, raise_on_error: bool = False
     ) -> dg.ExecuteInProcessResult:
         run = self._definitions.resolve_job_def(str(request.job_name)).execute_in_process(
             {**request.run_config, **_QUIET},
@@ -95,7 +87,7 @@ class Launcher:
             run_id=run_id,
             tags=request.tags,
         )
-        for entry in () if raise_on_error else self._instance.all_logs(run_id):
+        for entry in () if raise_on_error else self._instance.all_logs(run.run_id):
             if entry.level == logging.WARNING and not entry.is_dagster_event:
                 logging.getLogger("treespec_dagster").warning("%s", entry.user_message)
         return run

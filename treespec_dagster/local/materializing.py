@@ -13,7 +13,7 @@ from treespec_core.store.store import open_store
 from treespec_dagster.backlog import Backlog
 from treespec_dagster.local.instance import local_instance
 from treespec_dagster.local.launcher import Launcher
-from treespec_dagster.partitions import add_partitions, partition_of
+from treespec_dagster.partitions import add_partitions, delete_partitions
 from treespec_dagster.settings import Settings
 from treespec_dagster.stages import Stages
 
@@ -35,18 +35,15 @@ def materialize(settings: Settings, *, prune: bool, progress: Progress) -> RunRe
             return Backlog(stages, instance, insist=True)
 
         found = survey(settings.loaded_spec, store) if pruned else found
-        for key in backlog().unused_keys(found):
-            instance.delete_dynamic_partition(settings.named("files"), partition_of(key))
+        delete_partitions(settings, instance, backlog().unused_keys(found))
         files = backlog().to_flatten(found)
         add_partitions(settings, instance, [file.key for file in files])
         launcher.run_files("flatten", stages.flatten, files)
         launcher.run_combine(backlog().combine())
 
         report = RunReport(**vars(status(store.folder)), pruned=pruned)
-        report.skipped, report.combined = (
-            found.listing.skipped,
-            open_store(store.folder).id != earlier_id,
-        )
+        report.skipped = found.listing.skipped
+        report.combined = open_store(store.folder).id != earlier_id
         fresh = (each for each in store.ledger().good() if each.event == "flattened")
         report.flattened = len({(each.key, each.segment) for each in fresh} - earlier_rows)
         report.unchanged = max(0, report.files["ok"] - report.flattened)
