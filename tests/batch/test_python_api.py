@@ -18,6 +18,7 @@ from treespec_core import (
     TreespecError,
     apply_cascade_dedup,
     apply_dedup,
+    extract_source_columns,
     parse_xml,
 )
 
@@ -126,6 +127,23 @@ def test_a_bad_file_raises_with_its_place(bench, spec):
         BatchFlattener(spec).flatten_batch()
 
 
+def test_a_repeat_that_an_open_node_has_no_room_for_is_reported(bench, spec, caplog):
+    bench.write({"4.json": '{"patient_id": "P4", "tags": ["a", "b"]}'})
+    BatchFlattener(spec).flatten_batch(bench.inbox)
+    assert "no field or child takes /Patient/tags (4.json, line 1)" in caplog.text
+
+
+def test_an_empty_list_of_files_is_not_the_specs_source(spec):
+    with pytest.raises(ValueError, match="no files match an empty list"):
+        BatchFlattener(spec).flatten_batch([])
+
+
+def test_source_columns_may_be_given_as_dicts():
+    columns = {"file": {"from": "filename_stem"}, "id": {"from": "attribute", "path": "patient_id"}}
+    values = extract_source_columns("in/jan.xml", columns, Patient("P1", "Jan"))
+    assert values == {"file": "jan", "id": "P1"}
+
+
 class Ward(Enum):
     NORTH = "north"
 
@@ -224,6 +242,17 @@ def test_hooks_run_on_the_way_to_rows_and_back(spec):
     assert trees[1] == ("3-mar", {"patient_id": "P2", "month": "Mar", "encounters": []})
 
 
+@pytest.mark.parametrize(
+    ("number", "cell"),
+    [(10**30, Decimal(10**30)), (10**40, str(10**40)), (Decimal("NaN"), "NaN"), (7, 7)],
+)
+def test_a_hooks_number_gets_a_column_that_holds_it(spec, number, cell):
+    hooks = HookRegistry()
+    hooks.register("Patient", on_flatten=lambda row: {**row, "n": number})
+    found = BatchFlattener(spec, hooks=hooks).flatten_batch()["patients"][0]["n"]
+    assert (found, type(found)) == (cell, type(cell))
+
+
 def test_hooks_that_cannot_be_pickled_are_named(spec):
     hooks = HookRegistry()
     hooks.register("Encounter", on_build=lambda row: row)
@@ -318,6 +347,27 @@ def test_apply_cascade_dedup_drops_orphans_and_leaves_its_input_alone():
         "d": [{"e": 1, "codes": ["x"]}],
     }
     assert repr(tables) == before
+
+
+@pytest.mark.parametrize(
+    ("fk_map", "primary_keys", "message"),
+    [
+        ({"visits": "patient"}, {}, "no row of visits has the column 'patient'"),
+        ({"visit": "id"}, {}, "no table 'visit'; did you mean 'visits'"),
+        ({"visits": "id"}, {"visit": "n"}, "no table 'visit'; did you mean 'visits'"),
+    ],
+)
+def test_apply_cascade_dedup_refuses_names_that_match_nothing(fk_map, primary_keys, message):
+    tables = {"patients": [{"id": 1}], "visits": [{"id": 1, "n": 1}]}
+    config = DedupConfig(key=["id"], cascade=True)
+    with pytest.raises(ValueError, match=message):
+        apply_cascade_dedup(tables, config, fk_map, "patients", primary_keys)
+
+
+def test_apply_cascade_dedup_lets_an_empty_table_be_left_out():
+    config = DedupConfig(key=["id"], cascade=True)
+    tables = apply_cascade_dedup({"p": [{"id": 1}] * 2}, config, {"v": "id"}, "p", {"v": "n"})
+    assert tables == {"p": [{"id": 1}]}
 
 
 def test_rows_that_could_have_either_parent_are_refused():

@@ -7,6 +7,7 @@ import polars as pl
 
 from treespec_core.combine.tables import Combined, combine
 from treespec_core.errors import TreespecError
+from treespec_core.flatten.class_files import ClassFlattener, classes_say_it_all
 from treespec_core.flatten.files import Flattener
 from treespec_core.flatten.object_walker import ObjectRow
 from treespec_core.sources.finding import find_sources
@@ -33,7 +34,8 @@ def combined_in_memory(
         frames = [pl.DataFrame(schema=dtypes), *parts.get(table, ())]
         return pl.concat(frames, how="diagonal").select(dtypes.names()).lazy()
 
-    results = Flattener(schema, extensions, keep, on_objects=on_objects).flatten(files)
+    flattener = ClassFlattener if classes_say_it_all(schema, extensions) else Flattener
+    results = flattener(schema, extensions, keep, on_objects=on_objects).flatten(files)
     for result in results:
         if result.failure:
             raise result.failure.error_in(result.key)
@@ -41,4 +43,6 @@ def combined_in_memory(
 
 
 def no_files(patterns: Sequence[str]) -> TreespecError:
-    return TreespecError(f"no files match {', '.join(patterns)}; check the source")
+    return TreespecError(
+        f"no files match {', '.join(patterns) or 'an empty list'}; check the source"
+    )

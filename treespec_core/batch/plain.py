@@ -1,5 +1,6 @@
 """Many files to plain tables, and plain tables to many trees."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
@@ -9,7 +10,7 @@ from treespec_core.batch.pool import choose_workers, in_batches, in_workers
 from treespec_core.batch.preparing import Source, absolute_patterns, patterns_of
 from treespec_core.build.tree_builder import Assembler, LinkedRow, link_rows
 from treespec_core.errors import TreespecError
-from treespec_core.flatten.class_reader import parse_xml
+from treespec_core.flatten.class_files import classes_say_it_all
 from treespec_core.flatten.object_walker import ObjectRow
 from treespec_core.flatten.rows import first_id
 from treespec_core.spec import columns
@@ -20,6 +21,8 @@ from treespec_core.spec.hooks import HookRegistry, Row, check_picklable
 from treespec_core.spec.plain_rows import Tables, without_needless_lineage
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
+
+log = logging.getLogger("treespec_core")
 
 
 class BatchFlattener:
@@ -32,19 +35,11 @@ class BatchFlattener:
         class_registry: Classes | None = None,
         root_class: type | None = None,
     ) -> None:
-        """Where the root has a class and the spec lists no fields, `parse_xml` is the parser."""
-        extensions = Extensions.of(spec, hooks, parser, class_registry, root_class)
-        has_fields = any(node.fields for node in spec.nodes.values())
-        if (
-            not extensions.parser
-            and spec.meta.root_element in extensions.classes
-            and not has_fields
-        ):
-            extensions = replace(extensions, parser=parse_xml)
-        self._extensions = extensions
-        self._schema = Schema(
-            spec if extensions.parser else with_class_fields(spec, extensions.classes)
+        self._extensions = extensions = Extensions.of(
+            spec, hooks, parser, class_registry, root_class
         )
+        reads_trees = extensions.parser or classes_say_it_all(Schema(spec), extensions)
+        self._schema = Schema(spec if reads_trees else with_class_fields(spec, extensions.classes))
 
     def flatten_batch(self, source: Source | None = None) -> Tables:
         """`_rejects` is among the tables if any value was. A file that fails raises."""
@@ -57,7 +52,7 @@ class BatchFlattener:
                 own = ((name, v) for name, v in row.values.items() if name not in row.table.fields)
                 given[first_id(key) + row.place] = {name: v for name, v in own if v is not None}
 
-        patterns = absolute_patterns(source) if source else patterns_of(spec)
+        patterns = patterns_of(spec) if source is None else absolute_patterns(source)
         combined = combined_in_memory(schema, self._extensions, patterns, spec.folder, remember)
         tables: Tables = {}
         for name, frame in combined.tables.items():
@@ -69,6 +64,8 @@ class BatchFlattener:
                 tables[name] = [row | given.get(row[ID], {}) for row in rows]
             elif name == columns.REJECTS and rows:
                 tables[name] = rows
+            elif rows and spec.meta.unmapped == "keep":
+                _warn_of_unmapped(rows)
         return without_needless_lineage(schema, tables)
 
 
@@ -99,6 +96,16 @@ class BatchBuilder:
         ):
             trees |= dict(zip(map(id, batch), built, strict=True))
         return [(root.row.get(assembler.partition_key or FILE), trees[id(root)]) for root in roots]
+
+
+def _warn_of_unmapped(rows: list[Row]) -> None:
+    """Only a store can keep such content, and only a run has a report to count it in."""
+    first, others = rows[0], len({row["path"] for row in rows}) - 1
+    log.warning(
+        "no field or child takes %s (%s, line %s)%s, so the tables lack it; "
+        "map it, or set meta.unmapped to drop",
+        *(first["path"], first["file"], first["line"], f" or {others} more" if others else ""),
+    )
 
 
 def _died(root: LinkedRow) -> NoReturn:

@@ -2,18 +2,22 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from enum import Enum
 from typing import Any
 
 from treespec_core.errors import TreespecError
-from treespec_core.spec.classes import Classes, class_fields, instantiate
-from treespec_core.spec.columns import DTYPES, ID, MEMBER, PARENT_ID, TREE
+from treespec_core.spec.class_values import from_text
+from treespec_core.spec.classes import Classes, ClassField, class_fields, holds_items, instantiate
+from treespec_core.spec.columns import DTYPES, ID, MEMBER, PARENT_ID, REPORT_SCHEMAS, TREE
 from treespec_core.spec.extensions import Extensions
 from treespec_core.spec.hooks import HookRegistry, Row, run_hooks
-from treespec_core.spec.plain_rows import ParentFinder
+from treespec_core.spec.plain_rows import ParentFinder, check_table_names
+from treespec_core.spec.routes import folded
 from treespec_core.spec.schema import Link, Schema, Table
 from treespec_core.spec.tree_spec import TreeSpec
+
+_ABSENT = object()
 
 
 @dataclass
@@ -46,6 +50,8 @@ class TreeBuilder:
 
 def link_rows(schema: Schema, tables: Mapping[str, Sequence[Row]]) -> list[LinkedRow]:
     """The root rows, with all that is below them."""
+    given = [name for name in tables if name not in (*schema.published_tables, *REPORT_SCHEMAS)]
+    check_table_names(given, [name for name in schema.tables if name not in tables])
     linked = {id(row): LinkedRow(row) for name in schema.tables for row in tables.get(name, ())}
     roots = []
     for table in schema.tables.values():
@@ -96,7 +102,7 @@ class Assembler:
 
     def _object(self, schema: Schema, table: Table, linked: LinkedRow, copied: Row) -> Any:
         cls = self.extensions.classes.get(table.node)
-        declared = class_fields(cls) if cls else {}
+        declared = self.extensions.fields_of(table.node)
         batch_columns = {*DTYPES, TREE, *schema.source_columns(table)}
         if table.is_root and self.partition_key and self.partition_key not in declared:
             batch_columns.add(self.partition_key)
@@ -122,23 +128,32 @@ class Assembler:
                     "but its cardinality is one"
                 )
             values[link.member] = children if link.many else next(iter(children), None)
-        return values if cls is None else instantiate(cls, _for_class(cls, values))
+        return values if cls is None else self._instance(cls, values)
 
+    def _instance(self, cls: type, row: Mapping[str, Any]) -> Any:
+        """A null takes the default of a field that is not optional."""
+        by_folded_name, values = {folded(name): value for name, value in row.items()}, {}
+        for name, each in class_fields(cls, *self.extensions.classes.values()).items():
+            value = row[name] if name in row else by_folded_name.get(folded(name), _ABSENT)
+            if value is not _ABSENT and (value is not None or each.is_optional):
+                values[name] = self._fitted(value, each)
+        return instantiate(cls, values)
 
-def _for_class(cls: type, values: Row) -> Row:
-    fitted = {}
-    for name, each in class_fields(cls).items():
-        if name not in values:
-            continue
-        value = values[name]
-        if each.container and isinstance(value, list):
+    def _fitted(self, value: Any, each: ClassField) -> Any:
+        if each.container and each.is_many and isinstance(value, list):
+            return each.container([self._item(item, each) for item in value])
+        return value if each.container else self._item(value, each)
+
+    def _item(self, value: Any, each: ClassField) -> Any:
+        """As annotated, if it can be read so. Otherwise as it is."""
+        if isinstance(value, dict) and each.is_nested:
+            return self._instance(each.kind, value)
+        if isinstance(value, dict) and each.is_many and not holds_items(each.kind):
             # A child of plain values has them in a column of its own.
-            unwrap = not each.is_nested and each.kind is not dict
-            items = (
-                v["value"] if unwrap and isinstance(v, dict) and "value" in v else v for v in value
-            )
-            value = each.container(items)
-        elif issubclass(each.kind, Enum) and not isinstance(value, each.kind | None):
-            value = {str(member.value): member for member in each.kind}.get(str(value), value)
-        fitted[name] = value
-    return fitted
+            value = value.get("value", value)
+        is_readable = not (each.kind is str or each.is_nested or holds_items(each.kind))
+        if value is None or not is_readable or isinstance(value, each.kind):
+            return value
+        with suppress(ValueError):
+            return from_text(str(value), each)
+        return None if value == "" else value

@@ -6,7 +6,7 @@ from typing import Any
 from treespec_core.errors import CombineError, suggest
 from treespec_core.spec.hooks import Row
 from treespec_core.spec.models import DedupConfig, DedupTableConfig
-from treespec_core.spec.plain_rows import Tables, key_of
+from treespec_core.spec.plain_rows import Tables, check_table_names, key_of
 
 Columns = str | Sequence[str]
 
@@ -39,23 +39,24 @@ def apply_cascade_dedup(
     primary_keys: Mapping[str, Columns] | None = None,
 ) -> Tables:
     """A child table's parent is the table whose dedup key its columns in `fk_map` are."""
-    config = dedup_config
+    config, primary_keys = dedup_config, primary_keys or {}
     if config.children == "replace" or (config.deletes and not config.deletes.order_by):
         raise CombineError(
             "plain rows do not say which copy or file they came from, which children: replace and "
             "deletes without order_by need; use BatchFlattener or run"
         )
-    if root_table not in tables:
-        raise CombineError(f"there is no table {root_table!r}{suggest(root_table, tables)}")
+    _check_names(tables, config, fk_map, root_table, primary_keys)
     result = {name: [dict(row) for row in rows] for name, rows in tables.items()}
     result[root_table] = apply_dedup(_undeleted(result[root_table], tables, config), config)
     if not config.cascade:
         return result
 
-    keys = {name: _as_list(columns) for name, columns in (primary_keys or {}).items()}
+    keys = {name: _as_list(columns) for name, columns in primary_keys.items()}
     keys |= {name: each.key for name, each in config.tables.items()} | {root_table: config.key}
     joins = {name: _as_list(columns) for name, columns in fk_map.items() if name in tables}
     joins.pop(root_table, None)
+    for name, join in joins.items():
+        _require(result[name], join, name)
     strategies = {root_table: config.strategy}
     while joins:
         name, parent = _next_child(result, joins, keys, list(strategies))
@@ -69,6 +70,25 @@ def apply_cascade_dedup(
             rows, DedupTableConfig(key=key, strategy=strategies[name])
         )
     return result
+
+
+def _check_names(
+    tables: Mapping[str, Sequence[Row]],
+    config: DedupConfig,
+    fk_map: Mapping[str, Columns],
+    root_table: str,
+    primary_keys: Mapping[str, Columns],
+) -> None:
+    if root_table not in tables:
+        raise CombineError(f"there is no table {root_table!r}{suggest(root_table, tables)}")
+    if config.table not in (None, root_table):
+        raise CombineError(f"the rule is for the table {config.table!r}; give that as root_table")
+    notices = [config.deletes.table] if config.deletes else []
+    joined, keyed = [root_table, *fk_map, *notices], [root_table, *primary_keys, *config.tables]
+    unknown = [name for name in joined if name not in tables]
+    check_table_names(unknown, [name for name in tables if name not in joined])
+    unknown = [name for name in keyed if name not in (*tables, *joined)]
+    check_table_names(unknown, [name for name in tables if name not in keyed])
 
 
 def _next_child(
@@ -94,6 +114,7 @@ def _undeleted(
 ) -> list[Row]:
     if not (deletes := config.deletes):
         return rows
+    _require(tables.get(deletes.table, ()), [*deletes.key, *deletes.order_by], deletes.table)
     latest: dict[Hashable, Any] = {}
     for notice in tables.get(deletes.table, ()):
         if any(notice.get(name) is not None for name in deletes.key):
@@ -108,10 +129,11 @@ def _lateness(row: Row, order_by: Sequence[str]) -> tuple[tuple[Any, ...], ...]:
     return tuple(() if row.get(name) is None else (row[name],) for name in order_by)
 
 
-def _require(rows: Sequence[Row], names: Sequence[str]) -> None:
+def _require(rows: Sequence[Row], names: Sequence[str], table: str | None = None) -> None:
     for name in names:
         if rows and not any(name in row for row in rows):
-            raise CombineError(f"no row has the column {name!r}{suggest(name, rows[0])}")
+            of = f" of {table}" if table else ""
+            raise CombineError(f"no row{of} has the column {name!r}{suggest(name, rows[0])}")
 
 
 def _place(rows: Sequence[Row], index: int) -> str:

@@ -1,12 +1,13 @@
 """The walker for trees of dataclasses and dicts."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 from treespec_core.errors import TreespecError
-from treespec_core.flatten.python_values import as_text
+from treespec_core.flatten.python_values import as_text, members_of
 from treespec_core.flatten.xml_reader import MAX_DEPTH, too_deep
+from treespec_core.spec.classes import holds_items
 from treespec_core.spec.hooks import HookRegistry, Row, run_hooks
 from treespec_core.spec.paths import Path, parse_path
 from treespec_core.spec.schema import Link, Schema, Table
@@ -19,9 +20,14 @@ class ObjectRow:
     link: Link | None
     parent: "ObjectRow | None"
     values: Row
+    item: Any
 
 
 def walk_object(tree: Any, schema: Schema, hooks: HookRegistry) -> list[ObjectRow]:
+    return walk_objects([tree], schema, hooks)
+
+
+def walk_objects(trees: Iterable[Any], schema: Schema, hooks: HookRegistry) -> list[ObjectRow]:
     """Parents come before their children."""
     rows: list[ObjectRow] = []
 
@@ -30,7 +36,7 @@ def walk_object(tree: Any, schema: Schema, hooks: HookRegistry) -> list[ObjectRo
             raise too_deep(None)
         table = schema.tables[link.table] if link else schema.root
         values = run_hooks(hooks, table.node, "on_flatten", _own_values(item, table))
-        rows.append(row := ObjectRow(len(rows), table, link, parent, values))
+        rows.append(row := ObjectRow(len(rows), table, link, parent, values, item))
         for below in table.down:
             children = _find(item, below.member, below.path or schema.tables[below.table].node)
             if len(children) > 1 and not below.many:
@@ -41,20 +47,16 @@ def walk_object(tree: Any, schema: Schema, hooks: HookRegistry) -> list[ObjectRo
             for child in children:
                 visit(child, below, row, depth + 1)
 
-    if _members(tree) is None:
-        raise TreespecError(f"a tree is a dataclass instance or a dict, not {type(tree).__name__}")
-    visit(tree, None, None, 1)
+    for tree in trees:
+        if members_of(tree) is None:
+            kind = type(tree).__name__
+            raise TreespecError(f"a tree is a dataclass instance or a dict, not {kind}")
+        visit(tree, None, None, 1)
     return rows
 
 
-def _members(item: Any) -> Mapping[str, Any] | None:
-    if dataclasses.is_dataclass(item):
-        return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
-    return item if isinstance(item, Mapping) else None
-
-
 def _own_values(item: Any, table: Table) -> Row:
-    members = _members(item)
+    members = members_of(item)
     if not table.is_open:
         found = {name: _find(item, name, field.path or ".") for name, field in table.fields.items()}
         return {name: each[0] if len(each) == 1 else each or None for name, each in found.items()}
@@ -66,7 +68,7 @@ def _own_values(item: Any, table: Table) -> Row:
 
 def _find(item: Any, name: str, path: str) -> list[Any]:
     """The member of that name, as a built tree has it, or else whatever the path leads to."""
-    members = _members(item) or {}
+    members = members_of(item) or {}
     if name in members:
         return _items(members[name])
     steps = parse_path(path)
@@ -77,7 +79,7 @@ def _follow(item: Any, path: Path) -> Iterator[Any]:
     if not path:
         yield item
         return
-    step, members = path[0], _members(item) or {}
+    step, members = path[0], members_of(item) or {}
     marked = f"@{step.name}"
     value = members.get(marked if step.is_attribute and marked in members else step.name)
     for child in _items(value):
@@ -86,6 +88,8 @@ def _follow(item: Any, path: Path) -> Iterator[Any]:
 
 
 def _items(value: Any) -> list[Any]:
-    if isinstance(value, list | tuple):
+    if isinstance(value, Set):
+        return sorted(value, key=repr)
+    if holds_items(type(value)) and not isinstance(value, Mapping):
         return list(value)
     return [] if value is None else [value]

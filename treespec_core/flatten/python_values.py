@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
@@ -12,11 +12,11 @@ import polars as pl
 
 from treespec_core.errors import TreespecError
 from treespec_core.flatten.results import ColumnTypes, common_type
-from treespec_core.spec.classes import type_name
+from treespec_core.spec.classes import holds_items, type_name
 from treespec_core.spec.discovered import is_discovered
-from treespec_core.spec.models import FieldSpec
+from treespec_core.spec.models import FieldSpec, TypeName
 from treespec_core.spec.schema import Table
-from treespec_core.spec.value_types import is_typed, value_type
+from treespec_core.spec.value_types import DECIMAL_DIGITS, is_typed, value_type
 
 
 def as_text(value: Any) -> str | None:
@@ -34,13 +34,23 @@ def as_text(value: Any) -> str | None:
             return format(value, "f")
         case date() | time():
             return value.isoformat()
-        case list() | tuple() | Mapping():
-            return json.dumps(value, default=_for_json, ensure_ascii=False)
-    return as_text(vars(value)) if dataclasses.is_dataclass(value) else str(value)
+    if members_of(value) is None and not holds_items(type(value)):
+        return str(value)
+    return json.dumps(_for_json(value), ensure_ascii=False)
+
+
+def members_of(item: Any) -> Mapping[str, Any] | None:
+    if dataclasses.is_dataclass(item):
+        return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+    return item if isinstance(item, Mapping) else None
 
 
 def _for_json(value: Any) -> Any:
-    return vars(value) if dataclasses.is_dataclass(value) else as_text(value)
+    if (members := members_of(value)) is not None:
+        return {as_text(name): _for_json(each) for name, each in members.items()}
+    if holds_items(type(value)):
+        return list(map(_for_json, sorted(value, key=repr) if isinstance(value, Set) else value))
+    return value if isinstance(value, int | float) else as_text(value)
 
 
 def staged_series(values: Sequence[Any], field: FieldSpec, timezone: str) -> pl.Series:
@@ -64,12 +74,21 @@ def staged_columns(
         values = [row.get(name) for row in rows]
         if name not in table.fields:
             _check_name(name, table)
-            kinds = {type(v.value if isinstance(v, Enum) else v) for v in values if v is not None}
-            extra[name] = common_type(map(type_name, kinds))
+            extra[name] = common_type(_type_of(value) for value in values if value is not None)
         series.append(
             staged_series(values, table.fields.get(name, FieldSpec()), timezone).alias(name)
         )
     return series, extra
+
+
+def _type_of(value: Any) -> TypeName:
+    """A number that is too large for its usual column gets one that holds it."""
+    value = value.value if isinstance(value, Enum) else value
+    kind = type_name(type(value))
+    if kind == "decimal" or (kind == "int" and not -(2**63) <= value < 2**63):
+        digits = sum(map(str.isdigit, format(Decimal(value), "f")))
+        return "decimal" if 0 < digits <= DECIMAL_DIGITS else "string"
+    return kind
 
 
 def _check_name(name: object, table: Table) -> None:

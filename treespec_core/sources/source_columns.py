@@ -44,12 +44,12 @@ def tree_attributes(tree: Any, columns: Mapping[str, SourceColumn]) -> dict[str,
 
 def extract_source_columns(
     file_path: str | PathLike[str],
-    source_column_specs: Mapping[str, SourceColumn],
+    source_column_specs: Mapping[str, SourceColumn | Mapping[str, str]],
     tree_root: Any = None,
 ) -> dict[str, Any]:
     """Column to value, for one local file and the tree that was read from it."""
     path = Path(file_path)
-    needs_stat = any(spec.from_ == "file_stat" for spec in source_column_specs.values())
+    specs = {name: SourceColumn.model_validate(each) for name, each in source_column_specs.items()}
+    needs_stat = any(spec.from_ == "file_stat" for spec in specs.values())
     file = local_file(path) if needs_stat else SourceFile(path.name, str(path), "", 0)
-    attributes = tree_attributes(tree_root, source_column_specs)
-    return source_values(file, source_column_specs, attributes)
+    return source_values(file, specs, tree_attributes(tree_root, specs))

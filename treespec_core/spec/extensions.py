@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from treespec_core.errors import SpecError, suggest
-from treespec_core.spec.classes import Classes, class_fields, type_name
+from treespec_core.spec.classes import Classes, ClassField, class_fields, type_name
 from treespec_core.spec.hooks import HookRegistry, hooked_nodes
 from treespec_core.spec.imports import import_object
 from treespec_core.spec.models import FieldSpec
@@ -41,6 +41,10 @@ class Extensions:
             raise SpecError(f"a hook or class is registered for the unknown node {node!r}{nearest}")
         return cls(hooks, parser or _named(spec, "parser", Callable), _with_nested(spec, known))
 
+    def fields_of(self, node: str) -> dict[str, ClassField]:
+        """Of the node's class, if it has one."""
+        return _fields(node, self.classes)
+
 
 def build_hooks(spec: TreeSpec) -> HookRegistry:
     """Rebuilding needs neither the parser nor the classes, which may be gone by then."""
@@ -56,12 +60,16 @@ def _named(spec: TreeSpec, key: str, expected: Any) -> Any:
     return found
 
 
+def _fields(node: str, classes: Classes) -> dict[str, ClassField]:
+    return class_fields(classes[node], *classes.values()) if node in classes else {}
+
+
 def _with_nested(spec: TreeSpec, classes: dict[str, type]) -> Classes:
     """A child with no class of its own takes the one that its parent's class annotates."""
     queue = list(classes)
     for node in queue:
         for member, child in spec.nodes[node].children.items():
-            field = class_fields(classes[node]).get(member)
+            field = _fields(node, classes).get(member)
             if field and field.is_nested and child.node not in classes:
                 classes[child.node] = field.kind
                 queue.append(child.node)
@@ -82,14 +90,15 @@ def with_class_fields(spec: TreeSpec, classes: Classes) -> TreeSpec:
             inherited = {
                 name
                 for each in above
-                if each.node in classes and each is not table
-                for name in class_fields(classes[each.node])
+                if each is not table
+                for name in _fields(each.node, classes)
                 if name in spec.meta.propagate_keys
             }
             supplied = {*joined, *inherited, *schema.source_columns(table)}
+            supplied |= {link.member for link in table.down}
             fields = {
                 name: FieldSpec(type=type_name(field.kind))
-                for name, field in class_fields(classes[table.node]).items()
+                for name, field in _fields(table.node, classes).items()
                 if not (field.is_nested or field.container or name in supplied or name[0] == "_")
             }
             nodes[table.node] = nodes[table.node].model_copy(update={"fields": fields})

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from treespec_core.errors import TreespecError, suggest
 from treespec_core.spec.columns import ID, MEMBER, PARENT_ID, PARENT_TABLE
 from treespec_core.spec.hooks import Row
 from treespec_core.spec.schema import Link, Schema
@@ -16,7 +17,17 @@ def key_of(row: Row, columns: Sequence[str]) -> tuple[Hashable, ...]:
 
 
 def _hashable(value: Any) -> Hashable:
-    return value if isinstance(value, Hashable) and value == value else ("repr", repr(value))
+    try:
+        hash(value)
+    except TypeError:
+        return ("repr", repr(value))
+    return value if value == value else ("repr", repr(value))
+
+
+def check_table_names(unknown: Sequence[str], unnamed: Sequence[str]) -> None:
+    """An empty table may be left out. But beside one that nothing names, it is a misspelling."""
+    if unknown and unnamed:
+        raise TreespecError(f"there is no table {unknown[0]!r}{suggest(unknown[0], unnamed)}")
 
 
 class ParentFinder:
