@@ -19,6 +19,7 @@ DECLARATIONS = [
 ]
 ROOT = '<r xmlns:p="urn:p" xmlns:q="urn:q" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance">'
 ENTITIES = '<!ENTITY plain "1"><!ENTITY marked "x<b>1</b>y">'
+MEMBERS = ["a", "b", "c", "k", "@k", "items", " two words\x01"]
 SCALARS = [1, "1", " 1 ", 1.5, "", "x", "a longer text, <given> often\r", "\x00", True, None]
 
 
@@ -38,7 +39,7 @@ def _node(random, name):
         member: {
             "node": random.choice("ab"),
             "cardinality": random.choice(["many", "many", "one"]),
-            "path": _steps(random) if random.random() < 0.7 else None,
+            "path": random.choices([_steps(random), _wildcard(random), None], [5, 2, 3])[0],
         }
         for member in random.sample(["b", "items", "more"], random.randint(name == "r", 3))
     }
@@ -50,8 +51,13 @@ def _node(random, name):
 def _field(random):
     attribute = random.choice(["@k", "@n", "@p:k"])
     paths = [_steps(random), _steps(random), f"{_steps(random)}/{attribute}", attribute, ".", None]
+    paths.append("name()")
     kind = random.choice([{}, {}, {"trim": False}, {"type": "int"}, {"type": "xml"}])
-    return {"path": random.choices(paths, [3, 3, 3, 2, 1, 1])[0], **kind}
+    return {"path": random.choices(paths, [3, 3, 3, 2, 1, 1, 1])[0], **kind}
+
+
+def _wildcard(random):
+    return random.choice(["*", "*", "*[@k='1']", "*[b='1']", f"{_steps(random)}/*"])
 
 
 def _steps(random):
@@ -101,7 +107,7 @@ def random_json(random, as_lines):
 
 
 def _object(random, depth):
-    members = random.sample(["a", "b", "c", "k", "@k", "items", "two words"], random.randint(0, 4))
+    members = random.sample(MEMBERS, random.randint(0, 4))
     return {member: _value(random, depth - 1) for member in members}
 
 

@@ -1,8 +1,5 @@
-import json
-
 import pytest
 
-from treespec_core.infer.facts import MAX_NAMES
 from treespec_core.infer.parts import MAX_COLUMNS
 
 
@@ -123,22 +120,6 @@ def test_a_wide_table_gives_up_its_largest_part(folder):
     tables = folder(f"<r><n>1</n><to>{party}</to><cc>{party}</cc></r>").tables()
     assert tables["r"] == [{"n": 1}]
     assert len(tables["party"]) == 2
-
-
-def test_records_under_their_keys_are_one_table(folder):
-    users = {f"u{n}": {"age": n, "tags": ["x"]} for n in range(30)}
-    tables = folder(json.dumps({"users": users})).tables()
-    assert set(tables) == {"record", "users_entry", "tags"}
-    assert tables["users_entry"] == [{"age": n} for n in range(30)]
-
-
-def test_names_that_are_data_do_not_become_columns(folder):
-    keys = [f"k{n}" for n in range(MAX_NAMES + 5)]
-    markup = "".join(f"<{key}>1</{key}>" for key in keys)
-    assert folder(f"<r><by_id>{markup}</by_id></r>").tables() == {"r": [{"by_id": markup}]}
-    assert folder(json.dumps({"n": 1, "by_id": dict.fromkeys(keys)})).types("record") == {
-        "n": "int"
-    }
 
 
 def names(folder, body):

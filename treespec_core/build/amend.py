@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lxml import etree
 
@@ -53,6 +53,8 @@ class Place:
     scope: str
     namespaces: Mapping[str | None, str]
     empty_layout: str
+    is_unnamed: bool = False
+    """The member's path ends in a wildcard, so each row has to bring its element's name."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def amend(
     def cut_out(found: re.Match[str]) -> str:
         member, bindings = found[1], namespaces[found[1]]
         scope = "".join(sorted(layout.declaration(*binding) for binding in bindings.items()))
-        places[member] = Place(scope, bindings, found[2])
+        places[member] = Place(scope, bindings, found[2], ways.members[member][1].is_wildcard)
         return layout.mark(layout.RUN, f"{ADDED_SLOT}:{member}")
 
     return _NEW_ROW_MARKUP.sub(cut_out, draft.text()), places
@@ -148,13 +150,15 @@ class _Amender:
         if runs := [node for node, mark in self._draft.mark_nodes() if _run_of(mark) == member]:
             parent = parent_of(runs[-1])
             index = parent.index(runs[-1]) + 1
+            if self._is_json and match.is_wildcard:
+                match = _like_neighbours(match, runs[-1])
         else:
             members = list(self._ways.members)
             later = members[members.index(member) + 1 :]
             fields = [way for way, _ in self._ways.cells.values()]
             order = _Order(fields, [self._ways.members[other][0] for other in later], later)
             parent, order = self._reach(wrappers, order, ends_in_leaf=False)
-            if self._is_json:
+            if self._is_json and not match.is_wildcard:
                 self._prepare_member(parent, match, link.many)
             index = self._index_in(parent, order)
         element = self._draft.create(parent, match, index, is_leaf=False)
@@ -203,9 +207,18 @@ class _Amender:
         return index
 
 
+def _like_neighbours(wildcard: Match, run: Element) -> Match:
+    """After an array, a new row starts as one of its items, so that it stays one when renamed."""
+    before = run.getprevious()
+    if before is None or getattr(before, "target", None) != json_elements.ARRAY_TARGET:
+        return wildcard
+    return replace(wildcard, names=(before.text or "",))
+
+
 def _starts_any(routes: list[Route], node: Element) -> bool:
     firsts = (route.elements[0] for route in routes if route.elements)
-    return is_element(node) and any(match.fits(str(node.tag)) for match in firsts)
+    named = (match for match in firsts if not match.is_wildcard)
+    return is_element(node) and any(match.fits(str(node.tag)) for match in named)
 
 
 def _run_of(mark: str) -> str | None:

@@ -7,6 +7,7 @@ from functools import cache
 from treespec_core.build.amend import Amendment, Place, amend
 from treespec_core.build.draft import Draft
 from treespec_core.build.json_writer import json_document
+from treespec_core.build.naming import named
 from treespec_core.build.row_index import Row, RowIndex, TableWriter
 from treespec_core.build.template import ADDED_SLOT, Template
 from treespec_core.errors import TreespecError
@@ -79,7 +80,18 @@ class DocumentWriter:
                 below = places[run[0]] if run[1] == ADDED_SLOT else None
                 pieces[at] = "".join([self._write(child, below) for child in children])
         markup = "".join(pieces)
+        if writer.own_names or is_new:
+            markup = self._named(markup, row, scope, place if is_new else None)
         return _with_scope(markup, scope, place) if place and scope != place.scope else markup
+
+    def _named(self, markup: str, row: Row, scope: str, new_at: Place | None) -> str:
+        cells = [row.cells[index] for index in row.writer.own_names]
+        names = [cell for cell in cells if cell is not None or not new_at]
+        is_unnamed = new_at is not None and new_at.is_unnamed
+        try:
+            return named(markup, names, scope, self._format == "json", is_unnamed)
+        except TreespecError as error:
+            raise TreespecError(f"{row.writer.table.name} (_id {row.id}): {error}") from None
 
     def _template(self, writer: TableWriter, text: str) -> tuple[Template, int]:
         """With how many of the writer's required cells it has marks for."""

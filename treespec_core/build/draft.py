@@ -100,6 +100,8 @@ class Draft:
         """A step with no prefix names no namespace, so take the likeliest from the document."""
         if match.uri is not None or self._is_json:
             return match.uri
+        if match.is_wildcard:
+            return parent.nsmap.get(None)
         prefix = self._prefix_of(match.names[0])
         if prefix is not None and (not prefix or prefix in parent.nsmap):
             return parent.nsmap.get(prefix or None)

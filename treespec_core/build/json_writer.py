@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from lxml import etree
 
+from treespec_core.build.naming import with_members_renamed
 from treespec_core.flatten.elements import is_element
 from treespec_core.flatten.streaming import Element
 from treespec_core.sources.files import Shape
@@ -17,7 +18,7 @@ _STEP = "  "
 
 def json_document(roots: Sequence[str], shape: Shape) -> str:
     parser = etree.XMLParser(huge_tree=True)
-    trees = (etree.fromstring(root, parser) for root in roots)
+    trees = (with_members_renamed(etree.fromstring(root, parser)) for root in roots)
     if shape == "json-lines":
         return "".join(f"{_value(tree, '')}\n" for tree in trees)
     if shape == "json" and len(roots) == 1:

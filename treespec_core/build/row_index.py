@@ -26,8 +26,12 @@ class TableWriter:
         self.columns = [column for column in own if column.staged]
         self.names = [column.staged or "" for column in self.columns]
         self.indexes = {name: index for index, name in enumerate(self.names)}
-        copied = schema.copied_columns(table)
-        writable = {i: column for i, column in enumerate(self.columns) if column.name not in copied}
+        self.own_names = [
+            i for i, each in enumerate(self.columns) if each.name in table.name_fields
+        ]
+        """The cells that hold the name of the row's element."""
+        unmarked = {*schema.copied_columns(table), *table.name_fields}
+        writable = {i: each for i, each in enumerate(self.columns) if each.name not in unmarked}
         self.required = frozenset(i for i, each in writable.items() if each.origin != "computed")
         """The cells that a layout must be amended for, if it has no mark for them."""
         self.in_new_rows = frozenset(writable) if table.is_open else self.required
@@ -43,8 +47,9 @@ class TableWriter:
             is_met = column.origin == "discovered"
             return route_of(column.staged or "" if is_met else path_for_name(column.name), format)
 
+        values = (column for column in self.columns if column.name not in self.table.name_fields)
         return Ways(
-            {column.staged or "": (route(column), column.type) for column in self.columns},
+            {column.staged or "": (route(column), column.type) for column in values},
             {link.member: (routes.to_child(link)[0], link) for link in self.table.down},
         )
 

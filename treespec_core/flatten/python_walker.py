@@ -12,6 +12,7 @@ from treespec_core.flatten.streaming import Element
 from treespec_core.flatten.xml_reader import MAX_DEPTH, too_deep
 from treespec_core.spec import json_elements, layout
 from treespec_core.spec.layout import BLANK, escape_attribute, escape_text, mark
+from treespec_core.spec.paths import WILDCARD
 from treespec_core.spec.plan import Column, Move, Opening, Plan, State
 from treespec_core.spec.routes import XML, split_tag
 
@@ -127,7 +128,7 @@ class PythonWalker:
             if inner := self._enter_child(aside, element, move.echo):
                 self._content(inner, element)
                 self._leave(inner, element)
-        if move and move.opening and self._is_null_member(element):
+        if move and move.opening and not move.opening.is_wildcard and self._is_null_member(element):
             return self._enter(parent, element, self._plan.verbatim)
         if move and not self._repeats(parent.row, move):
             return self._enter(parent, element, move)
@@ -176,12 +177,22 @@ class PythonWalker:
         if parent.pending:
             frame.out.append(escape_text(parent.pending))
         self._start_tag(frame, parent, element)
+        if move.opening:
+            self._fill_names(frame, move.opening)
         return frame
+
+    def _fill_names(self, frame: _Frame, opening: Opening) -> None:
+        """The layout keeps the name too, so these cells have no mark."""
+        for column in opening.table.name_columns:
+            name = json_elements.name_as_text(frame.name) if self._is_json else frame.name
+            frame.row.cells[column] = (name, frame.line)
 
     def _start_row(self, frame: _Frame, parent: _Frame, element: Element, opening: Opening) -> None:
         row = Row(opening, self._next_id, parent.row.id, frame.line)
         self._next_id += 1
         row.scope = parent.scope
+        if opening.is_wildcard:
+            frame.path = f"{parent.path}/{WILDCARD}"
         if opening.link:
             parent.row.opened.add(opening)
             row.slot = layout.ECHO_SLOT if parent.is_echo else parent.row.place_child(opening)

@@ -47,7 +47,7 @@ class Coverage:
                         self.mapped.values.add(shape)
 
     def _follow_links(self, table: Table, row: Shape) -> Iterator[tuple[Table, Shape]]:
-        for link in table.down:
+        for link in sorted(table.down, key=lambda link: link.is_wildcard):
             routes = self._routes[row.is_json].to_child(link)
             found = [shape for route in routes for shape in self._follow(table, row, _steps(route))]
             repeats = len(found) > 1 or any(shape.facts.repeats for shape in found)
@@ -65,7 +65,8 @@ class Coverage:
             return
         match, is_attribute = steps[0]
         for child in shape.children:
-            if child.is_attribute == is_attribute and match.fits(child.tag):
+            is_taken = match.is_wildcard and (table, child) in self._reached
+            if child.is_attribute == is_attribute and match.fits(child.tag) and not is_taken:
                 self.mapped.folded.add(child)
                 self._reached.add((table, child))
                 if match.conditions:
@@ -98,7 +99,7 @@ def _steps(route: Route) -> list[tuple[Match, bool]]:
 def _leads_along(route: Route, places: Steps) -> bool:
     steps = _steps(route)
     return len(steps) == len(places) and all(
-        is_attribute == place.is_attribute
+        (is_attribute, match.is_wildcard) == (place.is_attribute, place.is_wildcard)
         and place.uri in (None, match.uri)
         and all(match.fits(shape.tag) for shape in place.shapes)
         for (match, is_attribute), place in zip(steps, places, strict=True)

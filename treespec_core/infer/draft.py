@@ -5,17 +5,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from treespec_core.infer.facts import Facts
-from treespec_core.infer.kinds import FEWEST_KEYS
 from treespec_core.infer.names import Wish, choose_names
 from treespec_core.infer.readings import choose_reading, field_for
 from treespec_core.infer.shapes import Place, Shape, Steps
 from treespec_core.infer.tables import Outline
 from treespec_core.infer.words import is_code, words_of
 from treespec_core.spec.models import FieldSpec
-from treespec_core.spec.paths import quote_step
+from treespec_core.spec.paths import OWN_NAME, WILDCARD, quote_step
 from treespec_core.spec.routes import XML, XSI
 
 JSON_ROOT = "record"
+_ENTRY = "entry"
 _BUILT_IN = {XML: "xml", XSI: "xsi"}
 
 
@@ -65,7 +65,13 @@ class Prefixes:
         prefix = f"{self._prefix(uri)} " if (uri := _uri_to_name(place)) else ""
         return "@" * place.is_attribute + prefix + place.name.lstrip("@")
 
+    def labels(self, steps: Steps) -> tuple[str, ...]:
+        """Keys are named after what holds them."""
+        return tuple(self.label(step) for step in steps if not step.is_wildcard)
+
     def _step(self, place: Place) -> str:
+        if place.is_wildcard:
+            return WILDCARD
         prefix = "" if (uri := _uri_to_name(place)) is None else f"{self._prefix(uri)}:"
         return "@" * place.is_attribute + prefix + quote_step(place.name)
 
@@ -106,7 +112,8 @@ def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: Taken) -> li
         for steps, child in outline.links:
             if child not in ways:
                 queue.append(child)
-            way = (*ways[outline][0], *map(prefixes.label, steps))
+            above = ways[outline][0]
+            way = (*above, *(prefixes.labels(steps) or [f"{above[-1]} {_ENTRY}"]))
             ways.setdefault(child, []).append(way)
 
     new = [outline for outline in ways if outline not in taken.nodes]
@@ -118,8 +125,8 @@ def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: Taken) -> li
         used.add(name)
         place = outline.place
         elements = sorted({shape.name for shape in place.shapes if not shape.is_json})
-        anchor = "" if outline is tops[0] else place.name
-        elements = [] if anchor and _is_keyed(outline) else elements
+        anchor = "" if outline is tops[0] else WILDCARD if outline.is_keyed else place.name
+        elements = [] if anchor == WILDCARD else elements
         nodes[outline] = DraftNode(name, table, anchor, place.facts.count, elements)
     for outline in ways:
         _fill(outline, nodes, prefixes, taken.source_columns | taken.columns.get(outline, set()))
@@ -127,25 +134,17 @@ def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: Taken) -> li
 
 
 def _root_name(place: Place) -> str:
-    def size(root: Shape) -> int:
-        return sum(each.facts.count for each in (root, *root.descendants()))
+    def weight(root: Shape) -> tuple[int, int]:
+        return root.facts.count, sum(each.facts.count for each in root.descendants())
 
-    largest = max(place.shapes, key=size)
-    return JSON_ROOT if largest.is_json else largest.name
-
-
-def _is_keyed(outline: Outline) -> bool:
-    """Its elements have many names, which are keys and do not say what the table holds."""
-    return len({shape.name for shape in outline.place.shapes}) >= FEWEST_KEYS
+    commonest = max(place.shapes, key=weight)
+    return JSON_ROOT if commonest.is_json else commonest.name
 
 
 def _table_names(ways: Mapping[Outline, list[tuple[str, ...]]], taken: set[str]) -> list[str]:
     """A table is named as its element, unless that is a bare id or code under a single parent."""
     wishes = []
     for outline, (way, *others) in ways.items():
-        if _is_keyed(outline) and len(way) > 1:
-            wishes.append(Wish((*way[:-1], "entry"), "/".join(way[:-1]), "rows", 2))
-            continue
         has_one_parent = all(other[-2:] == way[-2:] for other in others)
         is_bare = not outline.place.elements and len(words := words_of(way[-1])) == 1
         stem = 2 if has_one_parent and is_bare and is_code(words) else 1
@@ -157,31 +156,36 @@ def _fill(
     outline: Outline, nodes: Mapping[Outline, DraftNode], prefixes: Prefixes, taken: set[str]
 ) -> None:
     def wish(steps: Steps, kind: str) -> Wish:
-        return Wish(tuple(map(prefixes.label, steps)) or (own_text,), prefixes.path(steps), kind)
+        labels = prefixes.labels(steps) or (_ENTRY if steps else own_text,)
+        return Wish(labels, prefixes.path(steps), kind)
 
     node = nodes[outline]
+    if outline.is_keyed:
+        (name,) = choose_names([Wish(("name",), OWN_NAME, "key")], taken)
+        node.fields.append(DraftField(name, FieldSpec(path=OWN_NAME), (), Facts(), node.rows))
+        taken = {*taken, name}
+    subject = node.table if node.anchor == WILDCARD else outline.place.name
     has_value = any(len(s) == 1 and words_of(s[0].name) == ("value",) for s in outline.columns)
     own_text = "text" if has_value else "value"
     wishes = [wish(s, "attribute" if s and s[-1].is_attribute else "") for s in outline.columns]
     columns = choose_names(wishes, taken)
     for name, steps in zip(columns, outline.columns, strict=True):
-        places = (outline.place, *steps)
-        spec, facts = _field_spec(places), places[-1].facts
+        last = steps[-1] if steps else outline.place
+        spec, facts = _field_spec(last, [subject, *(step.name for step in steps)]), last.facts
         spec.path = prefixes.path(steps)
-        filled = facts.filled + facts.branches * places[-1].holds_prose
+        filled = facts.filled + facts.branches * last.holds_prose
         node.fields.append(DraftField(name, spec, steps, facts, filled))
     members = choose_names([wish(steps, "rows") for steps, _ in outline.links], {*taken, *columns})
     for name, (steps, child) in zip(members, outline.links, strict=True):
         node.children.append(DraftChild(name, nodes[child], prefixes.path(steps), steps[-1].facts))
 
 
-def _field_spec(places: Steps) -> FieldSpec:
-    last = places[-1]
-    if last.is_map:
+def _field_spec(last: Place, names: Sequence[str]) -> FieldSpec:
+    if last.holds_anything:
         return FieldSpec(type="xml")
     if last.holds_prose:
         return FieldSpec()
-    return field_for(choose_reading(last.facts, [place.name for place in places]))
+    return field_for(choose_reading(last.facts, names))
 
 
 def _depth_first(tops: list[DraftNode]) -> list[DraftNode]:

@@ -6,7 +6,7 @@ from heapq import nsmallest
 
 SAMPLE_SIZE = 256
 MAX_NAMES = 2000
-"""An element with more names than this directly below it is a map, whose names are data."""
+"""More names than this directly below one element are data, and are not told apart."""
 OTHER_NAMES = "*"
 """Stands for the names that were met after the first MAX_NAMES."""
 

@@ -1,13 +1,11 @@
 """Which shapes are the same element at different paths."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from treespec_core.infer.shapes import Shape
 from treespec_core.infer.words import is_vague
 
-_TEXT = "."
-FEWEST_KEYS = 20
+TEXT = "."
 
 
 class Kinds:
@@ -20,7 +18,7 @@ class Kinds:
             if shape.same_as not in (None, shape):
                 self.join([shape, shape.same_as])
                 continue
-            variants, parts = by_name.setdefault(shape.name, {}), _parts(shape)
+            variants, parts = by_name.setdefault(shape.name, {}), parts_of(shape)
             if parts in variants:
                 self.join([variants[parts], shape])
             else:
@@ -53,26 +51,18 @@ def recurring(shape: Shape, above: tuple[Shape, ...] = ()) -> Iterator[tuple[Sha
         yield from recurring(child, (shape, *above))
 
 
-def keyed_records(siblings: Iterable[Shape]) -> list[Shape]:
-    """The many siblings that differ in name and are alike inside, as under `{"a1": {...}, ...}`."""
-    parts = {shape: _parts(shape) for shape in siblings if shape.elements}
-    counts = Counter(part for each in parts.values() for part in each)
-    usual = {part for part, count in counts.items() if 2 * count > len(parts)}
-    records = [shape for shape, each in parts.items() if 2 * len(each & usual) > len(usual)]
-    return records if len({shape.name for shape in records}) >= FEWEST_KEYS else []
-
-
 def _recurs(outer: Shape, inner: Shape) -> bool:
     """`Id/Other/Id` and `Date/Date` only reuse a name."""
-    shared = (_parts(outer) & _parts(inner)) - {_TEXT}
+    shared = (parts_of(outer) & parts_of(inner)) - {TEXT}
     is_telling = inner in outer.children or any(not part.startswith("@") for part in shared)
-    return bool(shared) and is_telling and _alike(inner.name, _parts(outer), _parts(inner))
+    return bool(shared) and is_telling and _alike(inner.name, parts_of(outer), parts_of(inner))
 
 
-def _parts(shape: Shape) -> frozenset[str]:
+def parts_of(shape: Shape) -> frozenset[str]:
+    """The names of its children and attributes, and TEXT if it has a value."""
     children = (child for child in shape.children if not child.is_plumbing)
     names = {"@" * child.is_attribute + child.name for child in children}
-    return frozenset(names | {_TEXT} if shape.facts.fits is not None or not names else names)
+    return frozenset(names | {TEXT} if shape.facts.fits is not None or not names else names)
 
 
 def _alike(name: str, one: frozenset[str], other: frozenset[str]) -> bool:

@@ -56,7 +56,10 @@ def choose_names(wishes: Sequence[Wish], taken: Collection[str] = ()) -> list[st
     groups = _grouped(map(name, range(len(wishes))))
     for plain, group in sorted(groups.items()):
         for index in sorted(group, key=lambda index: _claim(wishes[index], plain)):
-            names[index] = _free_name(plain, wishes[index], used, groups)
+            wish = wishes[index]
+            if plain in taken and not wish.kind:
+                wish = wish._replace(kind="value")
+            names[index] = _free_name(plain, wish, used, groups)
             used.add(names[index])
     return names
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from treespec_core.infer.facts import MAX_NAMES, OTHER_NAMES, Facts, FactsByPath
 from treespec_core.spec.json_elements import member_name
+from treespec_core.spec.paths import WILDCARD
 from treespec_core.spec.routes import XSI, Match, split_tag
 
 _PLUMBING = ("nil", "schemaLocation", "noNamespaceSchemaLocation")
@@ -64,17 +65,20 @@ def shapes_of(paths: FactsByPath) -> dict[tuple[str, ...], Shape]:
 class Place:
     """The shapes that one step of a spec's path leads to."""
 
-    def __init__(self, shapes: Iterable[Shape], uri: str | None = None) -> None:
+    def __init__(
+        self, shapes: Iterable[Shape], uri: str | None = None, *, is_wildcard: bool = False
+    ) -> None:
         """`uri` is given where the name alone would also match a sibling."""
         self.shapes = list(shapes)
         self.uri = uri
-        self.name = self.shapes[0].name
+        self.is_wildcard = is_wildcard
+        self.name = WILDCARD if is_wildcard else self.shapes[0].name
         self.is_attribute = self.shapes[0].is_attribute
         self.holds_prose = False
 
     @cached_property
     def facts(self) -> Facts:
-        total = Facts()
+        total = Facts(repeats=self.is_wildcard)
         for shape in self.shapes:
             total.add(shape.facts)
         return total
@@ -86,11 +90,16 @@ class Place:
 
     @cached_property
     def elements(self) -> list["Place"]:
-        return [] if self.is_map else _in_document_order(self._below(are_attributes=False))
+        return [] if self.holds_anything else self._below(are_attributes=False)
 
     @cached_property
-    def is_map(self) -> bool:
-        """Whether it can hold any name at all, so that no path can be written for its content."""
+    def holds_anything(self) -> bool:
+        """Whether a schema declares it so, in place of any element."""
+        children = (child for shape in self.shapes for child in shape.children)
+        return any(child.tag == OTHER_NAMES and not child.facts.count for child in children)
+
+    @cached_property
+    def has_countless_names(self) -> bool:
         tags = {child.tag for shape in self.shapes for child in shape.elements}
         return OTHER_NAMES in tags or len(tags) > MAX_NAMES
 
@@ -118,7 +127,7 @@ Steps = tuple[Place, ...]
 """The way from a node's element to a value or a child."""
 
 
-def _in_document_order(places: list[Place]) -> list[Place]:
+def in_document_order(places: list[Place]) -> list[Place]:
     """Each comes after all that it was seen to follow, as far as the documents agree."""
     by_tag = {shape.tag: place for place in places for shape in place.shapes}
     before = {

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from treespec_core.infer.kinds import Kinds, keyed_records, recurring
+from treespec_core.infer.keys import are_more_of, keys_among
+from treespec_core.infer.kinds import Kinds, recurring
 from treespec_core.infer.parts import large_parts
 from treespec_core.infer.prose import is_prose
-from treespec_core.infer.shapes import Place, Shape, Steps
+from treespec_core.infer.shapes import Place, Shape, Steps, in_document_order
 
 _LARGEST_TEXT_HOLDER = 10_000
 
@@ -18,6 +19,8 @@ class Outline:
     place: Place
     columns: list[Steps] = field(default_factory=list)
     links: list[tuple[Steps, "Outline"]] = field(default_factory=list)
+    is_keyed: bool = False
+    """A wildcard leads to it, so its elements' names need a column."""
 
 
 @dataclass
@@ -47,6 +50,8 @@ class _Outliner:
         self._roots, self._closed, self._folded = roots, mapped.closed, mapped.folded
         self._values, self._prose = mapped.values, set(mapped.values)
         self._entered: set[Shape] = set()
+        self._first_keys: dict[str, Place] = {}
+        """By the name of their parent."""
         self._tops = {shape for root in roots for shape in root.shapes}
         for root in roots:
             self._find_prose(root)
@@ -113,38 +118,50 @@ class _Outliner:
                     table.columns.append(steps)
                 elif child := by_shape.get(steps[-1].shapes[0]):
                     table.links.append((steps, child))
+                    child.is_keyed |= steps[-1].is_wildcard
         return [by_shape[root.shapes[0]] for root in self._roots], list(tables.values())
 
     def _content(self, place: Place, steps: Steps) -> Iterator[tuple[Steps, bool]]:
         """The way to each column, and to each child table."""
         is_one_value = self._is_one_value(place)
         is_flag = bool(steps) and not place.attributes and not place.elements
-        # No field can take a JSON object whole, so a map of those is left to be reported.
-        is_json_map = place.is_map and place.shapes[0].is_json
-        if ((is_one_value or is_flag) and not is_json_map) or _has_text(place):
+        if is_one_value or is_flag or _has_text(place):
             yield steps, False
         for attribute in place.attributes:
             yield (*steps, attribute), False
-        children = [] if is_one_value else list(self._elements(place))
-        free = (shape for child in children for shape in child.shapes if shape not in self._folded)
-        if records := keyed_records(free):
-            self._rows.update(records)
-            self._has_joined |= self._kinds.join(records)
-        for child in children:
+        for child in [] if is_one_value else self._elements(place):
             if self._makes_rows(child):
                 self._rows.update(child.shapes)
-                self._has_joined |= self._kinds.join(child.shapes)
+                like = self._keys_like([child], place) if child.is_wildcard else []
+                self._has_joined |= self._kinds.join([*child.shapes, *like])
                 yield (*steps, child), True
             else:
                 yield from self._content(child, (*steps, child))
 
-    def _elements(self, place: Place) -> Iterator[Place]:
+    def _elements(self, place: Place) -> list[Place]:
+        """Those whose names are data come as one."""
+        children = list(self._not_closed(place))
+        free = [child for child in children if self._folded.isdisjoint(child.shapes)]
+        if keys := free if self._keys_like(free, place) else keys_among(free, place):
+            wildcard = Place((shape for key in keys for shape in key.shapes), is_wildcard=True)
+            named = set(children).difference(keys)
+            children = [*(child for child in children if child in named), wildcard]
+            if not place.is_wildcard:
+                self._first_keys.setdefault(place.name, wildcard)
+        return in_document_order(children)
+
+    def _keys_like(self, children: list[Place], parent: Place) -> list[Shape]:
+        """Keys can recur, as in `dependencies/*/dependencies/*`."""
+        first = self._first_keys.get(parent.name)
+        return first.shapes if first and are_more_of(first, children) else []
+
+    def _not_closed(self, place: Place) -> Iterator[Place]:
         for child in place.elements:
             if free := [shape for shape in child.shapes if shape not in self._closed]:
                 yield child if len(free) == len(child.shapes) else Place(free, child.uri)
 
     def _makes_rows(self, place: Place) -> bool:
-        return not self._rows.isdisjoint(place.shapes)
+        return place.is_wildcard or not self._rows.isdisjoint(place.shapes)
 
     def _is_one_value(self, place: Place) -> bool:
         """A field is not given all the text of an element that a spec's paths lead through."""
@@ -152,10 +169,12 @@ class _Outliner:
         is_entered = any(
             each in self._entered or not self._folded.isdisjoint(each.elements) for each in shapes
         )
-        if is_entered and self._values.isdisjoint(shapes) and not place.is_map:
+        if is_entered and self._values.isdisjoint(shapes) and not place.holds_anything:
             self._entered.update(shapes)
         elif (
-            place.is_map or self._prose.intersection(shapes) or is_prose(place, self._is_top(place))
+            place.holds_anything
+            or self._prose.intersection(shapes)
+            or is_prose(place, self._is_top(place))
         ):
             self._prose.update(shapes)
             place.holds_prose = True

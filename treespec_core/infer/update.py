@@ -130,6 +130,7 @@ class _Update:
 
     def _keep_what_is_new(self, table: Table, top: Outline) -> None:
         coverage, path = self._coverage, self._prefixes.path
+        top.is_keyed &= not (table.name_fields or table.is_open)
         top.columns = [
             steps
             for steps in ([] if table.is_open else top.columns)

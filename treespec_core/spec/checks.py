@@ -74,6 +74,8 @@ def _paths(schema: Schema) -> Problems:
                 yield at, f"unknown prefix {prefix!r}: {hint}"
             if where[0] == "children" and (not path or path[-1].is_attribute):
                 yield at, "a child's path must end in an element"
+            if where[0] == "fields" and path and path[-1].is_wildcard:
+                yield at, "a field reads one element; use '*' in the path of a child"
 
 
 def _formats(schema: Schema) -> Problems:

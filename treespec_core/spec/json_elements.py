@@ -42,3 +42,8 @@ def element_name(member: str) -> str:
 @lru_cache(maxsize=4096)
 def member_name(element: str) -> str:
     return _NAME_STAND_IN.sub(lambda match: match[1] and chr(int(match[1], 16)), element)
+
+
+def name_as_text(element: str) -> str:
+    """The member's name, as an element's text would hold it."""
+    return escape_text(member_name(element))

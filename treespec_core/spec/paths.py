@@ -10,6 +10,11 @@ _NAME = re.compile(rf"(@)?(?:({_QUOTED})|(?:({_BARE}):)?({_BARE}))")
 _EQUALS = re.compile(rf"=\s*({_QUOTED})\s*\]")
 _XML_NAME = re.compile(r"[^\W\d][\w.\-\u00b7\u0300-\u036f]*")
 
+WILDCARD = "*"
+"""The last step of a child's path that takes any element which nothing more specific takes."""
+OWN_NAME = "name()"
+"""A field's whole path, for the name of the row's own element. It has no steps."""
+
 
 @dataclass(frozen=True)
 class Step:
@@ -17,6 +22,7 @@ class Step:
     prefix: str | None = None
     is_attribute: bool = False
     conditions: tuple["Condition", ...] = ()
+    is_wildcard: bool = False
 
 
 Path = tuple[Step, ...]
@@ -31,10 +37,19 @@ class Condition:
 
 @cache
 def parse_path(text: str) -> Path:
+    if text == OWN_NAME:
+        return ()
     steps, end = _read_steps(text, 0)
     if end < len(text):
         raise _unreadable(text, end, "'/' or the end of the path")
+    tested = (step for outer in steps for each in outer.conditions for step in each.path)
+    if any(step.is_wildcard for step in (*steps[:-1], *tested)):
+        raise ValueError(f"in the path {text!r}, only the last step can be '*'; add a node for it")
     return steps
+
+
+def ends_in_wildcard(text: str | None) -> bool:
+    return any(step.is_wildcard for step in parse_path(text or "."))
 
 
 def quote_step(name: str) -> str:
@@ -54,14 +69,17 @@ def _read_steps(text: str, at: int) -> tuple[Path, int]:
             raise _unreadable(text, at, "a name")
         sign, quoted, prefix, bare = match.groups()
         name = _unquote(quoted) if quoted else bare.strip()
-        if not quoted and (name in ("", "..", "*") or name.endswith("()")):
-            raise _unreadable(text, at, "a name (paths have no '..', '*' or functions)")
+        is_wildcard = not quoted and name == WILDCARD
+        if is_wildcard and (sign or prefix):
+            raise _unreadable(text, at, "a name, or '*' with no '@' or prefix")
+        if not quoted and (name in ("", "..") or name.endswith("()")):
+            raise _unreadable(text, at, "a name (there is no '..', and name() stands alone)")
         conditions, at = _read_conditions(text, match.end())
         is_self = not quoted and name == "."
         if conditions and (sign or is_self):
             raise ValueError(f"in the path {text!r}, only an element can have a condition")
         if not is_self:
-            steps.append(Step(name, prefix and prefix.strip(), bool(sign), conditions))
+            steps.append(Step(name, prefix and prefix.strip(), bool(sign), conditions, is_wildcard))
         if sign or not text.startswith("/", at):
             return tuple(steps), at
         at += 1

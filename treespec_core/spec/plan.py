@@ -36,6 +36,7 @@ class TablePlan:
     table: Table
     columns: list[Column] = field(default_factory=list)
     starts: list["Position"] = field(default_factory=list)
+    name_columns: list[Column] = field(default_factory=list)
     _discovered: dict[str, Column] = field(default_factory=dict)
 
     def add_column(self, name: str, **traits: bool) -> Column:
@@ -56,6 +57,10 @@ class Opening:
     link: Link | None = None
     index: int = -1
 
+    @property
+    def is_wildcard(self) -> bool:
+        return self.link is not None and self.link.is_wildcard
+
 
 class Position(NamedTuple):
     route: Route
@@ -66,6 +71,15 @@ class Position(NamedTuple):
     @property
     def has_arrived(self) -> bool:
         return self.depth == len(self.route.elements)
+
+    @property
+    def is_by_wildcard(self) -> bool:
+        return self.has_arrived and isinstance(self.target, Opening) and self.target.is_wildcard
+
+    @property
+    def outranks_wildcard(self) -> bool:
+        is_probe = isinstance(self.target, Column) and self.target.is_probe
+        return self.target is not None and not is_probe and not self.is_by_wildcard
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +111,8 @@ class Choice:
                 for position in self.candidates
                 if held.issuperset(position.route.elements[position.depth].conditions)
             ]
+            if any(position.outranks_wildcard for position in positions):
+                positions = [position for position in positions if not position.is_by_wildcard]
             self._moves[holding] = self.state.move_along(positions, self.tag)
         return self._moves[holding]
 
@@ -114,6 +130,7 @@ class State:
         self._ahead = [position for position in positions if not position.has_arrived]
         self._here = [position for position in positions if position.has_arrived]
         self._choices: dict[str, Choice] = {}
+        self._wildcard_choices: dict[str, Choice] = {}
         self._attributes: dict[str, tuple[Column, ...] | None] = {}
 
         ends = [position.target for position in self._here if not position.route.attribute]
@@ -136,7 +153,11 @@ class State:
             steps = ((each, each.route.elements[each.depth]) for each in self._ahead)
             fitting = {each: step for each, step in steps if step.fits(tag)}
             conditions = dict.fromkeys(each for s in fitting.values() for each in s.conditions)
-            self._choices[tag] = Choice(self, tag, list(fitting), list(conditions))
+            choice = Choice(self, tag, list(fitting), list(conditions))
+            if fitting and not self.is_open and all(s.is_wildcard for s in fitting.values()):
+                # There may be millions of such names, and only their namespaces matter.
+                choice = self._wildcard_choices.setdefault(split_tag(tag)[0], choice)
+            self._choices[tag] = choice
         return self._choices[tag]
 
     def attribute(self, tag: str) -> tuple[Column, ...] | None:
@@ -209,9 +230,10 @@ class Plan:
         table = plan.table
         for name, spec in table.fields.items():
             is_markup = spec.type == "xml" and not self.is_json
-            column = plan.add_column(
-                name, trim=spec.trim, is_typed=is_typed(spec), is_markup=is_markup
-            )
+            trim = spec.trim and name not in table.name_fields
+            column = plan.add_column(name, trim=trim, is_typed=is_typed(spec), is_markup=is_markup)
+            if name in table.name_fields:
+                plan.name_columns.append(column)
             plan.starts += [Position(route, column) for route in routes.to_field(table, name)]
         for link in table.down:
             opening = Opening(self.tables[link.table], link, self.schema.links.index(link))

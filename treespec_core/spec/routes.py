@@ -12,6 +12,7 @@ Format = Literal["xml", "json"]
 
 XSI = "http://www.w3.org/2001/XMLSchema-instance"
 XML = "http://www.w3.org/XML/1998/namespace"
+_PLACEHOLDER = "unnamed"
 
 
 def split_tag(tag: str) -> tuple[str, str]:
@@ -33,8 +34,11 @@ class Match:
     uri: str | None = None
     any_case: bool = False
     conditions: tuple[tuple["Route", str], ...] = ()
+    is_wildcard: bool = False
 
     def fits(self, tag: str) -> bool:
+        if self.is_wildcard:
+            return True
         uri, name = split_tag(tag)
         if self.uri not in (None, uri):
             return False
@@ -63,6 +67,8 @@ class Routes:
 
     def to_field(self, table: Table, name: str) -> list[Route]:
         """Every way to the field's value. A new one is written the first way."""
+        if name in table.name_fields:
+            return []
         if (self._schema.spec.nodes[table.node].fields or {})[name].path is None:
             match = Match((element_name(name) if self._is_json else name,), any_case=True)
             return [Route((match,)), Route((), match)]
@@ -107,6 +113,8 @@ class Routes:
             (self._resolve(each.path), escape_text(each.value) if self._is_json else each.value)
             for each in step.conditions
         )
+        if step.is_wildcard:
+            return Match((_PLACEHOLDER,), conditions=conditions, is_wildcard=True)
         if not self._is_json:
             uri = self._uris[step.prefix] if step.prefix else None
             return Match((step.name,), uri, conditions=conditions)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from treespec_core.spec import columns
 from treespec_core.spec.models import DedupConfig, FieldSpec
-from treespec_core.spec.paths import quote_step
+from treespec_core.spec.paths import OWN_NAME, ends_in_wildcard, quote_step
 
 if TYPE_CHECKING:
     from treespec_core.spec.tree_spec import TreeSpec
@@ -24,6 +24,10 @@ class Link:
     path: str | None
     join_key: dict[str, str]
     """Column in the child to column in the parent."""
+
+    @cached_property
+    def is_wildcard(self) -> bool:
+        return ends_in_wildcard(self.path)
 
 
 @dataclass(eq=False)
@@ -44,6 +48,11 @@ class Table:
     @property
     def parents(self) -> list[str]:
         return list(dict.fromkeys(link.parent for link in self.up))
+
+    @cached_property
+    def name_fields(self) -> list[str]:
+        """Those that hold the name of the row's own element."""
+        return [name for name, spec in self.fields.items() if spec.path == OWN_NAME]
 
     @property
     def bookkeeping(self) -> list[str]:

@@ -26,13 +26,15 @@ cdef class Column:
 cdef class Opening:
     cdef object table
     cdef Py_ssize_t index
-    cdef bint is_root, is_single
+    cdef bint is_root, is_single, is_wildcard
+    cdef tuple name_columns
     cdef str member
     cdef dict run_marks
 
     def __init__(self, opening):
         self.table, self.index, self.is_root = opening.table, opening.index, opening.link is None
-        self.run_marks = {}
+        self.is_wildcard, self.run_marks = opening.is_wildcard, {}
+        self.name_columns = copied_columns(tuple(opening.table.name_columns))
         if opening.link:
             self.member, self.is_single = opening.link.member, not opening.link.many
 
@@ -119,12 +121,13 @@ cdef class Choice:
 @cython.final
 cdef class State:
     cdef object state
-    cdef dict states, choices, attributes
+    cdef dict states, choices, copies, attributes
     cdef tuple texts
     cdef bint is_text_spoken_for, is_open, leads_on, can_stream, discovers_blanks, is_single_value
 
     def __init__(self, state, dict states):
-        self.state, self.states, self.choices, self.attributes = state, states, {}, {}
+        self.state, self.states = state, states
+        self.choices, self.copies, self.attributes = {}, {}, {}
         self.texts = copied_columns(state.texts)
         self.is_text_spoken_for, self.is_open = state.is_text_spoken_for, state.is_open
         self.leads_on, self.can_stream = state.leads_on, state.can_stream
@@ -133,8 +136,14 @@ cdef class State:
     cdef inline Choice choice(self, Name name):
         choice = self.choices.get(name)
         if choice is None:
-            choice = self.choices[name] = Choice(self.state.choice(name.tag), self.states)
+            choice = self.choices[name] = self._copied(self.state.choice(name.tag))
         return <Choice> choice
+
+    cdef Choice _copied(self, planned):
+        """Many names can share one."""
+        if planned not in self.copies:
+            self.copies[planned] = Choice(planned, self.states)
+        return self.copies[planned]
 
     cdef inline tuple attribute(self, Name name):
         columns = self.attributes.get(name, self)

@@ -44,17 +44,20 @@ cdef class Row:
                 return tuple([each for each in columns if not self.has(<Column> each)])
         return columns
 
+    cdef inline int put(self, Column column, Text value, int64_t line) except -1:
+        (<Cell*> self.cells.extend(sizeof(Cell)))[0] = Cell(
+            column.index, self.texts.size, value.size, line if column.is_typed else NO_NUMBER
+        )
+        self.texts.write(value)
+        self.filled.set_bit(column.index)
+
     cdef Column fill(self, tuple columns, Text text, int64_t line, bint is_echo):
         """Returns the column that stands for the text in the layout. The others echo it."""
         cdef Column column, owner = None
         cdef Text value
         for column in columns:
             value = column.value_of(text)
-            (<Cell*> self.cells.extend(sizeof(Cell)))[0] = Cell(
-                column.index, self.texts.size, value.size, line if column.is_typed else NO_NUMBER
-            )
-            self.texts.write(value)
-            self.filled.set_bit(column.index)
+            self.put(column, value, line)
             if column.is_probe:
                 continue
             if owner is None and not is_echo:

@@ -10,6 +10,7 @@ from treespec_core.flatten import elements
 from treespec_core.flatten.rows import CELL_LINE, RAW_SCHEMA, first_id, unmapped_error
 from treespec_core.flatten.xml_reader import MAX_DEPTH, too_deep
 from treespec_core.spec import json_elements, layout
+from treespec_core.spec.paths import WILDCARD
 from treespec_core.spec.routes import XML, split_tag
 
 include "buffers.pxi"
@@ -24,6 +25,7 @@ cdef Py_ssize_t DEEPEST = MAX_DEPTH
 cdef int64_t ECHO_SLOT = layout.ECHO_SLOT
 cdef bytes INLINE_END = layout.mark(layout.INLINE_END).encode()
 cdef bytes JSON_KIND_START = b' %b="' % JSON_KIND
+cdef Name ANY_NAME = Name(WILDCARD.encode(), b"", b"")
 
 
 @cython.final
@@ -196,7 +198,8 @@ cdef class CompiledWalker:
             if move.echo is not None:
                 aside = parent.aside(parent.state, True)
                 self._finish(self._enter_child(aside, element, name, move.echo), element)
-            if move.opening is not None and self.tree.is_null_member(element):
+            is_named_row = move.opening is not None and not move.opening.is_wildcard
+            if is_named_row and self.tree.is_null_member(element):
                 return self._enter(parent, element, name, self.verbatim)
             if not repeats(parent.row, move):
                 return self._enter(parent, element, name, move)
@@ -212,7 +215,8 @@ cdef class CompiledWalker:
 
     cdef Path _path(self, Frame frame):
         if frame.path is None:
-            frame.path = self._path_below(frame.parent, frame.name)
+            is_wildcard = frame.opening is not None and frame.opening.is_wildcard
+            frame.path = self._path_below(frame.parent, ANY_NAME if is_wildcard else frame.name)
         return frame.path
 
     cdef Path _path_below(self, Frame parent, Name name):
@@ -248,6 +252,16 @@ cdef class CompiledWalker:
         elif not self.is_json:
             row.layout.write_bytes(elements.prolog(self.tree.proxy(element)).encode())
         frame.row, frame.out, frame.opening, frame.is_echo = row, row.layout, opening, False
+        if opening.name_columns:
+            self._fill_names(frame, opening)
+
+    cdef int _fill_names(self, Frame frame, Opening opening) except -1:
+        """The layout keeps the name too, so these cells have no mark."""
+        cdef bytes name = frame.name.tag_start[1:]
+        if self.is_json:
+            name = json_elements.name_as_text(frame.name.tag).encode()
+        for column in opening.name_columns:
+            frame.row.put(column, bytes_text(name), frame.line)
 
     cdef inline int _start_tag(self, Frame frame, xmlNode* element) except -1:
         cdef xmlAttr* attribute = element.properties
