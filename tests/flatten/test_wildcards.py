@@ -9,7 +9,7 @@ import pytest
 
 from tests.flatten.random_cases import random_json, random_xml
 from tests.workbench import canonical, many, spec_of
-from treespec_core import TreespecError
+from treespec_core import TreeBuilder, TreeFlattener, TreespecError
 from treespec_core.batch.verifying import verify
 
 
@@ -48,6 +48,14 @@ def test_anything_more_specific_comes_first(bench):
     assert bench.rows("r") == [("1", "me", "4")]
     assert bench.rows("k") == [("a", "2"), ("sum", "3")]
     assert [(each.path, each.count) for each in report.unmapped] == [("/r/*/@of", 1)]
+
+
+def test_a_tree_of_dicts_has_keys_too():
+    spec = keyed("keys/*", above={"base": "keys/base"})
+    tables = TreeFlattener(spec).flatten({"keys": {"base": "EUR", "a": "1", "b": ["2"], "c": None}})
+    rows = [(row["name"], row["value"]) for row in tables["k"]]
+    assert rows == [("a", "1"), ("b", "2"), ("c", None)]
+    assert TreeFlattener(spec).flatten(TreeBuilder(spec).build(tables)) == tables
 
 
 def test_a_quoted_star_is_a_name(bench):

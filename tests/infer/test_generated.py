@@ -7,6 +7,7 @@ from treespec_core.batch.verifying import verify
 from treespec_core.infer import infer_spec, observe
 
 TAGS = ["a", "b", "p:a", "q:a", "id", "ID", "item", "value", "p"]
+MEMBERS = ["a", "A", "item", "", "@a", "a:b", "value", "name", "2025-01-30", "2025-01-31"]
 ATTRIBUTES = ["a", "p:a", "id", "value", "xml:lang"]
 TEXTS = ["", " ", "1", "02", "1.50", "true", "2025-01-31", "x &amp; y", "1e+3"]
 BINDINGS = 'xmlns:p="urn:p" xmlns:q="urn:q" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"'
@@ -27,7 +28,7 @@ def element(chance, tag, depth, bindings=""):
 
 
 def members(chance, depth):
-    names = chance.sample(["a", "A", "item", "", "@a", "a:b", "value"], chance.randint(0, 4))
+    names = chance.sample(MEMBERS, chance.randint(0, 4))
     return {name: value(chance, depth - 1) for name in names}
 
 

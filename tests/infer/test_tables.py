@@ -26,7 +26,13 @@ def test_mixed_array(folder):
 def test_an_array_of_one_is_a_table_and_so_is_one_inside_it(folder):
     tables = folder('{"tags": ["a"], "grid": [[1, 2], [3]], "none": []}').tables()
     assert tables["tags"] == [{"value": "a"}]
-    assert tables["item"] == [{"value": 1}, {"value": 2}, {"value": 3}]
+    assert tables["grid_item"] == [{"value": 1}, {"value": 2}, {"value": 3}]
+
+
+def test_arrays_of_any_depth_are_two_tables(folder):
+    tables = folder('{"shape": {"points": [[1], [[2], [[3]]]]}}').tables()
+    assert set(tables) == {"record", "points", "points_item"}
+    assert [row["value"] for row in tables["points_item"] if row["value"]] == [1, 2, 3]
 
 
 def test_json_lines_give_a_root_row_each(folder):
@@ -107,6 +113,17 @@ def test_one_element_under_many_parents_is_one_table(folder):
     tables = folder(f"<r><buyer>{one}{two}</buyer><seller>{one}</seller></r>").tables()
     assert set(tables) == {"r", "addr"}
     assert [row["city"] for row in tables["addr"]] == ["A", "B", "A"]
+
+
+def test_so_is_one_that_has_only_attributes(folder):
+    tables = folder('<r><node><tag k="a"/><tag k="b"/></node><way><tag k="c"/></way></r>').tables()
+    assert tables["tag"] == [{"k": "a"}, {"k": "b"}, {"k": "c"}]
+
+
+def test_unless_each_of_many_parents_has_just_one(folder):
+    entries = '<entry><link to="c"/></entry>' * 20
+    tables = folder(f'<feed><link to="a"/><link to="b"/>{entries}</feed>').tables()
+    assert (len(tables["link"]), tables["entry"]) == (2, [{"link_to": "c"}] * 20)
 
 
 def test_unlike_elements_with_one_name_get_a_table_each(folder):

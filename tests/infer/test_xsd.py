@@ -56,6 +56,26 @@ def from_schema(made, path, summary=None):
     return made
 
 
+@pytest.mark.parametrize(
+    ("base", "facet", "value", "expected"),
+    [
+        ("integer", "", 10**29 + 1, "decimal"),
+        ("positiveInteger", "", 10**29 + 1, "decimal"),
+        ("unsignedLong", "", 2**64 - 1, "decimal"),
+        ("long", "", -(2**63), "int"),
+        ("unsignedInt", "", 7, "int"),
+        ("positiveInteger", '<xs:maxInclusive value="99"/>', 99, "int"),
+        ("integer", '<xs:totalDigits value="18"/>', 10**18 - 1, "int"),
+    ],
+)
+def test_an_integer_is_an_int_only_if_every_valid_value_fits(folder, base, facet, value, expected):
+    restriction = f'<xs:restriction base="xs:{base}">{facet}</xs:restriction>'
+    kind = f"<xs:simpleType>{restriction}</xs:simpleType>"
+    made = folder(f"<n>{value}</n>")
+    from_schema(made, schema(made, f'<xs:element name="n">{kind}</xs:element>'))
+    assert (made.types("n"), made.tables()["n"]) == ({"value": expected}, [{"value": value}])
+
+
 def test_a_schema_gives_tables_and_types(folder):
     made = folder(DOCUMENT)
     from_schema(made, schema(made, SHOP))

@@ -9,7 +9,7 @@ from treespec_core.flatten.python_values import as_text, members_of
 from treespec_core.flatten.xml_reader import MAX_DEPTH, too_deep
 from treespec_core.spec.classes import holds_items
 from treespec_core.spec.hooks import HookRegistry, Row, run_hooks
-from treespec_core.spec.paths import Path, parse_path
+from treespec_core.spec.paths import OWN_NAME, Path, Step, parse_path, quote_step
 from treespec_core.spec.schema import Link, Schema, Table
 
 
@@ -31,28 +31,49 @@ def walk_objects(trees: Iterable[Any], schema: Schema, hooks: HookRegistry) -> l
     """Parents come before their children."""
     rows: list[ObjectRow] = []
 
-    def visit(item: Any, link: Link | None, parent: ObjectRow | None, depth: int) -> None:
+    def visit(item: Any, key: Any, link: Link | None, parent: ObjectRow | None, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise too_deep(None)
         table = schema.tables[link.table] if link else schema.root
-        values = run_hooks(hooks, table.node, "on_flatten", _own_values(item, table))
+        names = {} if key is None else dict.fromkeys(table.name_fields, key)
+        values = run_hooks(hooks, table.node, "on_flatten", _own_values(item, table) | names)
         rows.append(row := ObjectRow(len(rows), table, link, parent, values, item))
         for below in table.down:
-            children = _find(item, below.member, below.path or schema.tables[below.table].node)
+            children = _children(item, below, schema)
             if len(children) > 1 and not below.many:
                 raise TreespecError(
                     f"{table.node}.{below.member} holds {len(children)} items, "
                     "but its cardinality is one"
                 )
-            for child in children:
-                visit(child, below, row, depth + 1)
+            for child_key, child in children:
+                visit(child, child_key, below, row, depth + 1)
 
     for tree in trees:
         if members_of(tree) is None:
             kind = type(tree).__name__
             raise TreespecError(f"a tree is a dataclass instance or a dict, not {kind}")
-        visit(tree, None, None, 1)
+        visit(tree, None, None, None, 1)
     return rows
+
+
+def _children(item: Any, link: Link, schema: Schema) -> list[tuple[Any, Any]]:
+    """Each with its key, if a wildcard found it. A built tree has those in a list instead."""
+    path = link.path or schema.tables[link.table].node
+    if not link.is_wildcard or isinstance((members_of(item) or {}).get(link.member), list | tuple):
+        return [(None, child) for child in _find(item, link.member, path)]
+    table, above, wildcard = schema.tables[link.parent], parse_path(path)[:-1], parse_path(path)[-1]
+    texts = [each.path for each in table.fields.values()]
+    texts += [each.path or quote_step(each.member) for each in table.down if not each.is_wildcard]
+    others = (steps for text in texts if (steps := parse_path(text or "."))[: len(above)] == above)
+    taken = {steps[len(above)].name for steps in others if len(steps) > len(above)}
+    return [
+        (key, child)
+        for holder in _follow(item, above)
+        for key, value in (members_of(holder) or {}).items()
+        if key not in taken
+        for child in ([None] if value is None else _items(value))
+        if _meets(child, wildcard)
+    ]
 
 
 def _own_values(item: Any, table: Table) -> Row:
@@ -72,7 +93,7 @@ def _find(item: Any, name: str, path: str) -> list[Any]:
     if name in members:
         return _items(members[name])
     steps = parse_path(path)
-    return [] if members and not steps else list(_follow(item, steps))
+    return [] if path == OWN_NAME or (members and not steps) else list(_follow(item, steps))
 
 
 def _follow(item: Any, path: Path) -> Iterator[Any]:
@@ -83,8 +104,12 @@ def _follow(item: Any, path: Path) -> Iterator[Any]:
     marked = f"@{step.name}"
     value = members.get(marked if step.is_attribute and marked in members else step.name)
     for child in _items(value):
-        if all(each.value in map(as_text, _follow(child, each.path)) for each in step.conditions):
+        if _meets(child, step):
             yield from _follow(child, path[1:])
+
+
+def _meets(item: Any, step: Step) -> bool:
+    return all(each.value in map(as_text, _follow(item, each.path)) for each in step.conditions)
 
 
 def _items(value: Any) -> list[Any]:

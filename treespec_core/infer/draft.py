@@ -142,12 +142,13 @@ def _root_name(place: Place) -> str:
 
 
 def _table_names(ways: Mapping[Outline, list[tuple[str, ...]]], taken: set[str]) -> list[str]:
-    """A table is named as its element, unless that is a bare id or code under a single parent."""
+    """A table is named as its element, unless that is `item` or one parent's bare id or code."""
     wishes = []
     for outline, (way, *others) in ways.items():
         has_one_parent = all(other[-2:] == way[-2:] for other in others)
         is_bare = not outline.place.elements and len(words := words_of(way[-1])) == 1
-        stem = 2 if has_one_parent and is_bare and is_code(words) else 1
+        is_item = outline.place.shapes[0].is_nested_item
+        stem = 2 if is_item or (has_one_parent and is_bare and is_code(words)) else 1
         wishes.append(Wish(way, "/".join(way), "rows", stem))
     return choose_names(wishes, taken)
 

@@ -53,6 +53,8 @@ def recurring(shape: Shape, above: tuple[Shape, ...] = ()) -> Iterator[tuple[Sha
 
 def _recurs(outer: Shape, inner: Shape) -> bool:
     """`Id/Other/Id` and `Date/Date` only reuse a name."""
+    if inner.is_nested_item and outer.children == [inner]:
+        return True
     shared = (parts_of(outer) & parts_of(inner)) - {TEXT}
     is_telling = inner in outer.children or any(not part.startswith("@") for part in shared)
     return bool(shared) and is_telling and _alike(inner.name, parts_of(outer), parts_of(inner))

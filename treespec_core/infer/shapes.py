@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from treespec_core.infer.facts import MAX_NAMES, OTHER_NAMES, Facts, FactsByPath
-from treespec_core.spec.json_elements import member_name
+from treespec_core.spec.json_elements import ITEM, member_name
 from treespec_core.spec.paths import WILDCARD
 from treespec_core.spec.routes import XSI, Match, split_tag
 
@@ -35,6 +35,17 @@ class Shape:
     @property
     def elements(self) -> list["Shape"]:
         return [child for child in self.children if not child.is_attribute]
+
+    @property
+    def has_parts(self) -> bool:
+        """Child elements, or attributes in place of a value."""
+        attributes = (child for child in self.children if not child.is_plumbing)
+        return bool(self.elements) or (self.facts.fits is None and any(attributes))
+
+    @property
+    def is_nested_item(self) -> bool:
+        """Of a JSON array within an array."""
+        return self.is_json and self.name == ITEM
 
     @property
     def is_plumbing(self) -> bool:

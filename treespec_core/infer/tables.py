@@ -10,6 +10,7 @@ from treespec_core.infer.prose import is_prose
 from treespec_core.infer.shapes import Place, Shape, Steps, in_document_order
 
 _LARGEST_TEXT_HOLDER = 10_000
+_ENOUGH_PARENTS = 20
 
 
 @dataclass(eq=False)
@@ -69,7 +70,7 @@ class _Outliner:
     def _share(self, shapes: list[Shape]) -> None:
         """What recurs, or has parts and repeats somewhere, makes rows wherever it is."""
         live = set(shapes) - self._tops
-        shared = [shape for shape in self._rows if shape.elements and shape not in self._prose]
+        shared = [shape for shape in self._rows if shape.has_parts and shape not in self._prose]
         for root in self._roots:
             self._kinds.join(root.shapes)
             for outer, inner in (pair for top in root.shapes for pair in recurring(top)):
@@ -77,10 +78,9 @@ class _Outliner:
                     self._kinds.join([outer, inner])
                     shared.append(inner)
         kinds = set(map(self._kinds.of, shared))
+        staying = self._folded.union(*map(_proven_fields, shapes))
         self._rows.update(
-            shape
-            for shape in live
-            if shape.elements and self._kinds.of(shape) in kinds and shape not in self._folded
+            shape for shape in live - staying if shape.has_parts and self._kinds.of(shape) in kinds
         )
 
     def _shapes(self) -> list[Shape]:
@@ -182,6 +182,14 @@ class _Outliner:
 
     def _is_top(self, place: Place) -> bool:
         return place.shapes[0] in self._tops
+
+
+def _proven_fields(parent: Shape) -> Iterator[Shape]:
+    """Elements with only attributes, of which each of many parents has just one."""
+    if (count := parent.facts.count) >= _ENOUGH_PARENTS:
+        yield from (
+            each for each in parent.elements if each.facts.count == count and not each.elements
+        )
 
 
 def _has_text(place: Place) -> bool:

@@ -18,7 +18,7 @@ from treespec_core.spec.routes import XSI
 
 _XS = "{http://www.w3.org/2001/XMLSchema}"
 _READINGS = {
-    **dict.fromkeys([f"{_XS}decimal", f"{_XS}unsignedLong"], "decimal"),
+    f"{_XS}decimal": "decimal",
     **dict.fromkeys([f"{_XS}float", f"{_XS}double"], "float"),
     f"{_XS}integer": "int",
     f"{_XS}boolean": "bool",
@@ -26,6 +26,7 @@ _READINGS = {
     f"{_XS}time": "time",
     f"{_XS}dateTime": "datetime",
 }
+_INT_LIMIT, _INT_DIGITS = 2**63, 18
 
 
 def declared_roots(
@@ -159,7 +160,16 @@ def _lineage(declared: Any) -> Iterator[Any]:
 
 def _value(simple: Any) -> Facts:
     known = [_READINGS[each.name] for each in _lineage(simple) if each.name in _READINGS]
+    if known[:1] == ["int"] and not _fits_int(simple):
+        known = ["decimal"]
     return Facts(fits=frozenset([] if simple.is_list() else known[:1]))
+
+
+def _fits_int(integer: Any) -> bool:
+    """An xs:integer has no bounds until a type that is derived from it sets them."""
+    digits, low, high = integer.get_facet(f"{_XS}totalDigits"), integer.min_value, integer.max_value
+    is_bounded = None not in (low, high) and low >= -_INT_LIMIT and high < _INT_LIMIT
+    return is_bounded or (digits is not None and digits.value <= _INT_DIGITS)
 
 
 def _stand_ins(particle: Any) -> list[Any]:
