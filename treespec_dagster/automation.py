@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import dagster as dg
 
@@ -36,13 +37,13 @@ def automation(stages: Stages) -> dg.Definitions:
         default_status=sensor_status(not cron),
     )
     def files(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
-        order, due, unused = _survey_files(stages, context.instance)
+        order, due, unused, idle = _survey_files(stages, context.instance)
         if unused:
             partitions = list(map(partition_of, unused[:FILES_PER_TICK]))
             changes = [settings.partitions.build_delete_request(partitions)]
             return dg.SensorResult(dynamic_partitions_requests=changes)
         if not (due := due[:FILES_PER_TICK]):
-            return dg.SkipReason("No file is waiting.")
+            return idle
         new = _without_partition(due, order)
         return dg.SensorResult(
             file_requests(settings, stages.flatten, due, [*order, *new]),
@@ -64,7 +65,7 @@ def automation(stages: Stages) -> dg.Definitions:
     def at_set_times(
         context: dg.ScheduleEvaluationContext,
     ) -> Iterator[dg.RunRequest | dg.SkipReason]:
-        order, due, unused = _survey_files(stages, context.instance)
+        order, due, unused, idle = _survey_files(stages, context.instance)
         delete_partitions(settings, context.instance, unused[:FILES_PER_TICK])
         add_partitions(settings, context.instance, _without_partition(due, order))
         # A schedule has one job, and only that over lists can take any files.
@@ -72,7 +73,7 @@ def automation(stages: Stages) -> dg.Definitions:
         # Dagster wants the runs of one tick told apart. The keys mean nothing to later ticks.
         yield from (each.with_replaced_attrs(run_key=files_of(each)[0]) for each in requests)
         if not requests:
-            yield dg.SkipReason("No file is waiting.")
+            yield idle
 
     try:
         schedule = dg.ScheduleDefinition(
@@ -91,16 +92,26 @@ def automation(stages: Stages) -> dg.Definitions:
     return dg.Definitions(sensors=[files, follow], schedules=[schedule])
 
 
-def _survey_files(
-    stages: Stages, instance: dg.DagsterInstance
-) -> tuple[list[str], list[Behind], list[str]]:
-    """The keys that have partitions, the files to flatten, and the partitions to delete."""
+class _Files(NamedTuple):
+    order: list[str]
+    """The keys that have partitions."""
+    due: list[Behind]
+    unused: list[str]
+    idle: dg.SkipReason
+    """What to say if none is due."""
+
+
+def _survey_files(stages: Stages, instance: dg.DagsterInstance) -> _Files:
     backlog, store = Backlog(stages, instance), stages.settings.store
     found = survey(backlog.spec, store)
     # A mount that has dropped would otherwise have every file read again when it is back.
-    if not found.listing.missing_folders:
+    if missing := found.listing.missing_folders:
+        idle = f"The source folder {missing[0]} is not there."
+    else:
         note_absent(store, found, prune=False)
-    return backlog.keys, backlog.to_flatten(found), backlog.unused_keys(found)
+        idle = f"No file is waiting, of the {len(found.listing.files):,} that the source matches."
+    due, unused = backlog.to_flatten(found), backlog.unused_keys(found)
+    return _Files(backlog.keys, due, unused, dg.SkipReason(idle))
 
 
 def _without_partition(files: list[Behind], order: list[str]) -> list[str]:

@@ -95,13 +95,15 @@ class Backlog:
         return [] if is_held or found.listing.missing_folders else unused
 
     def combine(self) -> dg.RunRequest | None:
-        """Also when only the failed files have changed, since a check is about them."""
+        """Also when only what the run reports has changed: failed files, or the definitions."""
         if not self.ledger.states and not self.snapshot:
             return None
         failed = [(k, s.failure.cause) for k, s in self.ledger.states.items() if s.failure]
         wanted = snapshot_id(self.spec, self.ledger)
         is_behind = not self.snapshot or self.snapshot.id != wanted
-        return self._request(self._stages.combine_job, hash_of(wanted, failed), is_behind)
+        assets = [spec.key.path for spec in self._stages.specs.tables.values()]
+        shown = [assets, self._settings.preview_rows, self._settings.check_rebuild]
+        return self._request(self._stages.combine_job, hash_of(wanted, failed, shown), is_behind)
 
     def steps(self) -> dg.RunRequest | None:
         """Raises if a parameter has no value."""

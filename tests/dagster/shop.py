@@ -63,6 +63,7 @@ class Shop(Workbench):
     def tick(self, sensor):
         context = dg.build_sensor_context(self.instance, repository_def=self.repository)
         result = self.repository.get_sensor_def(f"shop_{sensor}").evaluate_tick(context)
+        self.skip_message = result.skip_message
         for change in result.dynamic_partitions_requests:
             if isinstance(change, dg.AddDynamicPartitionsRequest):
                 self.instance.add_dynamic_partitions("shop_files", change.partition_keys)

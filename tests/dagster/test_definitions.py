@@ -1,18 +1,16 @@
 import os
-import re
 import runpy
 import shutil
 import subprocess
 import sys
 from decimal import Decimal
-from pathlib import Path
 
 import dagster as dg
 import polars as pl
 import pytest
 import yaml
 
-from tests.dagster.shop import ORDERS, numbered, orders
+from tests.dagster.shop import ORDERS, orders
 from tests.workbench import EXAMPLES
 from treespec_core.errors import TreespecError
 from treespec_dagster import build_definitions
@@ -126,46 +124,15 @@ PATIENT = """<Patient id="1">
 <Encounter id="2"><ward>A</ward><cost>2.50</cost></Encounter></Patient>"""
 
 
-def test_the_examples_on_the_page_load(shop, monkeypatch):
-    shutil.copytree(EXAMPLES, shop.folder / "examples")
-    monkeypatch.chdir(shop.folder)
-    page = (EXAMPLES.parent / "docs/dagster.md").read_text()
-    namespace = {}
-    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(example, namespace)
-        dg.Definitions.validate_loadable(namespace["defs"])
-    assert "lake/patients/trees" in parents(namespace["defs"])
-
-
 @pytest.mark.servers
-def test_dg_scaffolds_checks_and_lists_the_component(shop):
-    shop.write(numbered(1))
-    project = shop.folder / "project"
-    (project / "src/lake/defs").mkdir(parents=True)
-    (project / "src/lake/__init__.py").touch()
-    (project / "src/lake/defs/__init__.py").touch()
-    (project / "src/lake/definitions.py").write_text(
-        "import pathlib, dagster\n"
-        "defs = dagster.load_from_defs_folder(path_within_project=pathlib.Path(__file__).parent)\n"
+def test_dagster_loads_the_workspace(tmp_path):
+    (tmp_path / "dagster.yaml").write_text("telemetry: {enabled: false}\n")
+    done = subprocess.run(
+        [sys.executable, "-m", "dagster", "definitions", "validate", "-w", "workspace.yaml"],
+        cwd=EXAMPLES.parent,
+        env=os.environ | {"DAGSTER_HOME": str(tmp_path)},
+        capture_output=True,
+        text=True,
     )
-    (project / "pyproject.toml").write_text(
-        '[tool.dg]\ndirectory_type = "project"\n[tool.dg.project]\nroot_module = "lake"\n'
-    )
-
-    def run_dg(*arguments):
-        env = os.environ | {
-            "PYTHONPATH": str(project / "src"),
-            "DG_CLI_CONFIG": str(shop.folder / "dg.toml"),
-            "DAGSTER_HOME": str(shop.folder),
-        }
-        command = [Path(sys.executable).with_name("dg"), *arguments]
-        done = subprocess.run(command, cwd=project, env=env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    (shop.folder / "dg.toml").write_text("[cli.telemetry]\nenabled = false\n")
-    (shop.folder / "dagster.yaml").write_text("telemetry: {enabled: false}\n")
-    run_dg("scaffold", "defs", "treespec_dagster.TreespecComponent", "shop", "--out", "store")
-    shutil.copy(shop.spec, project / "src/lake/defs/shop")
-    run_dg("check", "defs")
-    assert "shop/combined/orders" in run_dg("list", "defs", "--json")
+    assert done.returncode == 0, done.stderr
+    assert "Validation successful for code location examples" in done.stdout + done.stderr

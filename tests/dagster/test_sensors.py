@@ -213,7 +213,8 @@ def test_a_vanished_file_keeps_its_partition_and_a_pruned_or_bad_one_does_not(sh
 def test_a_mount_that_drops_starts_no_run(shop):
     shop.load().catch_up(numbered(1) | {"bad.xml": BROKEN})
     shutil.move(shop.inbox, shop.folder / "away")
-    assert shop.catch_up() == []
+    assert shop.catch_up() == shop.tick("files") == []
+    assert shop.skip_message == f"The source folder {shop.inbox} is not there."
     shutil.move(shop.folder / "away", shop.inbox)
     assert shop.catch_up() == []
 
@@ -224,6 +225,18 @@ def test_an_edited_spec_is_followed_without_a_reload(shop):
     assert shop.tick("follow") == []
     shop.catch_up()
     assert shop.column("lines", "article") == ["item 0"]
+
+
+def test_what_a_reload_adds_is_filled_in(shop):
+    shop.load().catch_up(numbered(1))
+    batching = SPEC["batching"] | {"dedup": SPEC["batching"]["dedup"] | {"history": True}}
+    shop.edit(batching=batching)
+    shop.catch_up()
+    assert shop.load().catch_up() == [("combine", [])]
+    history_table = dg.AssetKey(["shop", "combined", "orders_history"])
+    assert shop.metadata(history_table)["dagster/row_count"] == 1
+    assert shop.load(preview_rows=1).catch_up() == [("combine", [])]
+    assert "preview" in shop.metadata(history_table)
 
 
 def test_the_schedule_takes_the_sensors_place(shop, instance_on_disk):
