@@ -79,6 +79,10 @@ def test_keys_come_and_go_with_the_rows(shop, database):
     lost = {"orders PRIMARY KEY number", "orders UNIQUE _id", "lines FOREIGN KEY order_number"}
     assert database.constraints() == KEYS - lost | {"orders PRIMARY KEY _id"}
     assert 'primary key on "orders" ("number"): some values repeat' in shop.warnings[0]
+    assert shop.warnings[1:] == [
+        'left out the foreign key on "lines" ("order_number") to "orders" ("number"):'
+        " some values repeat there"
+    ]
     shop.spec["batching"]["dedup"] = rule
     shop.receive("02", []).load(database.url)
     assert database.constraints() == KEYS
@@ -104,6 +108,12 @@ def test_history_rejects_and_code_lists_are_loaded(shop, database):
     shop.february().load(database.url)
     assert "lines FOREIGN KEY item" not in database.constraints(), "tape is in no list"
     assert database.sql("SELECT count(*) FROM orders_history WHERE number = 'B'") == [(2,)]
+    assert {key for key in database.constraints() if "_history" in key} == {
+        "orders_history PRIMARY KEY _id",
+        "lines_history PRIMARY KEY _id",
+        "lines_history FOREIGN KEY _parent_id",
+        "parties_history PRIMARY KEY _id",
+    }
 
 
 def test_every_type_arrives_as_itself(shop, database):
@@ -227,3 +237,24 @@ def test_a_root_that_nests_in_itself(shop, database):
         assert database.sql(joined) == [(3,)]
     is_tied = "parts FOREIGN KEY _parent_id" in database.constraints()
     assert is_tied == database.url.startswith("postgresql") == (not shop.warnings)
+
+
+def test_step_results_of_odd_shapes(shop, database):
+    shop.january().derive("bare", pl.DataFrame())
+    shop.derive("Huge", pl.DataFrame({"n": [1]}))
+    shop.load(database.url)
+    (shop.out / "derived" / "Huge.parquet").unlink()
+    shop.derive("huge", pl.DataFrame({"n": [2**100]}, {"n": pl.Int128}))
+    shop.load(database.url)
+    assert database.sql("SELECT n FROM huge") == [(2**100,)]
+
+
+def test_a_table_whose_comment_was_changed_can_be_given_back(shop, database):
+    shop.january().load(database.url)
+    database.sql("COMMENT ON TABLE lines IS 'What was ordered.'")
+    with pytest.raises(LoadError, match="start that with: ") as refusal:
+        shop.load(database.url)
+    mark = str(refusal.value).rpartition("with: ")[2]
+    database.sql(f"COMMENT ON TABLE lines IS '{mark} What was ordered.'")
+    shop.february().load(database.url)
+    assert database.sql(ORDERS) == IN_FEBRUARY

@@ -98,6 +98,38 @@ def test_each_refused_document_is_reported_and_keeps_its_last_version(shop, inde
     assert found == {"A": None, "B": "7", "C": None}
 
 
+def test_a_number_that_is_not_finite_is_kept_as_text(shop, index):
+    shop.order_fields["ratio"] = {"type": "float"}
+    orders = [{"number": text, "ratio": text} for text in ["-INF", "NaN", "1.5"]]
+    shop.receive("01", orders).load(index.url)
+    found = {number: document["ratio"] for number, document in index.documents().items()}
+    assert found == {"-INF": "-INF", "NaN": "NaN", "1.5": 1.5}
+    assert set(index.documents({"range": {"ratio": {"lt": 2}}})) == {"1.5"}
+
+
+def test_a_key_named_like_a_member(shop, index):
+    shop.spec["nodes"]["Order"] = {
+        "table": "orders",
+        "children": {"number": {"node": "Line", "path": "lines", "cardinality": "many"}},
+    }
+    del shop.spec["nodes"]["Party"]
+    shop.receive("01", [{"number": "A", "lines": [{"item": "saw"}]}]).load(index.url)
+    document = index.documents()["A"]
+    assert (document["number_"], document["number"][0]["item"]) == ("A", "saw")
+    assert shop.warnings == ["table 'orders': the name 'number' is loaded as 'number_'"]
+
+
+def test_a_field_whose_type_has_changed_is_reported_once(shop, index):
+    shop.january().load(index.url)
+    shop.spec["nodes"]["Line"]["fields"]["count"]["type"] = "decimal"
+    shop.spec["nodes"]["Order"]["children"]["buyer"]["cardinality"] = "many"
+    shop.february().load(index.url, batch_size=1)
+    assert [warning.partition(", so")[0] for warning in shop.warnings] == [
+        "field 'lines.count' is now double, but an earlier load mapped it as long",
+        "field 'buyer' is now nested, but an earlier load mapped it as object",
+    ]
+
+
 @contextmanager
 def proxy(index, interfere):
     """Stands before the real server. `interfere(body)` may answer a bulk request in its place."""
@@ -126,7 +158,10 @@ def proxy(index, interfere):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
-            yield f"opensearch+http://ann:hush%40@127.0.0.1:{server.server_port}/{index.name}", seen
+            yield (
+                f"opensearch+http://ann:hush%40%E2%82%AC@127.0.0.1:{server.server_port}/{index.name}",
+                seen,
+            )
         finally:
             server.shutdown()
 
@@ -152,7 +187,7 @@ def test_throttling_is_retried(shop, index):
         statistics = shop.january().load(url)
     assert (answers, statistics["documents_indexed"], statistics["documents_refused"]) == ([], 3, 0)
     assert len(index.documents()) == 3
-    assert set(seen) == {f"Basic {base64.b64encode(b'ann:hush@').decode()}"}
+    assert set(seen) == {f"Basic {base64.b64encode('ann:hush@€'.encode()).decode()}"}
 
 
 @pytest.mark.parametrize("failure", [throttle_each, throttle_whole, lambda _: (500, {})])

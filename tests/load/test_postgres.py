@@ -2,7 +2,7 @@ import logging
 import secrets
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from datetime import time
+from datetime import datetime, time
 
 import polars as pl
 import psycopg
@@ -16,14 +16,14 @@ pytestmark = pytest.mark.servers
 
 
 def test_join_columns_are_indexed(shop, postgresql):
+    shop.spec["batching"]["dedup"]["history"] = True
     shop.january().load(postgresql.url)
     found = postgresql.sql(r"""
         SELECT tablename || substring(indexdef FROM '\(.*\)') FROM pg_indexes
         WHERE schemaname = 'public' AND indexdef NOT LIKE '%UNIQUE%'""")
-    tables = ["orders", "lines", "parties", "cancellations"]
-    assert {name for (name,) in found} == {"lines(order_number)"} | {
-        f"{table}(_parent_id)" for table in tables
-    }
+    tables = ["orders", "lines", "parties", "cancellations", "lines_history", "parties_history"]
+    by_key = {"lines(order_number)", "lines_history(order_number)", "orders_history(number)"}
+    assert {name for (name,) in found} == by_key | {f"{table}(_parent_id)" for table in tables}
 
 
 def test_readers_neither_wait_nor_make_the_load_wait_and_see_old_or_new(shop, postgresql):
@@ -77,12 +77,26 @@ def test_a_renamed_table_is_the_users(shop, postgresql):
 
 
 def test_what_postgresql_cannot_hold_is_reported(shop, postgresql):
-    clock = pl.Series([86_399_999_999_999, 1000]).cast(pl.Time)
-    shop.january().derive("odd", pl.DataFrame({"text": ["a\0b", "c"], "clock": clock}))
-    assert shop.load(postgresql.url)["cells_altered"] == 2
-    found = postgresql.sql("SELECT * FROM odd ORDER BY 1")
-    assert found == [("a\ufffdb", time.max), ("c", time(0, 0, 0, 1))]
-    assert "table 'odd': altered 2 cell(s)" in shop.warnings[0]
+    odd = {
+        "text": ["a\0b", "c"],
+        "clock": pl.Series([86_399_999_999_999, 1000]).cast(pl.Time),
+        "moment": pl.Series([1999, 0]).cast(pl.Datetime("ns")),
+        "category": pl.Series(["\0", "c"], dtype=pl.Categorical),
+        "list": [["\\\0\0"], ["\\u0000"]],
+    }
+    shop.january().derive("odd", pl.DataFrame(odd))
+    assert shop.load(postgresql.url)["cells_altered"] == 5
+    assert postgresql.sql("SELECT * FROM odd ORDER BY 1") == [
+        ("a\ufffdb", time.max, datetime(1970, 1, 1, 0, 0, 0, 1), "\ufffd", ["\\\ufffd\ufffd"]),
+        ("c", time(0, 0, 0, 1), datetime(1970, 1, 1), "c", ["\\u0000"]),
+    ]
+    assert "table 'odd': altered 5 cell(s)" in shop.warnings[0]
+
+
+def test_a_table_that_is_too_wide_is_named(shop, postgresql):
+    shop.january().derive("wide", pl.DataFrame({f"c{n}": [n] for n in range(1601)}))
+    with pytest.raises(LoadError, match="table 'wide' has 1601 columns"):
+        shop.load(postgresql.url)
 
 
 @pytest.mark.parametrize("loaded_before", [False, True])

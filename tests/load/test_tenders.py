@@ -57,7 +57,7 @@ def test_a_database_ends_with_the_parquet_tables(stores, database):
     [query] = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/load.md").read_text(), re.DOTALL)
     spending = dict(database.sql(query))
     assert spending["Works"] == tenders.filter(contract_type="3")["budget"].sum() > 0
-    assert spending["Servicios"] == tenders.filter(contract_type="2")["budget"].sum() > 0
+    assert spending["Services"] == tenders.filter(contract_type="2")["budget"].sum() > 0
 
 
 @pytest.mark.servers

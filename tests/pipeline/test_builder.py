@@ -123,3 +123,10 @@ def test_a_parameter_is_declared_once_and_named_elsewhere():
     assert builder.step("c", rows, params=["limit"]).build().params == {"limit": limit}
     with pytest.raises(PipelineError, match="step 'c' declares parameter 'limit' a second time"):
         builder.step("c", rows, params=[ParamSpec("limit", int, 4)]).build()
+
+
+def test_a_function_that_cannot_be_called_and_a_dependency_that_is_no_name_are_refused():
+    with pytest.raises(PipelineError, match="'a': its function must take one argument"):
+        PipelineBuilder("p").step("a", lambda people, towns: people)
+    with pytest.raises(PipelineError, match="'a': give steps and tables by their names"):
+        PipelineBuilder("p").step("a", lambda: None, depends_on=[print])

@@ -89,6 +89,37 @@ def test_a_value_that_someone_else_changes_counts_as_code(run):
     assert run(configured).output["age"].to_list() == [34, 36, 80]
 
 
+def test_working_state_that_someone_else_changes_counts_as_code(run):
+    state = {"calls": 0, "factor": 1}
+
+    def configured(context):
+        state["calls"] += 1
+        return scaled(context, state["factor"])
+
+    assert [run(configured).cached for _ in range(2)] == [False, True]
+    state["factor"] = 2
+    assert run(configured).output["age"].to_list() == [34, 36, 80]
+    assert run(configured).cached
+
+
+def test_steps_can_share_working_state_but_one_that_only_reads_it_sees_it_change(people):
+    calls = []
+
+    def noted(name):
+        return lambda: calls.append(name) or people
+
+    pipeline = (
+        PipelineBuilder("p")
+        .step("always", noted("always"))
+        .step("once", noted("once"), cache_ttl=60)
+        .step("count", lambda: pl.DataFrame({"n": [len(calls)]}), cache_ttl=60)
+        .build()
+    )
+    runner = SimplePipelineRunner()
+    assert [runner.run(pipeline)["count"].output.item() for _ in range(2)] == [2, 3]
+    assert calls == ["always", "once", "always"]
+
+
 def test_the_empty_policy_applies_to_a_kept_result(run, people):
     run(table=people.clear(), empty_policy="allow")
     assert run(table=people.clear(), empty_policy="fail").status == "failed"

@@ -32,6 +32,9 @@ PROGRAMS = [
     "class A:\n def g(self): return self.n\na = A()\na.n = {n}\nf = a.g",
     "import threading\nclass A: pass\nf = A()\nf.lock = threading.Lock()\nf.n = {n}",
     "import helpers\ndef f(): return helpers.rates.rate()",
+    "from helpers import rates\ndef g(m): return m.rate()\ndef f(): return g(rates)",
+    "from helpers import rates\nN = dict(m=rates)\ndef f(): return N['m'].rate()",
+    "def f(): return f.n\nf.n = {n}",
     "from helpers.rates import rate\ndef f(): return rate()",
     "def f():\n from helpers.rates import rate\n return rate()",
     "def f():\n import helpers.rates\n return helpers.rates.rate()",
@@ -72,6 +75,11 @@ def test_a_function_hidden_in_an_expression_is_never_taken_as_unchanged(load):
     program = (
         "import helpers, polars\nN = polars.all().map_batches(helpers.rates.rate)\nf = lambda: N"
     )
+    assert load(program, 1) != load(program, 2)
+
+
+def test_what_is_too_deep_to_follow_is_never_taken_as_unchanged(load):
+    program = "N = {n}\nfor _ in range(2000): N = [N]\nf = lambda: N"
     assert load(program, 1) != load(program, 2)
 
 

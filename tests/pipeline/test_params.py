@@ -1,12 +1,12 @@
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Literal
 
 import pytest
 
 from treespec_core.pipeline import ParamSpec, PipelineError
-from treespec_core.pipeline.params import bind_params, split_params
+from treespec_core.pipeline.params import Text, bind_params, split_params
 
 
 class Client:
@@ -130,3 +130,23 @@ def test_a_rule_refuses_by_raising():
 def test_a_wrong_default_is_refused_where_it_is_declared():
     with pytest.raises(PipelineError, match="'n' must be int, not 'x'"):
         ParamSpec("n", int, "x")
+
+
+@pytest.mark.parametrize("kind", [date, datetime])
+@pytest.mark.parametrize("text", ["0", "2024", "86400"])
+def test_a_bare_number_is_not_a_date(kind, text):
+    with pytest.raises(PipelineError, match="'since' must be date"):
+        ParamSpec("since", kind).check(Text(text))
+
+
+def test_a_default_in_place_of_the_type_is_refused():
+    with pytest.raises(PipelineError, match="needs a type such as int before its default, not 18"):
+        ParamSpec("min_age", 18)
+
+
+@pytest.mark.parametrize(("value", "reason"), [(1, "too few"), ("a", "'<' not supported")])
+def test_a_rule_can_give_its_reason(value, reason):
+    param = ParamSpec("n", validate=lambda n: "too few" if n < 5 else None)
+    assert param.check(5) == 5
+    with pytest.raises(PipelineError, match=reason):
+        param.check(value)

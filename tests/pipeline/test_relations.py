@@ -65,8 +65,13 @@ def test_a_value_stays_a_value(people, value):
     assert fold_params(query, {"p": value}).collect()["copy"].to_list() == [value] * 3
 
 
-def test_a_list_can_be_searched(people):
-    query = relation(people).params(towns=["Lugo"]).filter(pl.col("town").is_in(pl.col("towns")))
+def test_a_relation_of_a_relation_keeps_its_placeholders(people):
+    assert fold_params(relation(adults(people)).params(n=1), {"min_age": 30}).collect().height == 1
+
+
+@pytest.mark.parametrize("towns", [["Lugo"], {"Lugo"}])
+def test_a_collection_can_be_searched(people, towns):
+    query = relation(people).params(towns=towns).filter(pl.col("town").is_in(pl.col("towns")))
     assert query.collect()["name"].to_list() == ["Bo"]
 
 

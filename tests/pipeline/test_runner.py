@@ -1,3 +1,5 @@
+from functools import partial
+
 import polars as pl
 import pytest
 
@@ -155,3 +157,14 @@ def test_empty_policies(clock, caplog, settings, status, warnings):
     assert run_alone(one, clock, **settings).status == "success"
     assert run_alone(lambda: one().clear(), clock, **settings).status == status
     assert caplog.messages == warnings
+
+
+def test_a_function_whose_arguments_are_all_given_gets_no_context():
+    fn = partial(lambda n: pl.DataFrame({"n": [n]}), n=7)
+    pipeline = PipelineBuilder("p").step("s", fn, empty_policy=None).build()
+    assert SimplePipelineRunner().run(pipeline)["s"].output.item() == 7
+
+
+def test_a_result_that_no_table_can_store_fails_its_step():
+    pipeline = PipelineBuilder("p").step("s", lambda: pl.DataFrame({"o": [object()]})).build()
+    assert "column 'o' holds Python objects" in SimplePipelineRunner().run(pipeline)["s"].error

@@ -92,3 +92,15 @@ def test_misuse_is_named():
         Writer(None, write=print).run(1)
     with pytest.raises(ValueError, match="at least one item"):
         Numbers(None).run(0)
+
+
+def test_a_check_can_answer_yes_or_no():
+    warnings = []
+    context = Context(warn=warnings.append)
+    chain = Validator(context, None, Numbers(context), check=lambda n: n > 0)
+    assert chain.run(4) == {"read": 10, "valid": 9, "invalid": 1}
+    assert warnings == ["left out 0: the check refuses it"]
+
+
+def test_a_batchs_size_is_by_default_its_chunks_length():
+    assert BatchResults(["a", "b"]).batch_size == 2

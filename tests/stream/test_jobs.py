@@ -189,3 +189,22 @@ def test_a_full_batch_closes_even_if_its_release_fails():
     with pytest.raises(OSError, match="released"):
         batcher.add(2)
     assert batch.closed
+
+
+def test_a_component_can_wait_for_its_jobs_when_the_batch_is_released():
+    batch = Batch()
+    job = batch.attach(Job())
+    worker = threading.Thread(target=job.complete)
+    seen = []
+
+    class Draining(Diary):
+        def creator_close_event(self):
+            worker.start()
+            worker.join(timeout=10)
+            seen.append((worker.is_alive(), batch.closed))
+
+    component = Recorder()
+    component.new_batch = lambda: Draining("nothing")
+    component.process(job)
+    batch.release()
+    assert (seen, batch.closed) == ([(False, False)], True)

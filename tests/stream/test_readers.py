@@ -9,7 +9,7 @@ import treespec_core
 from tests.load.shop import Shop
 from treespec_core.errors import TreespecError
 from treespec_core.stream import Context, RecordReader, TableReader
-from treespec_core.stream.readers import in_batches
+from treespec_core.stream.tables import in_batches
 
 PAGE = Path(__file__).parents[2] / "docs" / "stream.md"
 
@@ -77,3 +77,25 @@ def test_the_pages_examples_print_what_it_says(shop, monkeypatch, capsys):
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"^# (.*)", code, re.MULTILINE)
     assert len(Path("orders.jsonl").read_text().splitlines()) == 2
+
+
+def test_a_column_named_like_a_member_is_kept_beside_it(tmp_path):
+    shop = Shop(tmp_path)
+    del shop.spec["nodes"]["Order"]["fields"]
+    shop.spec["nodes"]["Order"]["children"]["lines"]["path"] = "rows"
+    shop.receive("01", [{"number": "A", "lines": "one", "lines_": "x", "rows": [{"item": "saw"}]}])
+    [order] = records(Context(treespec_core.open_store(shop.out)))
+    assert (order["lines__"], order["lines_"], order["lines"][0]["item"]) == ("one", "x", "saw")
+
+
+@pytest.mark.parametrize("size", [0, -1])
+def test_a_batch_of_nothing_is_refused(context, size):
+    with pytest.raises(ValueError, match="at least one item"):
+        records(context, size)
+
+
+def test_a_step_result_cannot_hide_a_table(tmp_path):
+    shop = Shop(tmp_path).january()
+    shop.derive("orders", pl.DataFrame({"n": [1]}))
+    with pytest.raises(TreespecError, match=r"derived/orders\.parquet .* named like a table"):
+        TableReader(Context(treespec_core.open_store(shop.out)), table="orders")

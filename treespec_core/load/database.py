@@ -128,6 +128,8 @@ def _table_names(database: Database, tables: Sequence[Table]) -> dict[str, str]:
             raise LoadError(
                 f"the schema {database.schema!r} already has {name!r}, which the spec"
                 f" {database.spec!r} did not load; rename or drop it, or add ?schema=NAME to the"
-                " URL to load somewhere else"
+                " URL to load somewhere else. If only its comment was changed, start that with:"
+                f" {database.mark(name)}"
             )
-    return {name: fitted[form] for name, form in wanted.items()}
+    owned = {fold(name): name for name in database.owned}
+    return {name: owned.get(fold(fitted[form]), fitted[form]) for name, form in wanted.items()}

@@ -1,7 +1,7 @@
-"""Records as search documents: their ids, their JSON, and the mapping that they need."""
+"""Records as search documents: their ids, their JSON, and their fields."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, time
 from decimal import Decimal
@@ -9,28 +9,21 @@ from typing import Any
 
 import polars as pl
 
+from treespec_core.load.mappings import field_for
 from treespec_core.load.naming import Naming, digest
 from treespec_core.load.tables import candidate_keys
 from treespec_core.spec import columns as own
 from treespec_core.spec.schema import Schema, Table
 from treespec_core.stream import Context
-from treespec_core.stream.readers import Record, Snapshot
+from treespec_core.stream.records import Record, family_of, names_in_record
+from treespec_core.stream.tables import Snapshot
 
 ORIGIN = "_origin"
 """The field by which a load knows its own documents."""
 
 _MAX_ID_BYTES = 512
 _NAMING = Naming(forbidden=".\0")
-_FIELD_TYPES: dict[type[pl.DataType], str] = {
-    pl.Boolean: "boolean",
-    pl.Int64: "long",
-    pl.Float64: "double",
-    pl.Decimal: "double",
-    pl.Date: "date",
-    pl.Datetime: "date",
-    pl.Time: "keyword",
-}
-_TEXT = {"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 1024}}}
+_NOT_FINITE = {"inf": "INF", "-inf": "-INF", "nan": "NaN"}
 
 
 @dataclass(frozen=True)
@@ -54,19 +47,21 @@ class Documents:
         self._columns: dict[str, dict[str, pl.DataType]] = {}
         self._fields: dict[str, dict[str, str]] = {}
         for name in dict.fromkeys([top.name, *self._schema.below[top.name]]):
-            columns = tables[name].collect_schema().items()
-            self._columns[name] = {c: dtype for c, dtype in columns if not c.startswith("_")}
-            members = [link.member for link in self._schema.tables[name].down]
-            self._fields[name] = _NAMING.fit(dict.fromkeys([*self._columns[name], *members]))
-            for old, new in self._fields[name].items():
-                if old != new:
-                    context.warn(f"table {name!r}: the name {old!r} is loaded as {new!r}")
+            table, dtypes = self._schema.tables[name], tables[name].collect_schema()
+            in_record = names_in_record(table, dtypes)
+            members = {link.member: link.member for link in table.down}
+            self._columns[name] = {new: dtypes[old] for old, new in in_record.items()}
+            self._fields[name] = _NAMING.fit([*in_record.values(), *members])
+            for old, new in [*in_record.items(), *members.items()]:
+                if old != (field := self._fields[name][new]):
+                    context.warn(f"table {name!r}: the name {old!r} is loaded as {field!r}")
+        self._dtypes = self._rows.collect_schema()
+        self._in_record = names_in_record(top, self._dtypes) | {own.ID: own.ID}
         self._key = self._choose_key(context)
 
     def make(self, records: Sequence[Record]) -> list[Document]:
-        dtypes = self._rows.collect_schema()
         keys = pl.DataFrame(
-            pl.Series(name, [record[name] for record in records], dtypes[name])
+            pl.Series(name, [each[self._in_record[name]] for each in records], self._dtypes[name])
             for name in dict.fromkeys([*self._key, own.ID])
         )
         return [
@@ -89,7 +84,7 @@ class Documents:
         rules = self._schema.spec.batching.rules
         merged = [tuple(rule.key) for rule in rules if self._schema.table_of(rule) is self._top]
         for key in [*merged, *candidate_keys(self._schema, self._top.name)[:-1]]:
-            if not self._columns[self._top.name].keys() >= set(key):
+            if not self._in_record.keys() >= set(key):
                 continue
             keyed = self._rows.select(key).filter(pl.any_horizontal(pl.all().is_not_null()))
             if key in merged or not keyed.collect().is_duplicated().any():
@@ -114,30 +109,27 @@ class Documents:
 
     def _body(self, table: Table, record: Record) -> Record:
         fields = self._fields[table.name]
-        body = {fields[name]: record[name] for name in self._columns[table.name]}
+        body = {fields[name]: _finite(record[name]) for name in self._columns[table.name]}
         for link in table.down:
             child, value = self._schema.tables[link.table], record[link.member]
-            bodies = [self._body(child, each) for each in _family(value)]
+            bodies = [self._body(child, each) for each in family_of(value)]
             body[fields[link.member]] = bodies[0] if isinstance(value, dict) else value and bodies
         return body
 
     def _properties(self, table: Table, records: Sequence[Record]) -> dict[str, Any]:
         fields = self._fields[table.name]
-        properties = {fields[c]: _field(dtype) for c, dtype in self._columns[table.name].items()}
+        properties = {fields[c]: field_for(t) for c, t in self._columns[table.name].items()}
         for link in table.down if records else []:
-            children = [child for record in records for child in _family(record[link.member])]
+            children = [child for record in records for child in family_of(record[link.member])]
             below = self._properties(self._schema.tables[link.table], children)
             kind = "nested" if link.many else "object"
             properties[fields[link.member]] = {"type": kind, "properties": below}
         return properties
 
 
-def _family(value: Record | list[Record] | None) -> list[Record]:
-    return [value] if isinstance(value, dict) else value or []
-
-
-def _field(dtype: pl.DataType) -> Mapping[str, Any]:
-    return {"type": _FIELD_TYPES[type(dtype)]} if type(dtype) in _FIELD_TYPES else _TEXT
+def _finite(value: object) -> object:
+    """JSON has no number for the others, so they go as XML Schema spells them."""
+    return _NOT_FINITE.get(str(value), value) if isinstance(value, float) else value
 
 
 def _spell(value: Decimal | date | time) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import duckdb
@@ -19,6 +20,8 @@ from treespec_core.load.database import Database, Existing
 from treespec_core.load.keys import Key, KeyChoice, Kind
 from treespec_core.load.naming import Naming, digest, quote, quote_all
 from treespec_core.load.tables import Table
+
+_STAND_INS: Mapping[Any, Any] = {pl.Null: pl.String, pl.Int128: pl.Decimal(38, 0)}
 
 _IN_SCHEMA = "database_name = current_database() AND lower(schema_name) = lower($1)"
 _RELATIONS = f"""
@@ -97,7 +100,7 @@ class DuckDB(Database):
         return keys
 
     def _offer(self, rows: pl.DataFrame) -> None:
-        self.connection.register("treespec_batch", rows.cast({pl.Null: pl.String}).to_arrow())
+        self.connection.register("treespec_batch", rows.cast(_STAND_INS).to_arrow())
 
     def _drop_owned(self) -> None:
         children_first: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(self.owned, ()))

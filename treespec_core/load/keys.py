@@ -97,10 +97,12 @@ class KeyChoice:
         key = Key(Kind.FOREIGN, table.name, columns, parent.name, target)
         if any(table.columns[a] != parent.columns[b] for b, a in column_for.items()):
             self.left_out[key] = "the types differ"
-        elif Key(Kind.PRIMARY, parent.name, target) in self.kept or self._try(
-            Key(Kind.UNIQUE, parent.name, target)
-        ):
+            return
+        unique = Key(Kind.UNIQUE, parent.name, target)
+        if Key(Kind.PRIMARY, parent.name, target) in self.kept or self._try(unique):
             self._try(key)
+        else:
+            self.left_out[key] = f"{self.left_out.pop(unique)} there"
 
     def _index(self, table: str, columns: Columns) -> None:
         indexed = (k.columns for k in self.kept if k.table == table and k.kind is not Kind.FOREIGN)

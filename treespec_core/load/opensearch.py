@@ -3,7 +3,8 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from itertools import islice
 from typing import Any
 from urllib.parse import unquote
@@ -15,10 +16,11 @@ from urllib3.util import parse_url
 from treespec_core.load.address import Address, LoadError
 from treespec_core.load.bulk import BulkSender
 from treespec_core.load.documents import ORIGIN, Document, Documents
+from treespec_core.load.mappings import missing_fields, outdated_fields
 from treespec_core.spec.schema import Schema
 from treespec_core.stream import Context, RecordReader, Writer
 from treespec_core.stream.chain import Task
-from treespec_core.stream.readers import Record, record_table
+from treespec_core.stream.records import Record, record_table
 
 BATCH_SIZE = 2_000
 _IDS_A_PAGE = 10_000
@@ -27,6 +29,7 @@ _IDS_A_PAGE = 10_000
 _LIMITS = {
     "index.mapping.total_fields.limit": 50_000,
     "index.mapping.nested_fields.limit": 5_000,
+    "index.mapping.nested_objects.limit": 100_000,
     "index.mapping.depth.limit": 100,
 }
 
@@ -45,13 +48,13 @@ def deliver(
     totals = Counter(records_read=0, documents_indexed=0, documents_removed=0, documents_refused=0)
     try:
         with _connect(address, server) as client:
-            index = _Index(client, name, documents, BulkSender(client, name, context.warn))
+            index = _Index(client, name, documents, context.warn)
             reader = RecordReader(context, table=top.name)
             writer = Writer(context, task, reader, write=index.write)
             totals.update(writer.run(batch_size or BATCH_SIZE))
             totals.update(index.remove_stale())
     except OpenSearchException as error:
-        raise LoadError(f"{error}. A load that failed can simply be run again") from None
+        raise LoadError(str(error)) from None
     return dict(totals)
 
 
@@ -61,9 +64,11 @@ def _connect(address: Address, server: str) -> OpenSearch:
         url = parse_url(f"{address.scheme.removeprefix('opensearch+')}://{server}")
     except ValueError:
         raise LoadError(f"{server!r} is not a host and a port") from None
+    # The client writes credentials as Latin-1, and servers read them as UTF-8.
+    credentials = f"{address.user}:{password}".encode().decode("latin-1")
     return OpenSearch(
         url.url,
-        http_auth=address.user and (address.user, password),
+        http_auth=address.user and credentials,
         ca_certs=address.options.get("ca_certs"),
         timeout=120,
     )
@@ -71,12 +76,13 @@ def _connect(address: Address, server: str) -> OpenSearch:
 
 class _Index:
     def __init__(
-        self, client: OpenSearch, name: str, documents: Documents, sender: BulkSender
+        self, client: OpenSearch, name: str, documents: Documents, warn: Callable[[str], object]
     ) -> None:
         self._client = client
         self._name = name
         self._documents = documents
-        self._sender = sender
+        self._sender = BulkSender(client, name, warn)
+        self._warn_once = cache(warn)
         if not client.indices.exists(index=name):
             client.indices.create(index=name, body={"settings": _LIMITS})
         self._mapping = self._read_mapping()
@@ -104,20 +110,12 @@ class _Index:
         return dict(indexes[0]["mappings"])
 
     def _extend_mapping(self, records: Sequence[Record]) -> None:
-        if missing := _missing(self._documents.mapping(records), self._mapping):
+        wanted = self._documents.mapping(records)
+        for path, old, new in outdated_fields(wanted, self._mapping):
+            self._warn_once(
+                f"field {path!r} is now {new}, but an earlier load mapped it as {old}, so searches"
+                " on it can be wrong; delete the index and load again"
+            )
+        if missing := missing_fields(wanted, self._mapping):
             self._client.indices.put_mapping(index=self._name, body={"properties": missing})
             self._mapping = self._read_mapping()
-
-
-def _missing(wanted: Mapping[str, Any], present: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields that the index lacks. Those that it has stay as their owner mapped them."""
-    missing = {}
-    for name, field in wanted.get("properties", {}).items():
-        found = present.get("properties", {}).get(name)
-        if found is None:
-            missing[name] = field
-        elif (kind := found.get("type", "object")) in ("object", "nested") and (
-            below := _missing(field, found)
-        ):
-            missing[name] = {"type": kind, "properties": below}
-    return missing

@@ -17,9 +17,10 @@ from treespec_core.load.address import Address, LoadError
 from treespec_core.load.database import Database, Existing
 from treespec_core.load.keys import FAULTS, Key, KeyChoice, Kind
 from treespec_core.load.naming import Naming, digest, quote, quote_all
-from treespec_core.load.postgres_types import column_type, storable, to_csv
+from treespec_core.load.postgres_types import column_type, to_csv
 from treespec_core.load.tables import Table
 
+_MAX_COLUMNS = 1600
 _MAX_INDEXED_BYTES = 2600
 _TOO_LONG = "some values are too long for an index"
 
@@ -86,6 +87,11 @@ class Postgres(Database):
         return f"pg_temp.staged_{digest(table, 16)}" if self.owned else self.target(table)
 
     def stage(self, table: Table) -> None:
+        if len(table.columns) > _MAX_COLUMNS:
+            raise LoadError(
+                f"table {table.name!r} has {len(table.columns)} columns, and PostgreSQL allows"
+                f" {_MAX_COLUMNS}; list fewer fields in its node, or load DuckDB"
+            )
         if table.name not in self.owned:
             self._create(self.target(table.name), table)
             comment = sql.Literal(self.mark(table.name)).as_string(self.connection)
@@ -94,10 +100,10 @@ class Postgres(Database):
             self._create(self.staged(table.name), table)
 
     def write(self, table: Table, rows: pl.DataFrame) -> Mapping[str, int]:
-        rows, altered = storable(rows)
+        text, altered = to_csv(rows)
         statement = f"COPY {self.staged(table.name)} FROM STDIN (FORMAT csv, FREEZE)"
         with self.connection.cursor().copy(statement) as copy:
-            copy.write(to_csv(rows))
+            copy.write(text)
         return {"rows_written": len(rows), "cells_altered": altered}
 
     def publish(self, tables: Sequence[Table]) -> KeyChoice:

@@ -32,29 +32,32 @@ def column_type(dtype: pl.DataType) -> str:
     return _TYPES.get(type(dtype), "numeric" if dtype.is_numeric() else "text")
 
 
-def storable(rows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
-    """The rows without what PostgreSQL cannot hold, and how many cells that alters."""
-    altered = 0
-    for column in rows.select(pl.selectors.string() | pl.selectors.time()):
-        if column.dtype == pl.Time:
-            fitted = (column.cast(pl.Int64) // 1000 * 1000).cast(pl.Time)
-        elif column.str.contains("\0", literal=True).any():
-            fitted = column.str.replace_all("\0", "\ufffd", literal=True)
-        else:
-            continue
-        altered += int((fitted != column).sum())
-        rows = rows.with_columns(fitted)
-    return rows, altered
-
-
-def to_csv(rows: pl.DataFrame) -> bytes:
-    """CSV in which all text is quoted, so that only a bare empty field is null."""
-    buffer = io.BytesIO()
-    rows.select(
+def to_csv(rows: pl.DataFrame) -> tuple[bytes, int]:
+    """CSV in which only a bare empty field is null, and how many cells had to be altered."""
+    printable = rows.select(
         _printable(pl.nth(place), dtype).alias(str(place))
         for place, dtype in enumerate(rows.dtypes)
-    ).write_csv(buffer, include_header=False, quote_style="non_numeric")
-    return buffer.getvalue()
+    )
+    altered = 0
+    for column, dtype in zip(printable.get_columns(), rows.dtypes, strict=True):
+        if (fitted := _storable(column, dtype)) is not column:
+            altered += int((fitted != column).sum())
+            printable = printable.with_columns(fitted)
+    buffer = io.BytesIO()
+    printable.write_csv(buffer, include_header=False, quote_style="non_numeric")
+    return buffer.getvalue(), altered
+
+
+def _storable(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """PostgreSQL has no NUL character, and no time finer than a microsecond."""
+    if dtype == pl.Time or (isinstance(dtype, pl.Datetime) and dtype.time_unit == "ns"):
+        return (column.cast(pl.Int64) // 1000 * 1000).cast(dtype)
+    if dtype.is_nested():
+        # An escaped backslash is matched too, so that it is not taken for the start of an escape.
+        return column.str.replace_many({r"\\": r"\\", r"\u0000": r"\ufffd"})
+    if column.dtype == pl.String and column.str.contains("\0", literal=True).any():
+        return column.str.replace_all("\0", "\ufffd", literal=True)
+    return column
 
 
 def _printable(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
@@ -66,4 +69,4 @@ def _printable(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         return "\\x" + column.bin.encode("hex")
     if dtype == pl.Duration:
         return column.dt.total_microseconds().cast(pl.String) + " microseconds"
-    return column
+    return column.cast(pl.String) if isinstance(dtype, pl.Categorical | pl.Enum) else column

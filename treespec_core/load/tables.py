@@ -8,7 +8,7 @@ import polars as pl
 
 from treespec_core.spec import columns as own
 from treespec_core.spec.schema import Schema
-from treespec_core.stream.readers import Snapshot, all_tables
+from treespec_core.stream.tables import Snapshot, all_tables
 
 Columns = tuple[str, ...]
 
@@ -21,7 +21,7 @@ class Join:
     parent: str
     parent_columns: Columns
     always: bool = True
-    """False where some rows point at other tables instead, so that no foreign key can say it."""
+    """False where a row may have no match there, or several, so that no foreign key can say it."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,7 @@ def describe(snapshot: Snapshot) -> list[Table]:
             ],
         )
         for name in columns
+        if columns[name]
     ]
 
 
@@ -88,7 +89,7 @@ def candidate_keys(schema: Schema, name: str) -> list[Columns]:
     if code_list := schema.spec.code_lists.get(name):
         return [(code_list.key,)]
     if name not in schema.tables:
-        return []
+        return [(own.ID,)] if name in _histories(schema) else []
     rules = schema.spec.batching.rules
     keys = [
         schema.tables[name].primary_key,
@@ -99,19 +100,27 @@ def candidate_keys(schema: Schema, name: str) -> list[Columns]:
     return list(dict.fromkeys(tuple(key) for key in keys if key))
 
 
+def _histories(schema: Schema) -> dict[str, str]:
+    """Each history table, and the table whose versions it holds."""
+    rules = schema.spec.batching.rules
+    return {name + own.HISTORY_SUFFIX: name for r in rules for name in schema.history_tables(r)}
+
+
 def _joins(schema: Schema, name: str) -> Iterator[Join]:
-    for rule in schema.spec.batching.rules:
-        versioned = {table + own.HISTORY_SUFFIX: table for table in schema.history_tables(rule)}
-        if name in versioned:
-            for parent in schema.tables[versioned[name]].parents:
-                yield Join((own.PARENT_ID,), parent + own.HISTORY_SUFFIX, (own.ID,), always=False)
     for list_name, code_list in schema.spec.code_lists.items():
         for coded in code_list.columns:
             if coded.startswith(f"{name}."):
                 yield Join((coded.removeprefix(f"{name}."),), list_name, (code_list.key,))
-    if table := schema.tables.get(name):
-        always = len(table.parents) == 1
-        for link in table.up:
-            yield Join((own.PARENT_ID,), link.parent, (own.ID,), always)
-            if link.join_key:
-                yield Join(tuple(link.join_key), link.parent, tuple(link.join_key.values()), always)
+    current = _histories(schema).get(name)
+    if not (table := schema.tables.get(current or name)):
+        return
+    always = len(table.parents) == 1
+    for link in table.up:
+        parent = link.parent + own.HISTORY_SUFFIX if current else link.parent
+        yield Join((own.PARENT_ID,), parent, (own.ID,), always)
+        if link.join_key:
+            copied = tuple(link.join_key.values())
+            yield Join(tuple(link.join_key), parent, copied, always and not current)
+    for rule in schema.spec.batching.rules:
+        if current and schema.table_of(rule) is table:
+            yield Join(tuple(rule.key), current, tuple(rule.key), always=False)

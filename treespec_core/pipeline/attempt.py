@@ -14,10 +14,11 @@ from treespec_core.errors import TreespecError, suggest
 from treespec_core.pipeline.builder import PipelineSpec
 from treespec_core.pipeline.cache import StepCache
 from treespec_core.pipeline.errors import PipelineError
-from treespec_core.pipeline.fingerprints import fingerprint, ignoring_own_changes
+from treespec_core.pipeline.fingerprints import fingerprint
 from treespec_core.pipeline.references import installed_at
 from treespec_core.pipeline.relations import Frame, Relation, fold_params
 from treespec_core.pipeline.steps import EmptyPolicy, StepContext, StepDefinition
+from treespec_core.pipeline.working_state import working_state
 
 V = TypeVar("V")
 
@@ -51,16 +52,14 @@ def attempt_step(
         inputs=_Declared("depends_on", {name: frames[name].lazy() for name in step.depends_on}),
         params=_Declared("params", {p.name: deepcopy(params[p.name]) for p in step.params}),
     )
-    if not step.cache_ttl:
-        return Outcome(_judge(step, _compute(step, context), log), cached=False)
-
-    key = fingerprint(
-        pipeline.name, pipeline.version, step.fn, {**context.inputs}, {**context.params}
-    )
-    started = clock.time()
-    if (output := cache.get(step.name, key, step.cache_ttl, started)) is not None:
-        return Outcome(_judge(step, output, log), cached=True)
-    with ignoring_own_changes(step.fn):
+    with working_state(step) as known:
+        if not step.cache_ttl:
+            return Outcome(_judge(step, _compute(step, context), log), cached=False)
+        given = {**context.inputs}, {**context.params}
+        key = fingerprint(pipeline.name, pipeline.version, step.fn, given, known=known)
+        started = clock.time()
+        if (output := cache.get(step.name, key, step.cache_ttl, started)) is not None:
+            return Outcome(_judge(step, output, log), cached=True)
         output = _judge(step, _compute(step, context), log)
     cache.put(step.name, key, output, started)
     return Outcome(output, cached=False)
@@ -74,9 +73,8 @@ def describe_failure(error: BaseException) -> str:
         message = f"{type(error).__name__}: {message}"
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         module = frame.f_globals.get("__name__", "")
-        if not module.startswith(("treespec_core.", "treespec_dagster.")) and not installed_at(
-            module
-        ):
+        is_ours = module.startswith(("treespec_core.", "treespec_dagster."))
+        if not is_ours and not installed_at(module):
             return f"{message} ({Path(frame.f_code.co_filename).name}, line {line})"
     return message
 
@@ -87,7 +85,10 @@ def _compute(step: StepDefinition, context: StepContext) -> pl.DataFrame:
         raise PipelineError(
             f"a step must return a DataFrame, a LazyFrame or a relation, not {type(query).__name__}"
         )
-    return fold_params(query, {**context.params}).collect()
+    output = fold_params(query, {**context.params}).collect()
+    for name in output.select(pl.selectors.object()).columns:
+        raise PipelineError(f"column {name!r} holds Python objects, which no table can store")
+    return output
 
 
 def _judge(step: StepDefinition, output: pl.DataFrame, log: logging.Logger) -> pl.DataFrame:

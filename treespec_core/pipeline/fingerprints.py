@@ -1,9 +1,7 @@
 """Short digests that change when rows, values or code change, and are equal across processes."""
 
 import copyreg
-from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
@@ -16,14 +14,11 @@ from treespec_core.pipeline.references import installed_at, references
 from treespec_core.pipeline.relations import Frame
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
-_CONTAINERS = (list, dict, set, deque, CellType)
 # Filled in by Python or by pickling, whatever the class's author wrote.
 _CLASS_BOOKKEEPING = frozenset({"__dict__", "__weakref__", "__firstlineno__", "__slotnames__"})
 
-# By id. Each object is kept with its digest, so that its id is not given to another.
-_Digests = dict[int, tuple[object, str]]
-
-_working_state: _Digests = {}
+Digests = dict[int, tuple[object, str]]
+"""By id. Each object is kept with its digest, so that its id is not given to another."""
 
 
 def rows_fingerprint(frame: Frame, *, ordered: bool = True) -> str:
@@ -38,30 +33,19 @@ def rows_fingerprint(frame: Frame, *, ordered: bool = True) -> str:
     return _digest(pl.__version__, schema, totals.collect(engine="streaming").row(0))
 
 
-def fingerprint(*values: object) -> str:
-    """Covers the user's own functions and classes, and all that they name, however indirectly."""
-    return _Walk(values).digest
+def fingerprint(*values: object, known: Digests | None = None) -> str:
+    """Covers the user's own functions and classes, and all that they name, however indirectly.
 
-
-@contextmanager
-def ignoring_own_changes(fn: object) -> Iterator[None]:
-    """What the function changes while the block runs keeps its old fingerprint in this process.
-
-    A memo or a counter is working state. Were it code, no step that has one could be cached.
+    The objects in `known` count with the digests given there.
     """
-    before = _Walk(fn).seen
-    try:
-        yield
-    finally:
-        # Innermost first: what merely holds a changed list has not itself changed.
-        while (key := _first_change(before, _Walk(fn).seen)) is not None:
-            if not isinstance(before[key][0], _CONTAINERS):
-                break
-            _working_state[key] = before[key]
+    return _Walk(known).describe(values)
 
 
-def _first_change(before: _Digests, after: _Digests) -> int | None:
-    return next((key for key in before if key in after and before[key][1] != after[key][1]), None)
+def digests_of_parts(value: object, known: Digests | None = None) -> Digests:
+    """Of everything that is reached from the value, each object after its own parts."""
+    walk = _Walk(known)
+    walk.describe(value)
+    return walk.seen
 
 
 def _digest(*parts: object) -> str:
@@ -69,11 +53,8 @@ def _digest(*parts: object) -> str:
 
 
 class _Walk:
-    """`seen` has everything that is reached from the root, each object after its parts."""
-
-    def __init__(self, root: object) -> None:
-        self.seen = dict(_working_state)
-        self.digest = self.describe(root)
+    def __init__(self, known: Digests | None) -> None:
+        self.seen = dict(known or {})
 
     def describe(self, value: object) -> str:
         if type(value) in _PLAIN:
@@ -82,6 +63,8 @@ class _Walk:
             self.seen[id(value)] = value, "itself"
             try:
                 parts = self._parts(value)
+            except RecursionError:
+                parts = uuid4()
             except Exception:
                 # A connection or a lock has no content to compare, and goes by its type.
                 parts = None
@@ -93,14 +76,14 @@ class _Walk:
         match value:
             case FunctionType():
                 own = value.__code__, value.__defaults__, value.__kwdefaults__, value.__closure__
-                return self.describe((own, references(value)))
+                return self.describe((own, vars(value), references(value)))
             case CodeType():
                 code = value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames
                 return code, self.describe(value.co_consts)
             case CellType():
                 return self.describe(value.cell_contents)
             case ModuleType():
-                return value.__name__, installed_at(value.__name__)
+                return self._module(value)
             case type():
                 return self._class(value)
             case staticmethod() | classmethod():
@@ -121,6 +104,10 @@ class _Walk:
             case _ if type(value) in (dict, MappingProxyType):
                 return [self.describe(item) for item in list(value.items())]
         return self._as_pickled(value)
+
+    def _module(self, module: ModuleType) -> object:
+        members = {name: v for name, v in vars(module).items() if not name.startswith("__")}
+        return module.__name__, installed_at(module.__name__) or self.describe(members)
 
     def _class(self, cls: type) -> object:
         if installed := installed_at(cls.__module__):

@@ -1,10 +1,12 @@
 """Declaring parameters, and binding values to them."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
 from enum import Enum
-from typing import Any
+from typing import Any, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -27,18 +29,24 @@ class Text(str):
 class ParamSpec:
     """A parameter of a pipeline. With no default it is required.
 
-    `validate` gets the typed value, and refuses it by returning False or raising `ValueError`.
+    `validate` gets the typed value, and refuses it by returning False or a reason, or by
+    raising `ValueError`.
     """
 
     name: str
     type: Any = object
     default: Any = REQUIRED
     description: str = ""
-    validate: Callable[[Any], bool | None] | None = None
+    validate: Callable[[Any], bool | str | None] | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name.isidentifier()):
             raise PipelineError(f"parameter name {self.name!r} must be a Python identifier")
+        if not (callable(self.type) or get_origin(self.type)):
+            raise PipelineError(
+                f"parameter {self.name!r} needs a type such as int before its default,"
+                f" not {self.type!r}"
+            )
         if not self.required:
             self.check(self.default)
 
@@ -57,25 +65,29 @@ class ParamSpec:
             return None
         try:
             typed = self._parse(str(value)) if isinstance(value, Text) else self._narrow(value)
-        except ValidationError:
+        except ValueError:
             raise PipelineError(
                 f"parameter {self.name!r} must be {self.type_name}, not {value!r}"
             ) from None
         refusal = f"parameter {self.name!r} cannot be {value!r}"
         try:
             verdict = self.validate(typed) if self.validate else None
-        except ValueError as error:
+        except (ValueError, TypeError) as error:
             raise PipelineError(f"{refusal}: {error}") from error
-        if verdict is not None and not verdict:
-            raise PipelineError(f"{refusal}: {self.description or 'its rule refuses it'}")
-        return typed
+        if verdict is None or (verdict and not isinstance(verdict, str)):
+            return typed
+        raise PipelineError(f"{refusal}: {verdict or self.description or 'its rule refuses it'}")
 
     def _parse(self, text: str) -> Any:
         """As a plain value, or else as JSON, which is how lists and mappings are written."""
         try:
-            return self._adapter().validate_python([text])[0]
+            value = self._adapter().validate_python([text])[0]
         except ValidationError:
-            return self._adapter().validate_json(f"[{text}]", strict=True)[0]
+            value = self._adapter().validate_json(f"[{text}]", strict=True)[0]
+        # Pydantic would read a bare year as that many seconds after 1970.
+        if isinstance(value, date) and not re.search(r"\d-\d", text):
+            raise ValueError(text)
+        return value
 
     def _narrow(self, value: Any) -> Any:
         if self.type is Decimal and type(value) is int:

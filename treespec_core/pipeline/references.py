@@ -7,9 +7,12 @@ import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 
+_GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME")
+_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 _LIBRARY_FOLDERS = [
     sysconfig.get_path("stdlib"),
     site.getusersitepackages(),
@@ -39,28 +42,20 @@ def references(fn: FunctionType) -> dict[str, object]:
     if installed := installed_at(module):
         return {module: installed}
     instructions = [each for each in _instructions(fn.__code__) if each.opname != "EXTENDED_ARG"]
-
-    def names(*operations: str) -> set[str]:
-        return {each.argval for each in instructions if each.opname in operations}
-
-    read = names("LOAD_GLOBAL", "LOAD_NAME") - names("STORE_GLOBAL")
-    found = {name: fn.__globals__[name] for name in sorted(read & fn.__globals__.keys())}
-    found |= _imports(fn, instructions)
-
-    attributes = names("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")
-    reachable = list(found.values())
-    for cell in fn.__closure__ or ():
-        with suppress(ValueError):
-            reachable.append(cell.cell_contents)
-    searched = set()
-    for value in reachable:
-        if isinstance(value, ModuleType) and value not in searched:
-            searched.add(value)
-            if not installed_at(value.__name__):
-                for name in sorted(attributes & vars(value).keys()):
-                    found[f"{value.__name__}.{name}"] = vars(value)[name]
-                    reachable.append(vars(value)[name])
+    stored = {each.argval for each in instructions if each.opname == "STORE_GLOBAL"}
+    found = _imports(fn, instructions)
+    for load, after in pairwise(instructions):
+        name = load.argval
+        if load.opname in _GLOBAL_LOADS and name in fn.__globals__ and name not in stored:
+            value = fn.__globals__[name]
+            if after.opname in _ATTRIBUTE_LOADS and _is_users_module(value):
+                name, value = f"{name}.{after.argval}", vars(value).get(after.argval)
+            found[name] = value
     return found
+
+
+def _is_users_module(value: object) -> bool:
+    return isinstance(value, ModuleType) and not installed_at(value.__name__)
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -77,10 +72,12 @@ def _imports(fn: FunctionType, instructions: list[dis.Instruction]) -> dict[str,
         if instruction.opname == "IMPORT_NAME":
             name = instruction.argval
             level, members = (each.argval for each in instructions[place - 2 : place])
-            installed = None if level else installed_at(name)
+            if not level and (installed := installed_at(name)):
+                found[f"import {place}"] = installed
+                continue
             # If it cannot be imported, the function will say so itself.
             with suppress(ImportError):
-                found[f"import {place}"] = installed or __import__(
-                    name, fn.__globals__, None, members, level
-                )
+                module = __import__(name, fn.__globals__, None, members, level)
+                taken = [getattr(module, member, None) for member in members or ()]
+                found[f"import {place}"] = taken or module
     return found

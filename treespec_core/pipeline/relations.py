@@ -1,6 +1,6 @@
 """Lazy queries with placeholders, and folding values into them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -64,9 +64,9 @@ class Relation:
         return record
 
 
-def relation(frame: Frame) -> Relation:
+def relation(frame: Frame | Relation) -> Relation:
     """Start a query that can have placeholders."""
-    return Relation(frame.lazy())
+    return frame if isinstance(frame, Relation) else Relation(frame.lazy())
 
 
 def fold_params(relation: Relation | Frame, values: Mapping[str, Any]) -> pl.LazyFrame:
@@ -110,7 +110,8 @@ def _substitute(expression: pl.Expr, values: Mapping[str, Any]) -> pl.Expr:
         return expression
     serialised = expression.meta.serialize()
     for name in names:
-        literal = pl.lit(values[name]).alias(name)
+        value = values[name]
+        literal = pl.lit(sorted(value) if isinstance(value, Set) else value).alias(name)
         serialised = serialised.replace(pl.col(name).meta.serialize(), literal.meta.serialize())
     return pl.Expr.deserialize(serialised)
 

@@ -60,7 +60,7 @@ class SourceSettings(TypedDict, total=False):
     params: Iterable[ParamSpec | str]
     retry: RetryConfig | None
     cache_ttl: timedelta | float | None
-    empty_policy: EmptyPolicy | str
+    empty_policy: EmptyPolicy | str | None
 
 
 class StepSettings(SourceSettings, total=False):
@@ -84,7 +84,15 @@ class StepDefinition:
         return self.retry.attempts if self.retry else 1
 
     def call(self, context: StepContext) -> object:
-        return self.fn(context) if inspect.signature(self.fn).parameters else self.fn()
+        return self.fn(context) if _accepts(self.fn, context) else self.fn()
+
+
+def _accepts(fn: StepFunction, *arguments: object) -> bool:
+    try:
+        inspect.signature(fn).bind(*arguments)
+    except TypeError:
+        return False
+    return True
 
 
 @overload
@@ -125,6 +133,8 @@ def define_step(name: str, fn: StepFunction, overrides: StepSettings) -> StepDef
             raise PipelineError("a name must be a letter, then letters, digits or underscores")
         if not callable(fn):
             raise PipelineError(f"{fn!r} is not a function")
+        if not (_accepts(fn) or _accepts(fn, "context")):
+            raise PipelineError("its function must take one argument, a StepContext, or none")
         settings = {**getattr(fn, "_step_settings", {}), **overrides}
         for key in settings:
             if key not in _READERS:
@@ -138,7 +148,10 @@ def define_step(name: str, fn: StepFunction, overrides: StepSettings) -> StepDef
 
 
 def read_names(names: Iterable[str] | None) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names or ()))
+    listed = list(names) if isinstance(names, Iterable) else [names] if names else []
+    if not all(isinstance(name, str) for name in listed):
+        raise PipelineError(f"give steps and tables by their names, not as {names!r}")
+    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(listed))
 
 
 def _read_params(params: Iterable[ParamSpec | str] | None) -> tuple[ParamSpec, ...]:
@@ -161,7 +174,8 @@ def _read_ttl(ttl: timedelta | float | None) -> timedelta | None:
     return span
 
 
-def _read_empty_policy(policy: EmptyPolicy | str) -> EmptyPolicy:
+def _read_empty_policy(policy: EmptyPolicy | str | None) -> EmptyPolicy:
+    policy = policy or EmptyPolicy.WARN
     if policy not in list(EmptyPolicy):
         raise PipelineError(f"unknown empty_policy {policy!r}{suggest(str(policy), EmptyPolicy)}")
     return EmptyPolicy(policy)

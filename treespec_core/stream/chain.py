@@ -3,7 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping, Sized
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -27,6 +27,11 @@ class BatchResults:
     chunk: Any
     statistics: Mapping[str, int] = field(default_factory=dict)
     batch_size: int = 0
+    """By default the chunk's length."""
+
+    def __post_init__(self) -> None:
+        if not self.batch_size and isinstance(self.chunk, Sized):
+            object.__setattr__(self, "batch_size", len(self.chunk))
 
 
 def append_result(org: BatchResults, stats: Mapping[str, int]) -> BatchResults:
@@ -34,6 +39,11 @@ def append_result(org: BatchResults, stats: Mapping[str, int]) -> BatchResults:
     statistics = Counter(org.statistics)
     statistics.update(stats)
     return replace(org, statistics=dict(statistics))
+
+
+def check_batch_size(size: int) -> None:
+    if size < 1:
+        raise ValueError(f"a batch holds at least one item, not {size}")
 
 
 class BatchProcessor(ABC):
@@ -61,8 +71,7 @@ class BatchProcessor(ABC):
 
     def run(self, max_batch_size: int) -> dict[str, int]:
         """Pulls every batch through the chain that ends here, and sums their statistics."""
-        if max_batch_size < 1:
-            raise ValueError(f"a batch holds at least one item, not {max_batch_size}")
+        check_batch_size(max_batch_size)
         totals: Counter[str] = Counter()
         with closing(self.get_batch(max_batch_size)) as results:
             for result in results:

@@ -89,12 +89,16 @@ class Batch:
 
     def release(self) -> None:
         """Says that no more jobs will be attached. Harmless to repeat."""
-        with ExitStack() as finally_, self._lock, ExitStack() as events:
-            if not self._released:
-                self._released = True
-                finally_.callback(self._let_go, self)
-                for _, opened in reversed(self._components.values()):
-                    events.callback(opened.creator_close_event)
+        with self._lock:
+            if self._released:
+                return
+            self._released = True
+            listeners = [opened for _, opened in self._components.values()]
+        # Outside the lock, since a component may wait here for jobs that other threads complete.
+        with ExitStack() as steps:
+            steps.callback(self._let_go, self)
+            for opened in reversed(listeners):
+                steps.callback(opened.creator_close_event)
 
     def __enter__(self) -> Self:
         return self

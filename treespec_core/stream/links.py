@@ -47,8 +47,8 @@ class Transformer(Follower):
 class Validator(Follower):
     """Hands on the rows or records in which `check` finds no fault.
 
-    `check(item)` returns what is wrong, or None. Each faulty item goes with its fault to
-    `on_invalid`, or else becomes a warning.
+    `check(item)` returns None or True for a good item, and False or what is wrong for a faulty
+    one, which goes with its fault to `on_invalid`, or else becomes a warning.
     """
 
     def __init__(
@@ -57,7 +57,7 @@ class Validator(Follower):
         task: Task | None = None,
         predecessor: BatchProcessor | None = None,
         *,
-        check: Callable[[Any], str | None],
+        check: Callable[[Any], str | bool | None],
         on_invalid: Callable[[Any, str], object] | None = None,
     ) -> None:
         super().__init__(context, task, predecessor)
@@ -75,10 +75,11 @@ class Validator(Follower):
         return append_result(replace(result, chunk=chunk, batch_size=len(chunk)), counts)
 
     def _passes(self, item: Any) -> bool:
-        fault = self._check(item)
-        if fault is not None:
-            self._on_invalid(item, fault)
-        return fault is None
+        verdict = self._check(item)
+        if verdict is None or (verdict and not isinstance(verdict, str)):
+            return True
+        self._on_invalid(item, verdict or "the check refuses it")
+        return False
 
     def _warn(self, item: Any, fault: str) -> None:
         self.context.warn(f"left out {item!r:.200}: {fault}")

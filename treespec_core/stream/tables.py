@@ -1,0 +1,69 @@
+"""The link that reads one table of the context's snapshot."""
+
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from typing import Protocol
+
+import polars as pl
+
+from treespec_core.errors import TreespecError, suggest
+from treespec_core.spec import columns as own
+from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.stream.chain import BatchProcessor, BatchResults, Context, Task, check_batch_size
+
+# Each read decodes whole row groups, so very small reads would decode each many times over.
+_SMALLEST_READ = 50_000
+
+
+class Snapshot(Protocol):
+    """What `open_store` gives."""
+
+    @property
+    def spec(self) -> TreeSpec: ...
+
+    def tables(self) -> Mapping[str, pl.LazyFrame]: ...
+
+    def derived_tables(self) -> Mapping[str, pl.LazyFrame]: ...
+
+
+def all_tables(snapshot: Snapshot) -> dict[str, pl.LazyFrame]:
+    tables, derived = snapshot.tables(), snapshot.derived_tables()
+    for name in tables.keys() & derived.keys():
+        raise TreespecError(
+            f"derived/{name}.parquet in the store is named like a table; rename or remove it"
+        )
+    return {**tables, **derived}
+
+
+def in_batches(rows: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
+    """Reads one slice at a time: Polars' own batches read hundreds of megabytes ahead."""
+    check_batch_size(size)
+    read = size * -(-_SMALLEST_READ // size)
+    for offset in range(0, rows.select(pl.len()).collect().item(), read):
+        yield from rows.slice(offset, read).collect().iter_slices(size)
+
+
+class TableReader(BatchProcessor):
+    """Yields one table's rows as Polars `DataFrame`s, by default with all but what rebuilds."""
+
+    def __init__(
+        self,
+        context: Context,
+        task: Task | None = None,
+        *,
+        table: str,
+        columns: Sequence[str] | None = None,
+    ) -> None:
+        super().__init__(context, task)
+        tables = all_tables(context.snapshot)
+        if table not in tables:
+            raise TreespecError(f"the store has no table {table!r}{suggest(table, tables)}")
+        names = tables[table].collect_schema().names()
+        wanted = columns or [name for name in names if name not in own.FOR_REBUILDING]
+        for name in set(wanted) - set(names):
+            raise TreespecError(f"table {table!r} has no column {name!r}{suggest(name, names)}")
+        # By place, since Polars takes some names for patterns.
+        self._rows = tables[table].select(pl.nth([names.index(name) for name in wanted]))
+
+    def get_batch(self, max_batch_size: int) -> Generator[BatchResults, None, None]:
+        for rows in in_batches(self._rows, max_batch_size):
+            yield self.report(BatchResults(rows, {"rows_read": len(rows)}, len(rows)))
