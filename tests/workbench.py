@@ -99,7 +99,7 @@ class Workbench:
         for name, frame in (edited or {}).items():
             frame.write_parquet(edits / f"{name}.parquet")
         report = rebuild(self.out, to, tables=edits if edited else None, **options)
-        self.build_failures = report.failed
+        self.build_failures, self.changes = report.failed, report.changes
         return {name: data.decode() for name, data in files_in(to).items()}
 
     def assert_lossless(self):

@@ -12,5 +12,5 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise TreespecError(
-            f"this needs the {extra!r} extra: in Treespec's folder, run pip install '.[{extra}]'"
+            f"this needs the {extra!r} extra; add it with: pip install 'treespec[{extra}]'"
         ) from error

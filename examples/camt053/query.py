@@ -36,4 +36,5 @@ def reconciliation(tables: dict[str, pl.LazyFrame]) -> pl.DataFrame:
 
 
 if __name__ == "__main__":
-    print(reconciliation(open_store(sys.argv[1]).tables()))
+    with pl.Config(tbl_rows=-1, fmt_str_lengths=100, tbl_width_chars=200):
+        print(reconciliation(open_store(sys.argv[1]).tables()))

@@ -9,6 +9,7 @@ from lxml import etree
 
 from tests.workbench import canonical, many, records_spec
 from treespec_core import TreespecError
+from treespec_core.build.changes import Changes
 
 XSI = 'xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"'
 SPEC = records_spec(
@@ -165,6 +166,15 @@ def test_an_edited_join_key_is_not_passed_over_in_silence(stored, caplog):
     assert not caplog.text
     stored.rebuilt({"line": stored.table("line").with_columns(order=pl.lit("B"))})
     assert "line.order is a copy" in caplog.text
+
+
+def test_the_report_says_what_the_edits_came_to(bench):
+    bench.run(SPEC, {"a.xml": DOCUMENT, "b.xml": DOCUMENT, "c.xml": DOCUMENT})
+    orders = bench.table("o")
+    bench.rebuilt({"o": orders})
+    assert bench.changes == Changes(0, 0, 0, [])
+    bench.rebuilt({"o": with_cell(orders, 4, "count", 3)[1:]})
+    assert bench.changes == Changes(1, 0, 3, ["a.xml", "c.xml"])
 
 
 def test_a_row_moves_to_the_parent_that_it_is_given(stored):

@@ -86,6 +86,8 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
         ("bad.xml", "<r>" * 257 + "</r>" * 257, 1, "more than 256 deep"),
         ("bad.xml", "<r>" * 100_000 + "</r>" * 100_000, 1, "more than 256 deep"),
         ("bad.xml.gz", gzip.compress(CAFE.encode(), mtime=0)[:-12], None, "damaged"),
+        ("bad.xml", '<?xml version="1.0" encoding="utf-16"?><r/>', 1, "declares UTF-16"),
+        ("bad.xsd", '<schema xmlns="http://www.w3.org/2001/XMLSchema"/>', 1, "this is a schema"),
         ("bad.xml.bz2", b"not bzip2 at all", None, "damaged"),
         ("bad.zip", b"not a zip", None, "cannot open the zip"),
         ("bad.tar.gz", gzip.compress(b"tar", mtime=0), None, "unpack it first"),

@@ -75,6 +75,13 @@ def test_a_key_is_the_path_below_the_fixed_folder(bench, monkeypatch, source, ke
     assert bench.column("o", "_file") == keys
 
 
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_a_globs_suffix_matches_in_any_letter_case(bench, scheme):
+    bench.write({name: document(name) for name in ("a.xml", "b.XML", "c.Xml", "d.xmlx")})
+    run(SPEC, bench.out, source=f"{scheme}{bench.inbox}/*.xml")
+    assert bench.column("o", "t") == ["a.xml", "b.XML", "c.Xml"]
+
+
 def test_two_files_with_one_key_are_refused(bench):
     bench.write({"a/x.xml": document(1), "b/x.xml": document(2)})
     with pytest.raises(TreespecError, match=r"a/x\.xml and .*b/x\.xml would both have the key"):

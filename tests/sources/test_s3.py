@@ -313,4 +313,4 @@ def test_a_missing_extra_is_one_line(bench):
         [sys.executable, "-c", script, *arguments], capture_output=True, text=True
     )
     (line,) = result.stderr.splitlines()
-    assert (result.returncode, "pip install '.[s3]'" in line) == (2, True)
+    assert (result.returncode, "pip install 'treespec[s3]'" in line) == (2, True)

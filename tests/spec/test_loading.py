@@ -45,6 +45,8 @@ def load(tmp_path, text, encoding="utf-8"):
         ("type: date}", "type: date, scale: 2}", 10, "only a decimal"),
         ("path: placed", "path: a//b", 10, "cannot read the path"),
         ("path: placed", "path: 'cbc:placed'", 10, "unknown prefix 'cbc'"),
+        ("name: orders", "name:\N{NO-BREAK SPACE}orders", 2, "no-break space"),
+        ("meta:", "```yaml\nmeta:", 1, "Markdown"),
         ("node: Line", "node: Lines", 12, "did you mean 'Line'"),
         (", cardinality: many", "", 12, "'cardinality' is missing"),
         ("path: line,", "path: '@line',", 12, "must end in an element"),

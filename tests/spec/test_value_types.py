@@ -45,6 +45,12 @@ CASES = [
         dict.fromkeys(["2025-03-09", "2025-03-09+01:00"], date(2025, 3, 9))
         | dict.fromkeys(["2025-02-30", "2025-3-9", "0000-01-01", "2025-03-09T10:00:00"], REJECT),
     ),
+    (
+        {"type": "date", "format": ["%Y%m%d", "%Y%m%d%H%M%S", "%Y%m%d%H%M%S%.f%z"]},
+        dict.fromkeys(["20130513", "20130513150834", "20130513230000.000-0600"], date(2013, 5, 13))
+        | {"2013": REJECT},
+    ),
+    ({"type": "bool", "format": ["Y/N", "yes/no"]}, {"Y": True, "no": False, "1": REJECT}),
     ({"type": "date", "format": "%d/%m/%Y"}, {"09/03/2025": date(2025, 3, 9), "09/03/25": REJECT}),
     (
         {"type": "time"},

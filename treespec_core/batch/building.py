@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from lxml import etree
 from treespec_core.batch.documents import Built, Trees, originals
 from treespec_core.batch.pool import WORKER_DIED, choose_workers, in_batches, in_workers
 from treespec_core.batch.progress import Progress, no_progress
+from treespec_core.build.changes import Changes
 from treespec_core.build.edits import with_edits
 from treespec_core.errors import TreespecError, suggest
 from treespec_core.sources.files import Shape, usual_shape
@@ -33,6 +34,8 @@ class BuildReport:
     removed: list[str] = field(default_factory=list)
     """Keys that have no tree, since all their rows lost or they are no longer in the store."""
     failed: dict[str, str] = field(default_factory=dict)
+    changes: Changes | None = None
+    """If it was built from edited tables."""
 
 
 def trees_behind(store: Store) -> list[str]:
@@ -92,8 +95,9 @@ def rebuild(
     if not tables:
         return write(_from(snapshot).build, list(manifest_of(snapshot).trees.items()))
     with tempfile.TemporaryDirectory() as folder:
-        wanted = _apply_edits(snapshot, Path(tables), Path(folder))
-        return write(_from(snapshot, Path(folder)).build, wanted, _save_checked)
+        wanted, changes = _apply_edits(snapshot, Path(tables), Path(folder))
+        report = write(_from(snapshot, Path(folder)).build, wanted, _save_checked)
+    return replace(report, changes=changes)
 
 
 def _refuse_to_replace_sources(store: Store, paths: Iterable[Path]) -> None:
@@ -115,7 +119,7 @@ def _originals(folder: Path, shapes: Mapping[str, Shape]) -> Iterator[Built]:
     return originals(store, ledger.segments, [each for each in ledger.good() if each.key in shapes])
 
 
-def _apply_edits(snapshot: Snapshot, edits: Path, folder: Path) -> Wanted:
+def _apply_edits(snapshot: Snapshot, edits: Path, folder: Path) -> tuple[Wanted, Changes]:
     schema, edited = Schema(snapshot.spec), {}
     for path in edits.glob("*.parquet"):
         if path.stem not in snapshot.catalog:
@@ -127,13 +131,14 @@ def _apply_edits(snapshot: Snapshot, edits: Path, folder: Path) -> Wanted:
                 raise TreespecError(f"{path} is not Parquet; save it with write_parquet") from None
     if not edited:
         raise TreespecError(f"{edits} has no table; save each edited one there as <table>.parquet")
-    frames = with_edits(schema, snapshot.catalog, snapshot.tables(), edited)
+    frames, changes = with_edits(schema, snapshot.catalog, snapshot.tables(), edited)
     for name, frame in frames.items():
         frame.write_parquet(table_path(folder, name), row_group_size=10_000)
     known = manifest_of(snapshot).trees
     keys = frames[schema.root.name][TREE].unique().sort().to_list()
     paths = document_paths({*known, *keys})
-    return [(key, known.get(key) or TreeInfo("", paths[key], usual_shape(key), 0)) for key in keys]
+    trees = (known.get(key) or TreeInfo("", paths[key], usual_shape(key), 0) for key in keys)
+    return list(zip(keys, trees, strict=True)), changes
 
 
 def _build(

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from treespec_core.build.cells import conformed
+from treespec_core.build.changes import Changes
 from treespec_core.combine.descend import hand_down, is_outermost
 from treespec_core.errors import TreespecError, suggest
 from treespec_core.spec.catalog import Catalog, TableInfo
@@ -21,11 +22,12 @@ def with_edits(
     catalog: Catalog,
     stored: Mapping[str, pl.LazyFrame],
     edited: Mapping[str, pl.DataFrame],
-) -> dict[str, pl.DataFrame]:
-    """Every table, with a TREE for each row that is in one, and sorted by it."""
+) -> tuple[dict[str, pl.DataFrame], Changes]:
+    """Every table, with the rows that are in a TREE, and sorted by it."""
+    before = {name: stored[name].drop(TREE, strict=False).collect() for name in schema.tables}
     frames, spare_id = {}, 0
     for name, table in schema.tables.items():
-        frame = stored[name].drop(TREE, strict=False).collect()
+        frame = before[name]
         if name in edited:
             try:
                 frame = _merged(edited[name], frame, table, catalog[name], schema, spare_id)
@@ -36,7 +38,14 @@ def with_edits(
     for name in edited:
         if schema.tables[name].up:
             frames[name] = _with_parents(frames, schema.tables[name])
+    before, frames, changes = _in_trees(schema, before), _in_trees(schema, frames), Changes()
+    for name, frame in frames.items():
+        cells = [each.name for each in catalog[name].columns if each.staged and name in edited]
+        changes.note(before[name], frame, cells)
+    return frames, changes
 
+
+def _in_trees(schema: Schema, frames: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
     roots = frames[schema.root.name].filter(is_outermost(schema.root))
     roots = roots.select(ID, pl.col(FILE).alias(TREE))
     if roots[TREE].has_nulls():

@@ -26,8 +26,16 @@ def rebuild(
         )
     for key, cause in report.failed.items():
         warn(f"failed: {key}: {cause}")
+    changes = report.changes
     if as_json:
-        say_json({"built": len(report.built), "failed": report.failed, "to": str(to)})
+        say_json(changes or {}, built=len(report.built), failed=report.failed, to=str(to))
     else:
         say(f"Wrote {counted(len(report.built), 'document')} to {to}.")
+    if changes and not as_json:
+        say(
+            f"Edits: {counted(changes.changed_cells, 'cell')} changed, "
+            f"{counted(changes.added_rows, 'row')} added and {changes.removed_rows:,} removed, "
+            f"in {counted(len(changes.documents), 'document')}.",
+            *(f"  {key}" for key in changes.documents),
+        )
     raise Exit(1 if report.failed else 0)

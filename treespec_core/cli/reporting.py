@@ -1,5 +1,6 @@
 """The reports of `status`, `run` and `materialize`, for a person to read."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,8 @@ _SHOWN = 10
 
 def finish_run(report: "RunReport", as_json: bool) -> None:
     """Prints the report, and leaves with its exit status."""
-    for line in _failures(report):
+    shares_a_screen = sys.stdout.isatty() and sys.stderr.isatty() and not as_json
+    for line in () if shares_a_screen else _failures(report):
         warn(f"failed: {line}")
     if rejected := sum(each.count for each in report.rejects):
         warn(f"warning: {counted(rejected, 'value')} did not fit the type; see the table _rejects")

@@ -28,7 +28,10 @@ def add_code_list(combined: Combined, name: str, code_list: CodeList, rows: pl.D
         rows = rows.cast({key: pl.Int64})
     rows = rows.drop_nulls(key).unique(maintain_order=True)
     if repeated := rows.filter(pl.col(key).is_duplicated())[key].to_list():
-        raise CombineError(f"the code list {name} has {repeated[0]!r} twice, with different values")
+        raise CombineError(
+            f"the code list {name} has {repeated[0]!r} twice, with different values; "
+            f"remove one from {code_list.source}"
+        )
 
     known = rows[key].cast(pl.String).implode()
     for (table, column), counts in coded.items():

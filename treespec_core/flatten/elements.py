@@ -13,6 +13,7 @@ from treespec_core.spec.plan import XSI_NIL, Plan
 from treespec_core.spec.routes import Match, Route, split_tag
 
 _LAST_SHORT_LINE = 65535
+_XSD_ROOT = "{http://www.w3.org/2001/XMLSchema}schema"
 
 
 def is_element(node: Element) -> bool:
@@ -71,6 +72,8 @@ def check_root(root: Element, plan: Plan) -> None:
     name = split_tag(str(root.tag))[1]
     if name.lower() == "html":
         raise html_page()
+    if root.tag == _XSD_ROOT:
+        raise SourceError("this is a schema; leave it out of the source", root.sourceline)
     raise SourceError(
         f"the root element is <{name}>, but the spec expects <{'> or <'.join(expected)}>; "
         f"leave the file out of the source, or add {name} to the root node's `element`",

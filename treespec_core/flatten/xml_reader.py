@@ -15,6 +15,7 @@ MAX_DEPTH = 256
 
 _HEAD_BYTES = 2**16
 _DECLARATION = re.compile(rb"(\xef\xbb\xbf)?(\s*)(<\?xml\s[^>]*>)?")
+_SAYS_UTF_16 = re.compile(rb"<\?xml[^>]*encoding=.utf-16", re.IGNORECASE)
 _HTML = re.compile(rb"<!doctype\s+html|<html[\s>]", re.IGNORECASE)
 _IN_ENTITY = {code: f"&#{code};" for code in b'%"&'}
 _OPTIONS: dict[str, Any] = {
@@ -53,6 +54,8 @@ class XmlReader:
             return SourceError("the file is empty; fetch it again")
         if _HTML.search(start[:512]):
             return html_page()
+        if _SAYS_UTF_16.match(start):
+            return SourceError("it declares UTF-16 but is not; make that the real encoding", 1)
         if start[:1] in b"{[":
             return SourceError("this looks like JSON; give it the suffix .json or .jsonl", 1)
         return explain(error)

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -39,6 +40,15 @@ class SourceFile:
 
 def suffix_of(name: str) -> str:
     return PurePosixPath(name).suffix.lower()
+
+
+def with_suffixes_in_any_case(pattern: str) -> str:
+    """So that the glob `*.xml` does not pass over `A.XML` in silence."""
+
+    def in_any_case(suffixes: re.Match[str]) -> str:
+        return "".join(f"[{c.lower()}{c.upper()}]" if c.isalpha() else c for c in suffixes[0])
+
+    return re.sub(r"(\.[A-Za-z0-9]+)+$", in_any_case, pattern)
 
 
 def without_compression(name: str) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from treespec_core.errors import TreespecError
-from treespec_core.sources.files import SourceFile, suffix_of
+from treespec_core.sources.files import SourceFile, suffix_of, with_suffixes_in_any_case
 from treespec_core.sources.remote import list_remote
 from treespec_core.sources.storage import cause_of, is_url, local_info, open_bytes, source_file
 
@@ -73,7 +73,8 @@ def _local(pattern: str, folder: Path, listing: Listing) -> Iterator[SourceFile]
         base /= parts.pop(0)
     base = Path(os.path.normpath(base.absolute()))
     if parts:
-        names = glob.glob(str(Path(*parts)), root_dir=base, recursive=True)  # noqa: PTH207
+        below = with_suffixes_in_any_case(str(Path(*parts)))
+        names = glob.glob(below, root_dir=base, recursive=True)  # noqa: PTH207
     elif base.is_dir():
         names = glob.glob("**", root_dir=base, recursive=True)  # noqa: PTH207
     else:

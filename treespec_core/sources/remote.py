@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 from treespec_core.errors import TreespecError
-from treespec_core.sources.files import SourceFile
+from treespec_core.sources.files import SourceFile, with_suffixes_in_any_case
 from treespec_core.sources.storage import (
     cause_of,
     file_system,
@@ -60,6 +60,7 @@ def _list(url: str) -> RemoteListing:
         if info and info["type"] == "file":
             return RemoteListing([source_file(base.rpartition("/")[2], base, info)])
     pattern = [*parts, "*"] if parts[-1:] == ["**"] else parts or ["**", "*"]
+    pattern[-1] = with_suffixes_in_any_case(pattern[-1])
     entries = dict(_children(fs, path) if len(pattern) == 1 else _all_below(fs, path))
     # A listing that finds no folder does not always tell whether there is a bucket.
     if not entries and not dict(_all_below(fs, path)) and not _info(fs, path):

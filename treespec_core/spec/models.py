@@ -118,8 +118,8 @@ class FieldSpec(Model):
     """Where the value is, from the node's element. By default, the element or attribute
     named as the field, in any letter case."""
     type: TypeName = "string"
-    format: str | None = None
-    """A spelling other than XML Schema's: %d/%m/%Y, 1.234,56 or Y/N."""
+    format: str | list[str] | None = Field(default=None, min_length=1)
+    """A spelling other than XML Schema's: %d/%m/%Y, 1.234,56 or Y/N. A list is tried in order."""
     scale: int | None = Field(default=None, ge=0, le=38)
     """A decimal's digits after the point. By default, the most in any file."""
     trim: bool = True

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -29,6 +30,7 @@ class ValueType:
 
     field: FieldSpec
     timezone: str
+    format: str | None = None
 
     @property
     def staged_dtype(self) -> pl.DataType:
@@ -46,20 +48,20 @@ class ValueType:
         return self.show(value).ne_missing(text)
 
     def check_format(self) -> None:
-        if self.field.format is None:
+        if self.format is None:
             return
         try:
             sample = pl.DataFrame({"text": ["0"]}).select(self.parse(pl.col("text")).alias("value"))
             sample.select(self.show(pl.col("value")))
         except pl.exceptions.PolarsError as error:
             cause = str(error).splitlines()[0]
-            raise ValueError(f"cannot use the format {self.field.format!r}: {cause}") from None
+            raise ValueError(f"cannot use the format {self.format!r}: {cause}") from None
 
 
 class _Number(ValueType):
     def _marks(self) -> tuple[str, str]:
         """The grouping mark and the decimal mark, from an example such as 1.234,56."""
-        example = self.field.format or ""
+        example = self.format or ""
         marks = list(dict.fromkeys(re.sub(r"[0-9#]", "", example)))
         if len(marks) == 2:
             return marks[0], marks[1]
@@ -70,7 +72,7 @@ class _Number(ValueType):
         raise ValueError(f"{example!r} does not show a decimal mark; write it like 1.234,56 or 0,5")
 
     def _plain(self, text: pl.Expr) -> pl.Expr:
-        if self.field.format is None:
+        if self.format is None:
             return text
         group, point = self._marks()
         grouped = rf"|[0-9]{{1,3}}(?:[{_escaped(group)}][0-9]{{3}})+" if group else ""
@@ -79,7 +81,7 @@ class _Number(ValueType):
         return ungrouped.str.replace(point, ".", literal=True)
 
     def _formatted(self, text: pl.Expr) -> pl.Expr:
-        if self.field.format is None:
+        if self.format is None:
             return text
         return text.str.replace(".", self._marks()[1], literal=True)
 
@@ -179,14 +181,14 @@ class _Bool(ValueType):
         return pl.Boolean()
 
     def _words(self) -> list[str]:
-        words = (self.field.format or "true/false").split("/")
+        words = (self.format or "true/false").split("/")
         if len(words) != 2 or words[0] == words[1]:
             raise ValueError("write a bool's format as its two words, true first: Y/N")
         return words
 
     def parse(self, text: pl.Expr) -> pl.Expr:
         yes, no = self._words()
-        digits = {} if self.field.format else {"1": True, "0": False}
+        digits = {} if self.format else {"1": True, "0": False}
         words = {yes: True, no: False} | digits
         return text.replace_strict(words, default=None, return_dtype=pl.Boolean)
 
@@ -197,16 +199,16 @@ class _Bool(ValueType):
 
 class _Temporal(ValueType):
     def check_format(self) -> None:
-        if self.field.format is not None and "%" not in self.field.format:
+        if self.format is not None and "%" not in self.format:
             raise ValueError("write the format with % codes, such as %d/%m/%Y or %H:%M")
-        if "%Z" in (self.field.format or ""):
+        if "%Z" in (self.format or ""):
             raise ValueError("a zone's name (%Z) is ambiguous; use %z, or end the format in GMT")
         super().check_format()
 
     @property
     def _format(self) -> str | None:
         """Python's `.%f` is spelt `%.f` in Polars."""
-        return self.field.format and self.field.format.replace(".%f", "%.f")
+        return self.format and self.format.replace(".%f", "%.f")
 
 
 def _with_seconds(text: pl.Expr) -> pl.Expr:
@@ -229,7 +231,7 @@ class _Date(_Temporal):
 
 def _in_calendar(value: pl.Expr, kind: ValueType) -> pl.Expr:
     """Python has no year 0 or 10000, and `%Y` would read 25 as the year 25."""
-    return pl.when(value.dt.year().is_between(100 if kind.field.format else 1, 9999)).then(value)
+    return pl.when(value.dt.year().is_between(100 if kind.format else 1, 9999)).then(value)
 
 
 class _Time(_Temporal):
@@ -287,6 +289,30 @@ class _Datetime(_Temporal):
         return value.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
 
 
+@dataclass(frozen=True)
+class _InSeveralFormats(ValueType):
+    """The first that fits reads a text, and the first of all prints a value."""
+
+    kinds: tuple[ValueType, ...] = ()
+
+    @property
+    def staged_dtype(self) -> pl.DataType:
+        return self.kinds[0].staged_dtype
+
+    def parse(self, text: pl.Expr) -> pl.Expr:
+        return pl.coalesce(kind.parse(text) for kind in self.kinds)
+
+    def show(self, value: pl.Expr) -> pl.Expr:
+        return self.kinds[0].show(value)
+
+    def needs_spelling(self, text: pl.Expr, value: pl.Expr) -> pl.Expr:
+        return self.kinds[0].needs_spelling(text, value)
+
+    def check_format(self) -> None:
+        for kind in self.kinds:
+            kind.check_format()
+
+
 _TYPES: dict[TypeName, type[ValueType]] = {
     "string": ValueType,
     "xml": ValueType,
@@ -301,7 +327,10 @@ _TYPES: dict[TypeName, type[ValueType]] = {
 
 
 def value_type(field: FieldSpec, timezone: str = "UTC") -> ValueType:
-    return _TYPES[field.type](field, timezone)
+    kind = partial(_TYPES[field.type], field, timezone)
+    if isinstance(field.format, list):
+        return _InSeveralFormats(field, timezone, kinds=tuple(map(kind, field.format)))
+    return kind(field.format)
 
 
 def is_typed(field: FieldSpec) -> bool:

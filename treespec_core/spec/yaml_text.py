@@ -44,7 +44,8 @@ class YamlText:
             raise SpecError(f"{path}: cannot read the spec: {error.strerror}") from None
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise SpecError(f"{path}, line {line}: {_explain(error)}") from None
+            line, cause = _pasted_mark(error, line) or (line, _explain(error))
+            raise SpecError(f"{path}, line {line}: {cause}") from None
         except yaml.YAMLError as error:
             cause = str(error).splitlines()[0]
             raise SpecError(f"{path}: {cause}; save the spec as UTF-8 text") from None
@@ -61,6 +62,17 @@ class YamlText:
                 node = node.value[part]
                 line = node.start_mark.line
         return line + 1
+
+
+def _pasted_mark(error: yaml.MarkedYAMLError, line: int) -> tuple[int, str] | None:
+    """What text copied from a web page brings along, on or just before the line that failed."""
+    text = error.problem_mark.buffer if error.problem_mark else None
+    for number, content in list(enumerate((text or "").split("\n"), 1))[max(0, line - 2) : line]:
+        if "\N{NO-BREAK SPACE}" in content:
+            return number, "there is a no-break space here; replace it with a plain one"
+        if content.startswith("```"):
+            return number, "this line is Markdown's, not YAML; remove it"
+    return None
 
 
 def _explain(error: yaml.MarkedYAMLError) -> str:

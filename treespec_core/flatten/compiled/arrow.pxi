@@ -9,6 +9,7 @@ cdef int64_t NO_NUMBER = INT64_MIN
 cdef enum:
     NULLABLE = 2
     LONGEST_INLINE = 12
+    SIZES_REMEMBERED = 256
 
 
 cdef struct ArrowSchema:
@@ -104,11 +105,11 @@ cdef class NumberColumn(ArrowColumn):
 
 @cython.final
 cdef class TextColumn(ArrowColumn):
-    """String views. A text that repeats the last long one shares its bytes."""
+    """String views. A long text that repeats the last of its size shares its bytes."""
 
     cdef list full
     cdef Buffer texts
-    cdef View last
+    cdef View recent[SIZES_REMEMBERED]
 
     def __init__(self):
         self.format, self.width = b"vu", sizeof(View)
@@ -121,17 +122,19 @@ cdef class TextColumn(ArrowColumn):
             (<View*> place).size = <int32_t> text.size
             memcpy(place + sizeof(int32_t), text.start, text.size)
             return 0
-        if not are_equal(text, Text(self.texts.text().start + self.last.offset, self.last.size)):
-            self._store(text)
-        (<View*> place)[0] = self.last
+        cdef View* last = &self.recent[text.size % SIZES_REMEMBERED]
+        if not are_equal(text, Text(self.texts.text().start + last.offset, last.size)):
+            self._store(text, last)
+        (<View*> place)[0] = last[0]
 
-    cdef int _store(self, Text text) except -1:
+    cdef int _store(self, Text text, View* view) except -1:
         if self.texts.size + text.size > INT32_MAX:
             self.full.append(self.texts)
             self.texts = new_buffer()
-        self.last.size, self.last.offset = <int32_t> text.size, <int32_t> self.texts.size
-        self.last.buffer = <int32_t> len(self.full)
-        memcpy(self.last.prefix, text.start, sizeof(self.last.prefix))
+            memset(self.recent, 0, sizeof(self.recent))
+        view.size, view.offset = <int32_t> text.size, <int32_t> self.texts.size
+        view.buffer = <int32_t> len(self.full)
+        memcpy(view.prefix, text.start, sizeof(view.prefix))
         self.texts.write(text)
 
     cdef list _buffers(self):
