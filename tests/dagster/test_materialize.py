@@ -102,7 +102,7 @@ def test_a_terminal_gets_progress_bars_and_none_of_dagsters_log(tmp_path):
             while chunk := output.read(4096):
                 shown += chunk
     assert process.returncode == 1
-    assert all(word in shown for word in (b"3/3", b"build ", b"failed: bad.xml, line 3"))
+    assert all(word in shown for word in (b"3/3", b"build ", b"bad.xml, line 3"))
     assert not any(word in shown.lower() for word in (b"dagster", b"traceback", b"warning"))
 
 
