@@ -49,7 +49,7 @@ def references(fn: FunctionType) -> dict[str, object]:
         if load.opname in _GLOBAL_LOADS and name in fn.__globals__ and name not in stored:
             value = fn.__globals__[name]
             if after.opname in _ATTRIBUTE_LOADS and _is_users_module(value):
-                name, value = f"{name}.{after.argval}", vars(value).get(after.argval)
+                name, value = f"{name}.{after.argval}", getattr(value, after.argval, None)
             found[name] = value
     return found
 
