@@ -10,7 +10,7 @@ from dagster_polars import PolarsParquetIOManager
 from upath import UPath
 from xxhash import xxh3_64_hexdigest
 
-from treespec_core.pipeline.files import replacing
+from treespec_core.store.disk import replacing
 from treespec_core.store.store import Store, open_store
 from treespec_dagster.metadata import frame_metadata, preview
 

@@ -17,6 +17,9 @@ from treespec_core.pipeline import (
 # Void and withdrawn lots can carry an amount too.
 AWARDED = ["1", "2", "8", "9", "11"]
 
+# A name alone does not tell buyers apart: many are just "the mayor".
+BUYER = ["buyer_parent", "buyer"]
+
 MIN_AMOUNT = ParamSpec(
     "min_amount",
     Decimal,
@@ -29,7 +32,7 @@ MIN_AMOUNT = ParamSpec(
 @step(depends_on=["tenders", "results"], params=[MIN_AMOUNT])
 def awards(context: StepContext) -> Relation:
     """One row for each awarded lot of at least the minimum amount."""
-    tenders = context.inputs["tenders"].select("buyer", "updated", tender_id="id")
+    tenders = context.inputs["tenders"].select(*BUYER, "updated", tender_id="id")
     # Many feeds give no award date. The tender's last update is then the nearest thing to one.
     day = pl.coalesce("award_date", pl.col("updated").dt.date())
     return (
@@ -37,7 +40,7 @@ def awards(context: StepContext) -> Relation:
         .params("min_amount")
         .filter(pl.col("result_code").is_in(AWARDED), pl.col("amount") >= pl.col("min_amount"))
         .join(tenders, on="tender_id", maintain_order="left")
-        .select("tender_id", "lot", "buyer", "amount", month=day.dt.month_start())
+        .select("tender_id", "lot", *BUYER, "amount", month=day.dt.month_start())
     )
 
 
@@ -46,9 +49,9 @@ def awards_by_buyer_and_month(context: StepContext) -> pl.LazyFrame:
     """How many lots each buyer awarded each month, and for how much."""
     return (
         context.inputs["awards"]
-        .group_by("buyer", "month")
+        .group_by(*BUYER, "month")
         .agg(awards=pl.len(), amount=pl.sum("amount"))
-        .sort("buyer", "month")
+        .sort(*BUYER, "month")
     )
 
 

@@ -43,12 +43,13 @@ def totals_without_treespec(folder, minimum):
         if any(when >= updated for when in notices[tender_id]):
             continue
         buyer = text(tender, "LocatedContractingParty/Party/PartyName/Name")
+        parent = text(tender, "LocatedContractingParty/ParentLocatedParty/PartyName/Name") or None
         for result in tender.iterfind("{*}TenderResult"):
             amount = text(result, "AwardedTenderedProject/LegalMonetaryTotal/TaxExclusiveAmount")
             awarded = text(result, "ResultCode") in {"1", "2", "8", "9", "11"}
             if awarded and amount and Decimal(amount) >= minimum:
                 month = (text(result, "AwardDate") or updated.isoformat())[:7]
-                amounts[buyer, f"{month}-01"].append(Decimal(amount))
+                amounts[parent, buyer, f"{month}-01"].append(Decimal(amount))
     return {key: (len(awards), sum(awards)) for key, awards in amounts.items()}
 
 
@@ -61,7 +62,7 @@ def check_both_runners(folder, out, minimum):
     results = DagsterPipelineRunner().run(pipeline, params, tables=store.tables())
 
     assert_frame_equal(results[TOTALS].output, local)
-    totals = {(buyer, str(month)): (n, amount) for buyer, month, n, amount in local.rows()}
+    totals = {(*buyer, str(month)): (n, amount) for *buyer, month, n, amount in local.rows()}
     assert totals
     assert totals == totals_without_treespec(folder, minimum)
 

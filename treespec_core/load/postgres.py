@@ -44,7 +44,7 @@ _OWN_KEYS = """
     FROM pg_index JOIN pg_class ON oid = indexrelid
     WHERE indrelid = ANY(%(tables)s::regclass[]) AND relname ~ %(name)s AND NOT indisunique
     ORDER BY 2 DESC"""
-_OWN_NAME = "^treespec_[0-9a-f]{16}_[0-9a-f]{8}$"
+_OWN_NAME = "_ts[0-9a-f]{12}_[0-9a-f]{8}$"
 
 _USERS_FOREIGN_KEYS = """
     SELECT conrelid::regclass::text, conname, pg_get_constraintdef(oid) FROM pg_constraint
@@ -131,10 +131,11 @@ class Postgres(Database):
     def _identity(self, key: Key) -> str:
         """The start of a key's name. The rest is random: a renamed table keeps its keys' names."""
         types = [column_type(self._tables[key.table].columns[name]) for name in key.columns]
-        return f"treespec_{digest(f'{key} {types}', 16)}"
+        words = "_".join([key.table, *key.columns]).encode()[:39].decode(errors="ignore")
+        return f"{words}_ts{digest(f'{key} {types}', 12)}"
 
     def _add(self, key: Key) -> None:
-        name, table = f"{self._identity(key)}_{secrets.token_hex(4)}", self.target(key.table)
+        name, table = quote(f"{self._identity(key)}_{secrets.token_hex(4)}"), self.target(key.table)
         if key.kind is Kind.INDEX:
             self.connection.execute(f"CREATE INDEX {name} ON {table} ({quote_all(key.columns)})")
         else:

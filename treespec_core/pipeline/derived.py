@@ -8,8 +8,9 @@ from pathlib import Path
 import polars as pl
 
 from treespec_core.pipeline.cache import StepCache
-from treespec_core.pipeline.files import replacing, write_table
+from treespec_core.pipeline.files import write_table
 from treespec_core.pipeline.fingerprints import rows_fingerprint
+from treespec_core.store.disk import write_whole
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ class DerivedTables:
             for gone in set(old).difference(new):
                 self.discard(gone)
                 StepCache(self.cache_folder).discard(gone)
-            with replacing(listing) as draft:
-                draft.write_text(json.dumps(new))
+            self.folder.mkdir(parents=True, exist_ok=True)
+            write_whole(listing, json.dumps(new).encode())
 
     def discard(self, step: str) -> None:
         self._path(step).unlink(missing_ok=True)

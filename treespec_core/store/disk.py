@@ -25,16 +25,22 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """After a crash the file has all of the data, or is as it was."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to. After a crash, `path` has all that was written, or is as it was."""
     draft = path.with_name(f".{fresh_name()}.draft")
     try:
-        draft.write_bytes(data)
+        yield draft
         sync(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
     sync(path.parent)
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(data)
 
 
 @contextmanager
