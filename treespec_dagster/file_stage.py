@@ -47,8 +47,11 @@ class FileStage:
         )
         def asset(context: dg.AssetExecutionContext, config: FilesConfig) -> Iterator[Any]:
             outcome = self._attempt(context, list(map(key_of, context.partition_keys)), config)
-            if outcome.failed:
+            # Other assets in the run wait for an output. Without them it is not worth its cost:
+            # Dagster reads all partitions again for each one that is given metadata.
+            if outcome.failed or len(context.job_def.nodes) == 1:
                 yield from self._report(context, outcome)
+                return
             for key, metadata in outcome.done.items():
                 context.add_asset_metadata(metadata, partition_key=partition_of(key))
             yield dg.MaterializeResult()

@@ -1,4 +1,5 @@
 import zipfile
+from unittest.mock import Mock
 
 import dagster as dg
 import pytest
@@ -51,9 +52,19 @@ def test_odd_names_are_files_like_any_other(shop):
 
 def test_a_backfill_flattens_unchanged_files_again(shop):
     shop.load().catch_up(numbered(2))
-    assert shop.materialize(FLATTENED, *COMBINED, TREES, partition_key="001.xml").success
+    result = shop.materialize(FLATTENED, *COMBINED, TREES, partition_key="001.xml")
+    assert len(result.get_asset_materialization_events()) == 5
     assert [each.generation for each in Store(shop.out).ledger().good()] == [1, 2]
     assert shop.metadata(TREES, "001.xml")["bytes"] == len(shop.trees()["001.xml"])
+
+
+def test_a_run_does_not_read_all_partitions_for_each_of_its_files(shop, monkeypatch):
+    shop.load().write(numbered(20))
+    [request] = shop.tick("files")
+    spy = Mock(wraps=shop.instance.get_dynamic_partitions)
+    monkeypatch.setattr(shop.instance, "get_dynamic_partitions", spy)
+    assert shop.execute(request).success
+    assert 0 < spy.call_count < 20
 
 
 def test_a_touched_file_is_not_flattened_again_by_the_sensor(shop):

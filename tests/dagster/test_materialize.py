@@ -103,7 +103,8 @@ def test_a_terminal_gets_progress_bars_and_none_of_dagsters_log(tmp_path):
                 shown += chunk
     assert process.returncode == 1
     assert all(word in shown for word in (b"3/3", b"build ", b"bad.xml, line 3"))
-    assert not any(word in shown.lower() for word in (b"dagster", b"traceback", b"warning"))
+    shown = shown.replace(bytes(tmp_path), b"").lower()
+    assert not any(word in shown for word in (b"dagster", b"traceback", b"warning"))
 
 
 def test_runs_that_a_killed_process_left_are_failed_unless_another_is_at_work(tmp_path):
