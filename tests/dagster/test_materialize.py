@@ -89,6 +89,15 @@ def test_errors_are_those_of_run(tmp_path):
         report_of("materialize", shop.spec, shop.out)
 
 
+@pytest.mark.parametrize("command", ["materialize", "ui"])
+@pytest.mark.parametrize(("folder", "named"), [("My%20Store", "'%20'"), ("why?", r"'\?'")])
+def test_a_path_that_dagster_would_misread_is_refused(tmp_path, command, folder, named):
+    arguments = [command, str(EXAMPLES / "patients/spec.yaml"), "--out", str(tmp_path / folder)]
+    with pytest.raises(TreespecError, match=f"the path has {named} in it"):
+        CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_terminal_gets_progress_bars_and_none_of_dagsters_log(tmp_path):
     shop = Shop(tmp_path)
     shop.write(numbered(2) | {"bad.xml": BROKEN})

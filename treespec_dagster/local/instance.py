@@ -1,5 +1,6 @@
 """The Dagster instance that a store keeps in its folder `dagster`."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ import dagster as dg
 import yaml
 
 from treespec_core.batch.pool import usable_cores
+from treespec_core.errors import TreespecError
 from treespec_core.store.disk import hold_alone, hold_shared, write_whole
 from treespec_core.store.store import Store
 from treespec_dagster.history import UNFINISHED
@@ -23,6 +25,15 @@ _NO_CAPTURE = {
 
 def home_of(store: Store) -> Path:
     return store.folder / "dagster"
+
+
+def check_home(store: Store) -> None:
+    """Dagster puts the path into SQLite URLs without escaping it."""
+    if syntax := re.search(r"\?|%[0-9A-Fa-f]{2}", str(store.folder)):
+        raise TreespecError(
+            f"Dagster cannot keep its history in {store.folder}, because the path has "
+            f"'{syntax[0]}' in it; give another --out, or rename the folder"
+        )
 
 
 @contextmanager

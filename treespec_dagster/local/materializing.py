@@ -11,7 +11,7 @@ from treespec_core.pipeline.stage import bind_pipeline
 from treespec_core.store.snapshots import manifest_of
 from treespec_core.store.store import open_store
 from treespec_dagster.backlog import Backlog
-from treespec_dagster.local.instance import local_instance
+from treespec_dagster.local.instance import check_home, local_instance
 from treespec_dagster.local.launcher import Launcher
 from treespec_dagster.partitions import add_partitions, delete_partitions
 from treespec_dagster.settings import Settings
@@ -21,6 +21,7 @@ from treespec_dagster.stages import Stages
 def materialize(settings: Settings, *, prune: bool, progress: Progress) -> RunReport:
     """What `treespec_core.run` does, with trees and destinations, as runs that the UI shows."""
     start, store, stages = time.perf_counter(), settings.store, Stages(settings)
+    check_home(store)
     bind_pipeline(settings.loaded_spec, stages.specs.tables, settings.params)
     found = open_for_run(settings.loaded_spec, store, prune=prune)
     pruned = note_absent(store, found, prune=prune)

@@ -17,7 +17,7 @@ import yaml
 from treespec_core.errors import TreespecError
 from treespec_core.store.store import Store
 from treespec_dagster.local import location
-from treespec_dagster.local.instance import home_of, local_instance
+from treespec_dagster.local.instance import check_home, home_of, local_instance
 
 HOST = "127.0.0.1"
 _GRACE_SECONDS = 10
@@ -26,6 +26,7 @@ _GRACE_SECONDS = 10
 def serve(arguments: Mapping[str, Any], port: int, on_ready: Callable[[str, Path], None]) -> None:
     """Returns on SIGINT, SIGTERM or SIGHUP. `on_ready` gets the UI's address and Dagster's log."""
     text = json.dumps(arguments)
+    check_home(Store(arguments["out"]))
     location.definitions_of(text)
     _check_free(port)
     store = Store.create(arguments["out"])
