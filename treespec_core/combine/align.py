@@ -56,8 +56,8 @@ class Aligned:
     def _digits(self, table: Table, staged: str, kind: TypeName) -> tuple[int, int | None]:
         if kind != "decimal":
             return 0, None
-        sizes = (file.digits.get(table.name, {}).get(staged, Digits()) for file in self._files)
-        most = Digits.most(sizes)
+        sizes = {file.digits.get(table.name, {}).get(staged) for file in self._files}
+        most = Digits.most(filter(None, sizes))
         return max(most.whole, _INT_DIGITS), most.scale
 
     def _read(self, table: Table, scan: Scan) -> pl.LazyFrame:

@@ -117,4 +117,5 @@ class Staging:
             sizes = frame.lazy().drop_nulls(name).select(FILE, *Digits.of(pl.col(name)))
             for key, *most in sizes.group_by(FILE).max().collect(engine="in-memory").iter_rows():
                 known = self.results[key].digits.setdefault(table.name, {})
-                known[name] = Digits.most([Digits(*most), known.get(name, Digits())])
+                digits = Digits(*most)
+                known[name] = Digits.most([digits, known[name]]) if name in known else digits

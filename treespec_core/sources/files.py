@@ -6,7 +6,7 @@ import lzma
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from posixpath import splitext
 from typing import Any, Literal
 
 from treespec_core.spec.routes import Format
@@ -39,7 +39,7 @@ class SourceFile:
 
 
 def suffix_of(name: str) -> str:
-    return PurePosixPath(name).suffix.lower()
+    return splitext(name)[1].lower()
 
 
 def with_suffixes_in_any_case(pattern: str) -> str:

@@ -219,6 +219,7 @@ class Plan:
             for index, (name, table) in enumerate(schema.tables.items())
         }
         self._states: dict[object, State] = {}
+        self._root_moves: dict[str, Move] = {}
         routes = Routes(schema, format)
         for table in self.tables.values():
             self._compile(table, routes)
@@ -249,6 +250,11 @@ class Plan:
 
     def root(self, tag: str) -> Move:
         """The move for a document's outermost element. In JSON that is a list of the roots."""
+        if tag not in self._root_moves:
+            self._root_moves[tag] = self._root_move(tag)
+        return self._root_moves[tag]
+
+    def _root_move(self, tag: str) -> Move:
         table = self._root.table
         if self.is_json:
             return Move(self.state(table, (Position(Route((Match((ITEM,)),)), self._root),)))
