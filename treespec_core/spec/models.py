@@ -2,7 +2,6 @@
 
 import re
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -18,6 +17,7 @@ from pydantic_core import PydanticCustomError
 
 from treespec_core.errors import suggest
 from treespec_core.spec.paths import parse_path
+from treespec_core.spec.zones import check_zone
 
 TypeName = Literal["string", "int", "decimal", "float", "bool", "date", "time", "datetime", "xml"]
 Strategy = Literal["first_wins", "last_wins", "error"]
@@ -52,14 +52,6 @@ def _import_path(text: str) -> str:
     if not re.fullmatch(r"[\w.]+[:.][\w.]+", text):
         raise ValueError(f"{text!r} is not an import path such as my_module:my_object")
     return text
-
-
-def _zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f"unknown zone {name!r}{suggest(name, available_timezones())}") from None
-    return name
 
 
 Names = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
@@ -103,7 +95,7 @@ class Meta(Model):
     """What happens to content that no field or child takes."""
     bad_values: Literal["reject", "error"] = "reject"
     """What happens to text that does not fit its type."""
-    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    timezone: Annotated[str, AfterValidator(check_zone)] = "UTC"
     """The zone of times written with no offset."""
     hooks: ImportPath | None = None
     """A HookRegistry, as module:name."""
