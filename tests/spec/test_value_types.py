@@ -108,14 +108,18 @@ def test_mixed_scales_are_exact_in_one_column(bench):
     assert bench.table("o")["v"].dtype.scale == 1
 
 
-def test_a_value_that_another_files_scale_leaves_no_room_for_is_a_reject(bench):
-    large, small = "9" * 30, "0." + "1" * 20
-    files = {"a.xml": f'<r><o v="{large}"/></r>', "b.xml": f'<r><o v="{small}"/></r>'}
-    bench.run(records_spec({"v": {"path": "@v", "type": "decimal"}}), files)
-    assert bench.column("o", "v") == [None, Decimal(small)]
-    assert bench.rows("_rejects", "file", "text") == [("a.xml", large)]
-    assert large in bench.rebuilt()["a.xml"]
+@pytest.mark.parametrize("outlier", ["0." + "1" * 34, "0." + "1" * 19, "1" + "0" * 20])
+def test_a_decimal_fits_or_not_whatever_other_files_hold(bench, outlier):
+    texts = [outlier, "125000.50", "-" + "9" * 20, "0." + "1" * 18 + "0" * 20]
+    files = {f"{n}.xml": f'<r><o v="{text}"/></r>' for n, text in enumerate(texts)}
+    fields = {"v": {"path": "@v", "type": "decimal"}}
+    bench.run(records_spec(fields), files)
+    assert bench.column("o", "v") == [None, *map(Decimal, texts[1:])]
+    assert bench.rows("_rejects", "file", "text") == [("0.xml", outlier)]
     bench.assert_lossless()
+
+    (failed,) = bench.run(records_spec(fields, bad_values="error")).failed
+    assert failed.file == "0.xml"
 
 
 def test_under_bad_values_error_the_file_fails_alone(bench):

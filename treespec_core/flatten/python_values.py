@@ -16,7 +16,7 @@ from treespec_core.spec.classes import holds_items, type_name
 from treespec_core.spec.discovered import is_discovered
 from treespec_core.spec.models import FieldSpec, TypeName
 from treespec_core.spec.schema import Table
-from treespec_core.spec.value_types import DECIMAL_DIGITS, is_typed, value_type
+from treespec_core.spec.value_types import DECIMAL_PLACES, WHOLE_DIGITS, is_typed, value_type
 
 
 def as_text(value: Any) -> str | None:
@@ -86,8 +86,9 @@ def _type_of(value: Any) -> TypeName:
     value = value.value if isinstance(value, Enum) else value
     kind = type_name(type(value))
     if kind == "decimal" or (kind == "int" and not -(2**63) <= value < 2**63):
-        digits = sum(map(str.isdigit, format(Decimal(value), "f")))
-        return "decimal" if 0 < digits <= DECIMAL_DIGITS else "string"
+        whole, _, places = format(Decimal(value), "f").lstrip("-").partition(".")
+        fits = len(whole) <= WHOLE_DIGITS and len(places.rstrip("0")) <= DECIMAL_PLACES
+        return "decimal" if fits and whole.isdigit() else "string"
     return kind
 
 

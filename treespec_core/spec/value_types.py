@@ -12,6 +12,9 @@ import polars as pl
 from treespec_core.spec.models import FieldSpec, TypeName
 
 DECIMAL_DIGITS = 38
+# What a decimal with no `scale` holds. Any such values fit in one column together.
+DECIMAL_PLACES = 18
+WHOLE_DIGITS = DECIMAL_DIGITS - DECIMAL_PLACES
 
 _PLAIN_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
 _DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -120,9 +123,7 @@ class _Decimal(_Number):
     def parse(self, text: pl.Expr) -> pl.Expr:
         digits = _matching(self._plain(text), _PLAIN_NUMBER)
         whole, needed = whole_digits(digits), _needed_scale(digits)
-        scale = self.field.scale
-        if scale is None:
-            return pl.when(whole + needed <= DECIMAL_DIGITS).then(digits)
+        scale = DECIMAL_PLACES if self.field.scale is None else self.field.scale
         return pl.when((needed <= scale) & (whole <= DECIMAL_DIGITS - scale)).then(digits)
 
     def show(self, value: pl.Expr) -> pl.Expr:
@@ -163,8 +164,8 @@ class Digits(NamedTuple):
 
     @property
     def scale(self) -> int:
-        """The places as written, unless trailing zeros would crowd out a large value."""
-        return max(self.needed, min(self.written, DECIMAL_DIGITS - self.whole))
+        """The places as written, without trailing zeros that could crowd out a large value."""
+        return max(self.needed, min(self.written, DECIMAL_PLACES))
 
 
 def _fraction(digits: pl.Expr) -> pl.Expr:
