@@ -4,10 +4,13 @@ from collections.abc import Iterable, Iterator
 from itertools import permutations
 from typing import TYPE_CHECKING
 
+import polars as pl
+
 from treespec_core.errors import suggest
 from treespec_core.spec.columns import HISTORY_SUFFIX
-from treespec_core.spec.models import DedupConfig
-from treespec_core.spec.paths import parse_path, prefixes_in
+from treespec_core.spec.layout import BLANK
+from treespec_core.spec.models import DedupConfig, FieldSpec
+from treespec_core.spec.paths import OWN_NAME, parse_path, prefixes_in
 from treespec_core.spec.schema import Schema, Table
 from treespec_core.spec.value_types import value_type
 
@@ -81,10 +84,24 @@ def _paths(schema: Schema) -> Problems:
 def _formats(schema: Schema) -> Problems:
     for table in schema.tables.values():
         for name, field in table.fields.items():
+            at, timezone = ("nodes", table.node, "fields", name), schema.spec.meta.timezone
             try:
-                value_type(field, schema.spec.meta.timezone).check_format()
+                value_type(field, timezone).check_format()
             except ValueError as error:
-                yield ("nodes", table.node, "fields", name, "format"), str(error)
+                yield (*at, "format"), str(error)
+            else:
+                yield from _default(field, timezone, (*at, "default"))
+
+
+def _default(field: FieldSpec, timezone: str, at: Location) -> Problems:
+    if field.default is None:
+        return
+    if field.path == OWN_NAME:
+        yield at, "every row has a name; remove the default"
+    text = pl.DataFrame({"text": [field.default.strip(BLANK)]})
+    if text.select(value_type(field, timezone).parse(pl.col("text"))).item() is None:
+        spelt = f" in the format {field.format!r}" if field.format else ""
+        yield at, f"{field.default!r} does not fit the type {field.type}{spelt}"
 
 
 def _keys(schema: Schema) -> Problems:

@@ -1,6 +1,8 @@
 """The parts of a spec. Checks that span several parts are in `checks`."""
 
 import re
+from datetime import date, time
+from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -105,6 +107,18 @@ class Meta(Model):
     """A mapping of node names to dataclasses, as module:name."""
 
 
+def _as_typed(value: Any) -> Any:
+    """Returns a scalar as the text that YAML would have for it."""
+    match value:
+        case bool():
+            return str(value).lower()
+        case int() | float() | Decimal():
+            return format(Decimal(str(value)), "f")
+        case date() | time():
+            return value.isoformat()
+    return value
+
+
 class FieldSpec(Model):
     path: PathText | None = None
     """Where the value is, from the node's element. By default, the element or attribute
@@ -114,8 +128,15 @@ class FieldSpec(Model):
     """A spelling other than XML Schema's: %d/%m/%Y, 1.234,56 or Y/N. A list is tried in order."""
     scale: int | None = Field(default=None, ge=0, le=38)
     """A decimal's digits after the point. By default, the most in any file."""
-    trim: bool = True
-    """Whether whitespace around the text is left out of the cell."""
+    trim: bool | None = None
+    """Whether whitespace around the text is left out of the cell. By default it is, except in
+    JSON and under xml:space="preserve"."""
+    default: Annotated[
+        str | None, BeforeValidator(_as_typed, json_schema_input_type=str | float | bool | None)
+    ] = None
+    """The value where the path finds nothing, spelt as a document would spell it."""
+    default_as: Literal["xsd"] | None = None
+    """With xsd, the default is for an empty element, or an attribute that its element lacks."""
 
     @model_validator(mode="after")
     def _options_fit_type(self) -> Self:
@@ -124,8 +145,10 @@ class FieldSpec(Model):
             raise ValueError("only a decimal has a scale; add type: decimal")
         if self.format is not None and is_text:
             raise ValueError(f"a field of type {self.type} has no format; give it a type")
-        if not self.trim and not is_text:
+        if self.trim is False and not is_text:
             raise ValueError(f"a value of type {self.type} is always trimmed; remove trim")
+        if self.default_as and (self.default is None or self.path is None):
+            raise ValueError("default_as needs both a default and a path")
         return self
 
 

@@ -231,7 +231,7 @@ class Plan:
         table = plan.table
         for name, spec in table.fields.items():
             is_markup = spec.type == "xml" and not self.is_json
-            trim = spec.trim and name not in table.name_fields
+            trim = spec.trim is not False and name not in table.name_fields
             column = plan.add_column(name, trim=trim, is_typed=is_typed(spec), is_markup=is_markup)
             if name in table.name_fields:
                 plan.name_columns.append(column)
