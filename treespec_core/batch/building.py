@@ -18,7 +18,14 @@ from treespec_core.errors import TreespecError, suggest
 from treespec_core.sources.files import Shape, usual_shape
 from treespec_core.spec.columns import TREE
 from treespec_core.spec.schema import Schema
-from treespec_core.store.snapshots import Snapshot, TreeInfo, folder_of, manifest_of, table_path
+from treespec_core.store.snapshots import (
+    Snapshot,
+    TreeInfo,
+    folder_of,
+    manifest_of,
+    table_path,
+    with_layouts,
+)
 from treespec_core.store.store import Folder, Store, open_store
 from treespec_core.store.trees import document_paths
 
@@ -131,7 +138,8 @@ def _apply_edits(snapshot: Snapshot, edits: Path, folder: Path) -> tuple[Wanted,
                 raise TreespecError(f"{path} is not Parquet; save it with write_parquet") from None
     if not edited:
         raise TreespecError(f"{edits} has no table; save each edited one there as <table>.parquet")
-    frames, changes = with_edits(schema, snapshot.catalog, snapshot.tables(), edited)
+    stored = {name: with_layouts(snapshot, name) for name in schema.tables}
+    frames, changes = with_edits(schema, snapshot.catalog, stored, edited)
     for name, frame in frames.items():
         frame.write_parquet(table_path(folder, name), row_group_size=10_000)
     known = manifest_of(snapshot).trees

@@ -7,7 +7,7 @@ from dataclasses import astuple
 import polars as pl
 
 from treespec_core.batch.in_memory import combined_in_memory, no_files
-from treespec_core.batch.preparing import prepare
+from treespec_core.batch.preparing import plan_hash, prepare
 from treespec_core.errors import SourceError, SpecError, TreespecError, suggest
 from treespec_core.sources.files import SourceFile
 from treespec_core.sources.finding import find_sources
@@ -23,10 +23,14 @@ def code_list_versions(spec: TreeSpec) -> list[object]:
     return [
         [
             [astuple(file) for file in _files(spec, name)],
-            code_list.spec and prepare(spec.folder / code_list.spec).to_dict(),
+            code_list.spec and _version(prepare(spec.folder / code_list.spec)),
         ]
         for name, code_list in spec.code_lists.items()
     ]
+
+
+def _version(reader: TreeSpec) -> list[object]:
+    return [reader.to_dict(), plan_hash(reader)]
 
 
 def read_code_list(spec: TreeSpec, name: str) -> pl.DataFrame:

@@ -15,7 +15,14 @@ from treespec_core.spec.columns import REJECTS, UNMAPPED
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.cleanup import clean_up
-from treespec_core.store.snapshots import Manifest, SavedSpec, TreeInfo, manifest_of, publish
+from treespec_core.store.snapshots import (
+    Manifest,
+    SavedSpec,
+    Snapshot,
+    TreeInfo,
+    manifest_of,
+    publish,
+)
 from treespec_core.store.store import Ledger, Store
 from treespec_core.store.trees import document_paths
 
@@ -25,15 +32,15 @@ _FEWEST_GROUP_ROWS, _MOST_GROUP_ROWS = 100, 250_000
 
 def is_combine_behind(spec: TreeSpec, store: Store, ledger: Ledger) -> bool:
     snapshot = store.snapshot()
-    return snapshot is None or snapshot.id != snapshot_id(spec, ledger)
+    return snapshot is None or snapshot.id != snapshot_id(spec, ledger, plan_hash(spec))
 
 
-def snapshot_id(spec: TreeSpec, ledger: Ledger) -> str:
+def snapshot_id(spec: TreeSpec, ledger: Ledger, plan: str) -> str:
     """A hash of everything that the combined tables depend on."""
     elsewhere = {"batching": {"source", "schedule"}, "pipeline": True, "destinations": True}
     good, columns = ledger.good(), spec.batching.source_columns
     return hash_of(
-        plan_hash(spec),
+        plan,
         spec.model_dump(mode="json", exclude=elsewhere, exclude_defaults=True),  # type: ignore[arg-type]
         code_list_versions(spec),
         files_hash(ledger),
@@ -63,8 +70,11 @@ def _publish(spec: TreeSpec, store: Store, ledger: Ledger) -> None:
         left_out = restore(spec, plan, store, ledger, outdated)
         ledger = store.ledger()
     receipts = [receipt for receipt in ledger.good() if receipt.plan_hash == plan]
-    files = ledger.results(receipts)
-    combined = combine(Schema(spec), files, ledger.rows(receipts).scan)
+    files, before = ledger.results(receipts), store.snapshot()
+    names = manifest_of(before).published_names if before else {}
+    # Taken before the code lists are read, so that an edit meanwhile leaves the tables behind.
+    new_id = snapshot_id(spec, ledger, plan)
+    combined = combine(Schema(spec), files, ledger.rows(receipts).scan, names)
     for name, code_list in spec.code_lists.items():
         add_code_list(combined, name, code_list, read_code_list(spec, name))
 
@@ -84,21 +94,22 @@ def _publish(spec: TreeSpec, store: Store, ledger: Ledger) -> None:
         if file.key in fingerprints
     }
     manifest = Manifest(
-        snapshot_id(spec, ledger),
+        new_id,
         files_hash(ledger),
         SavedSpec.of(spec),
         plan,
         combined.catalog,
         trees,
-        unmapped_paths(combined.tables[UNMAPPED], _known_unmapped(store)),
+        unmapped_paths(combined.tables[UNMAPPED], _known_unmapped(before)),
         rejected_columns(combined.tables[REJECTS]),
         left_out,
+        ledger.segments_with_rows(),
+        names,
     )
     publish(store.folder, combined.tables, manifest, _group_rows(files))
 
 
-def _known_unmapped(store: Store) -> set[str]:
-    snapshot = store.snapshot()
+def _known_unmapped(snapshot: Snapshot | None) -> set[str]:
     return {each.path for each in manifest_of(snapshot).unmapped} if snapshot else set()
 
 

@@ -14,13 +14,13 @@ from treespec_core.combine.align import Aligned
 from treespec_core.errors import TreespecError
 from treespec_core.sources.files import Shape
 from treespec_core.spec.catalog import ColumnInfo
-from treespec_core.spec.columns import FILE, LINE, TREE
+from treespec_core.spec.columns import FILE, LINE
 from treespec_core.spec.extensions import build_hooks
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.receipts import Receipt
 from treespec_core.store.segments import Segment, SegmentRows
-from treespec_core.store.snapshots import table_path
+from treespec_core.store.snapshots import in_trees, rows_of_trees, table_path
 from treespec_core.store.store import Store
 
 
@@ -54,7 +54,7 @@ def _write_all(
 
 @dataclass(frozen=True)
 class Trees:
-    """Builds from a folder of combined tables."""
+    """Builds from a snapshot's folder, or from a folder of edited tables."""
 
     spec: TreeSpec
     folder: Path
@@ -62,16 +62,14 @@ class Trees:
     is_edited: bool
 
     def build(self, shapes: Mapping[str, Shape]) -> Iterator[Built]:
-        keys, frames = list(shapes), {}
-        for name in Schema(self.spec).tables:
-            frame = pl.scan_parquet(
-                table_path(self.folder, name), glob=False, hive_partitioning=False
-            )
-            tree = pl.col(TREE if TREE in frame.collect_schema() else FILE)
-            # The range is what lets Parquet's statistics skip the rows of other batches.
-            in_range = tree.is_between(pl.lit(min(keys)), pl.lit(max(keys)))
-            frames[name] = frame.filter(in_range, tree.is_in(keys))
+        read = _edited_rows if self.is_edited else rows_of_trees
+        frames = {name: read(self.folder, name, list(shapes)) for name in Schema(self.spec).tables}
         return _write_all(self.spec, frames, self.columns, shapes, self.is_edited)
+
+
+def _edited_rows(folder: Path, table: str, keys: Sequence[str]) -> pl.LazyFrame:
+    rows = pl.scan_parquet(table_path(folder, table), glob=False, hive_partitioning=False)
+    return in_trees(rows, keys)
 
 
 def originals(
@@ -83,6 +81,6 @@ def originals(
         spec = store.plan(plan)
         for batch in in_batches(list(same_plan), lambda receipt: receipt.result.content_size, 1):
             rows = SegmentRows(store.segments, segments, batch)
-            aligned = Aligned(Schema(spec), [receipt.result for receipt in batch], rows.scan)
+            aligned = Aligned(Schema(spec), [receipt.result for receipt in batch], rows.scan, {})
             shapes = {receipt.key: receipt.result.shape for receipt in batch}
             yield from _write_all(spec, aligned.frames, aligned.columns, shapes)

@@ -55,7 +55,8 @@ def explain(out: Folder, words: Sequence[str]) -> list[Explanation]:
     with store.in_use():
         ledger, plan = store.ledger(), manifest_of(snapshot).plan_hash
         receipts = [receipt for receipt in ledger.good() if receipt.plan_hash == plan]
-        copies = Copies(schema, ledger.results(receipts), ledger.rows(receipts).scan)
+        names = manifest_of(snapshot).published_names
+        copies = Copies(schema, ledger.results(receipts), ledger.rows(receipts).scan, names)
         found = [
             _explain(schema, copies, rule, dict(zip(rule.key, words[start:], strict=False)))
             for rule in fitting

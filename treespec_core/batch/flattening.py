@@ -1,13 +1,13 @@
 """The first operation: flatten these files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from treespec_core.batch.pool import WORKER_DIED, choose_workers, in_batches, in_workers
-from treespec_core.batch.preparing import plan_hash
+from treespec_core.batch.preparing import extensions_for, plan_hash
 from treespec_core.batch.progress import Progress, no_progress
 from treespec_core.errors import SourceError
 from treespec_core.flatten.files import Flattener
@@ -15,7 +15,7 @@ from treespec_core.flatten.results import Failure, Flattened
 from treespec_core.flatten.walkers import warn_if_slow
 from treespec_core.sources.files import SourceFile
 from treespec_core.sources.opening import Opener
-from treespec_core.spec.extensions import Extensions
+from treespec_core.spec.columns import REPORT_SCHEMAS
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.receipts import Event, Receipt
@@ -26,10 +26,13 @@ from treespec_core.store.store import Ledger, Store
 class _Task:
     file: SourceFile
     generation: int
+    revision: int
     known_hash: str | None
     """Content that the store already has the rows of."""
     known_failure: Failure | None
     """A failure of this very file that the store already has the receipt of."""
+    previous: Flattened | None
+    """The file's last good version."""
 
 
 def flatten_files(
@@ -48,7 +51,9 @@ def flatten_files(
     warn_if_slow()
     plan, ledger = plan_hash(spec), ledger or store.ledger()
     store.save_plan(plan, spec)
-    tasks = [_task(file, ledger, plan, force) for file in sorted(files, key=lambda file: file.key)]
+    generation = cache(partial(store.take_generation, ledger))
+    files = sorted(files, key=lambda file: file.key)
+    tasks = [_task(file, ledger, plan, generation, force) for file in files]
     workers = choose_workers(workers, sum(file.size for file in files))
     batches = in_batches(tasks, lambda task: task.file.size, workers)
 
@@ -67,22 +72,28 @@ def flatten_files(
     return sorted(receipts, key=lambda receipt: receipt.key)
 
 
-def _task(file: SourceFile, ledger: Ledger, plan: str, force: bool) -> _Task:
-    known_hash = known_failure = None
+def _task(
+    file: SourceFile, ledger: Ledger, plan: str, generation: Callable[[], int], force: bool
+) -> _Task:
+    known_hash = previous = None
     if state := ledger.states.get(file.key):
+        previous = state.good.result if state.good else None
         seen = state.sighting
         if seen and state.has_rows_for(plan) and seen.result.file.size == file.size and not force:
             known_hash = seen.result.content_hash
-        if state.latest.result.file == file and state.latest.plan_hash == plan:
-            known_failure = state.failure
-    return _Task(file, ledger.next_generation(file.key), known_hash, known_failure)
+        last = state.latest
+        if state.failure and last.result.file == file and last.plan_hash == plan:
+            return _Task(
+                file, last.generation, last.revision + 1, known_hash, state.failure, previous
+            )
+    return _Task(file, generation(), 0, known_hash, None, previous)
 
 
 def _flatten_batch(spec: TreeSpec, folder: Path, plan: str, tasks: list[_Task]) -> list[Receipt]:
     with Opener() as opener:
         same = {task.file.key for task in tasks if _is_unchanged(task, opener)}
     with Store(folder).new_segment() as segment:
-        flattener = Flattener(Schema(spec), Extensions.of(spec), segment.add)
+        flattener = Flattener(Schema(spec), extensions_for(spec, plan), segment.add)
         results = iter(flattener.flatten(task.file for task in tasks if task.file.key not in same))
         receipts = [
             _receipt(task, Flattened(task.file, task.known_hash or ""), plan, "unchanged")
@@ -104,7 +115,15 @@ def _is_unchanged(task: _Task, opener: Opener) -> bool:
 
 
 def _receipt(task: _Task, result: Flattened, plan: str, event: Event = "flattened") -> Receipt:
-    return Receipt("failed" if result.failure else event, result, plan, task.generation)
+    receipt = Receipt(
+        "failed" if result.failure else event, result, plan, task.generation, task.revision
+    )
+    before = task.previous
+    if receipt.event == "flattened" and before and before.content_hash != result.content_hash:
+        tables = before.rows.keys() - REPORT_SCHEMAS.keys()
+        fewer = (before.rows[table] - result.rows.get(table, 0) for table in tables)
+        receipt.rows_removed = sum(count for count in fewer if count > 0)
+    return receipt
 
 
 def _is_news(task: _Task, receipt: Receipt) -> bool:

@@ -39,7 +39,7 @@ def combined_in_memory(
     for result in results:
         if result.failure:
             raise result.failure.error_in(result.key)
-    return combine(schema, results, scan)
+    return combine(schema, results, scan, {})
 
 
 def no_files(patterns: Sequence[str]) -> TreespecError:

@@ -11,8 +11,11 @@ from xxhash import xxh3_64_hexdigest
 from treespec_core.errors import TreespecError
 from treespec_core.sources.storage import is_url, refuse_credentials
 from treespec_core.spec.extensions import Extensions, with_class_fields
-from treespec_core.spec.imports import module_text
+from treespec_core.spec.imports import source_texts
 from treespec_core.spec.tree_spec import SpecLike, TreeSpec, as_spec
+
+READER_VERSION = 2
+"""Raised when the same file and spec give other rows, so that stores flatten their files again."""
 
 Source = str | PathLike[str] | Sequence[str | PathLike[str]]
 
@@ -49,9 +52,10 @@ def plan_hash(spec: TreeSpec) -> str:
     for_combining: Any = {"primary_key": True, "children": {"__all__": {"join_key", "table"}}}
     sources = spec.batching.source_columns.items()
     modules = filter(None, (meta.hooks, meta.parser, meta.classes))
-    outside = [module_text(path, spec.folder) for path in modules]
+    outside = [text for path in modules for text in source_texts(path, spec.folder)]
     outside += [spec.dtd_path.read_bytes()] if spec.dtd_path else []
     return hash_of(
+        READER_VERSION,
         spec.model_dump(
             mode="json",
             include={"meta", "nodes"},
@@ -61,6 +65,14 @@ def plan_hash(spec: TreeSpec) -> str:
         {name: column.path for name, column in sources if column.from_ == "attribute"},
         list(map(xxh3_64_hexdigest, outside)),
     )
+
+
+def extensions_for(spec: TreeSpec, plan: str) -> Extensions:
+    """The user's code, which must be the code that went into the plan's hash."""
+    extensions = Extensions.of(spec)
+    if plan_hash(spec) != plan:
+        raise TreespecError("the spec's own code or its DTD changed during the run; run again")
+    return extensions
 
 
 def hash_of(*values: Any) -> str:

@@ -11,12 +11,12 @@ from lxml import etree
 
 from treespec_core.batch.documents import Built, originals
 from treespec_core.batch.pool import in_batches
+from treespec_core.batch.preparing import extensions_for
 from treespec_core.errors import TreespecError
 from treespec_core.flatten.files import Flattener
 from treespec_core.sources.files import SourceFile, format_of
 from treespec_core.sources.storage import local_file
 from treespec_core.spec.columns import UNMAPPED
-from treespec_core.spec.extensions import Extensions
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.receipts import Receipt
@@ -60,6 +60,7 @@ def restore(
 ) -> dict[str, str]:
     """Flattens rebuilt originals. Returns, by key, why some do not fit; their old rows are kept."""
     left_out: dict[str, str] = {}
+    extensions = extensions_for(spec, plan)
     store.save_plan(plan, spec)
     _warn_of_dropped(store, [ledger.states[each.key].first_hand or each for each in outdated])
     for batch in in_batches(outdated, lambda receipt: receipt.result.content_size, 1):
@@ -69,7 +70,7 @@ def restore(
         ):
             left_out |= errors
             old, receipts = {receipt.key: receipt for receipt in batch}, []
-            for result in Flattener(Schema(spec), Extensions.of(spec), segment.add).flatten(files):
+            for result in Flattener(Schema(spec), extensions, segment.add).flatten(files):
                 was = old[result.key]
                 if result.failure:
                     left_out[result.key] = result.failure.cause

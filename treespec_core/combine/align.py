@@ -1,6 +1,6 @@
 """One set of columns and types for each table, whatever each file had."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
@@ -17,6 +17,8 @@ from treespec_core.spec.value_types import DECIMAL_DIGITS, Digits, value_type, w
 Frames = dict[str, pl.LazyFrame]
 Scan = Callable[[str, pl.Schema], pl.LazyFrame]
 """Gives a table's staged rows in file order, with nulls in the columns that a file lacks."""
+Names = Mapping[str, Mapping[str, str]]
+"""By table and staged name, the column names that a store has published."""
 
 _INT_DIGITS = 19
 
@@ -24,8 +26,10 @@ _INT_DIGITS = 19
 class Aligned:
     """The rows of some files, one file after another, with the columns that documents gave."""
 
-    def __init__(self, schema: Schema, files: Sequence[Flattened], scan: Scan) -> None:
-        self._schema, self._files = schema, files
+    def __init__(
+        self, schema: Schema, files: Sequence[Flattened], scan: Scan, names: Names
+    ) -> None:
+        self._schema, self._files, self._names = schema, files, names
         self.columns = {name: self._own_columns(table) for name, table in schema.tables.items()}
         self.reports: Frames = {name: scan(name, each) for name, each in REPORT_SCHEMAS.items()}
         self.frames: Frames = {name: self._read(each, scan) for name, each in schema.tables.items()}
@@ -35,22 +39,21 @@ class Aligned:
         for file in self._files:
             for name, kind in file.extra_columns.get(table.name, {}).items():
                 met.setdefault(name, set()).add(kind)
-        computed = [name for name in met if not is_discovered(name)]
-        taken = [*computed, *self._schema.source_columns(table)]
-        names = name_columns(filter(is_discovered, met), taken)
+        taken = [*table.fields, *self._schema.source_columns(table)]
+        names = name_columns(met, taken, self._names.get(table.name))
 
         own = []
         for name, field in table.fields.items():
             scale = self._digits(table, name, field.type)[1] if field.scale is None else field.scale
             own.append(ColumnInfo(name, field.type, "field", table.path_of(name), name, scale))
-        for staged in (*sorted(names, key=names.__getitem__), *sorted(computed)):
+        for staged in sorted(names, key=lambda each: (not is_discovered(each), names[each])):
             kind = common_type(met[staged]) or "string"
             scale = self._digits(table, staged, kind)[1]
-            if staged in names:
+            if is_discovered(staged):
                 path = f"{table.path}/{display_path(staged)}".removesuffix("/.")
                 own.append(ColumnInfo(names[staged], kind, "discovered", path, staged, scale))
             else:
-                own.append(ColumnInfo(staged, kind, "computed", None, staged, scale))
+                own.append(ColumnInfo(names[staged], kind, "computed", None, staged, scale))
         return own
 
     def _digits(self, table: Table, staged: str, kind: TypeName) -> tuple[int, int | None]:

@@ -8,7 +8,7 @@ from itertools import pairwise
 import polars as pl
 
 from treespec_core.combine.added_columns import with_copied_columns, with_source_columns
-from treespec_core.combine.align import Aligned, Frames, Scan
+from treespec_core.combine.align import Aligned, Frames, Names, Scan
 from treespec_core.combine.dedup import Verdict, deduplicate
 from treespec_core.combine.descend import is_outermost
 from treespec_core.combine.fingerprints import tree_fingerprints
@@ -34,8 +34,10 @@ class Combined:
 class Copies:
     """Every row of every file, with all its columns: the tables as they are before dedup."""
 
-    def __init__(self, schema: Schema, files: Sequence[Flattened], scan: Scan) -> None:
-        self.aligned = Aligned(schema, files, scan)
+    def __init__(
+        self, schema: Schema, files: Sequence[Flattened], scan: Scan, names: Names
+    ) -> None:
+        self.aligned = Aligned(schema, files, scan, names)
         self.own = {name: [c.name for c in own] for name, own in self.aligned.columns.items()}
         self.uncopied = with_source_columns(schema, self.aligned.frames, files)
         self.frames = with_copied_columns(schema, self.uncopied)
@@ -45,10 +47,10 @@ class Copies:
             self.frames = self.uncopied = with_copied_columns(schema, joined)
 
 
-def combine(schema: Schema, files: Sequence[Flattened], scan: Scan) -> Combined:
+def combine(schema: Schema, files: Sequence[Flattened], scan: Scan, names: Names) -> Combined:
     """`files` are in the order of their keys. Only keys and moved rows are held in memory."""
     _check_ids(files)
-    copies = Copies(schema, files, scan)
+    copies = Copies(schema, files, scan, names)
     _warn_of_unknown_keys(schema, copies.frames)
     verdict = deduplicate(schema, copies.frames, copies.own)
     moved = {name: verdict.moved_rows(name, copies.uncopied[name]) for name in verdict.moved}

@@ -25,8 +25,12 @@ class ColumnInfo:
     """Its name in segments and layouts. None if it is added when files are combined."""
     scale: int | None = None
 
+    @property
+    def is_field(self) -> bool:
+        return self.origin == "field"
+
     def field_in(self, table: Table) -> FieldSpec:
-        return table.fields[self.name] if self.origin == "field" else FieldSpec(type=self.type)
+        return table.fields[self.name] if self.is_field else FieldSpec(type=self.type)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,11 @@
 """The columns of open nodes.
 
 While a file is flattened, such a column is known by its path: `. address @kind`. It gets a short
-name when files are combined, from all the paths in use, so that no file's names depend on
-which files came before it.
+name when files are combined, from all the paths in use and the names that are published.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from xxhash import xxh3_64_hexdigest
 
@@ -50,19 +49,37 @@ def route_of(path: str, format: Format) -> Route:
     return Route(tuple(map(match, steps)))
 
 
-def name_columns(paths: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
-    """Path to name. Where names collide, the plainest path keeps the plain one."""
-    names: dict[str, str] = {}
+def name_columns(
+    staged: Iterable[str], taken: Iterable[str] = (), published: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    """Names the columns that are staged under a path, or under the name that a hook gave them.
+
+    A published name never goes to another column. Of newcomers that would share a name, a hook's
+    column keeps it, or else the plainest path.
+    """
     used = set(taken)
-    for path in sorted(paths, key=lambda path: (path.count(" "), "@" in path, "{" in path, path)):
-        shown = display_path(path)
-        name = "value" if path == OWN_TEXT else re.sub(r"[^\w\-. ]+", "_", shown.replace("@", ""))
+    names = {column: name for column, name in (published or {}).items() if name not in used}
+    used |= set(names.values())
+    for column in sorted(wanted := set(staged), key=_plainest_first):
+        if column not in names:
+            names[column] = _free_name(column, used)
+            used.add(names[column])
+    return {column: name for column, name in names.items() if column in wanted}
+
+
+def _plainest_first(column: str) -> tuple[object, ...]:
+    return is_discovered(column), column.count(" "), "@" in column, "{" in column, column
+
+
+def _free_name(column: str, used: set[str]) -> str:
+    name, is_too_long = column, False
+    if is_discovered(column):
+        name = re.sub(r"[^\w\-. ]+", "_", display_path(column).replace("@", ""))
         name = name.lstrip("_. ") or "value"
-        if name in used and _steps(path) and _steps(path)[-1].startswith("@"):
+        if name in used and column.rpartition(" ")[2].startswith("@"):
             name += "_attribute"
-        if name in used or len(name.encode()) > MAX_NAME_BYTES:
-            stem = name.encode()[: MAX_NAME_BYTES - 7].decode(errors="ignore")
-            name = f"{stem}_{xxh3_64_hexdigest(path.encode())[:6]}"
-        used.add(name)
-        names[path] = name
-    return names
+        is_too_long = len(name.encode()) > MAX_NAME_BYTES
+    if name in used or is_too_long:
+        stem = name.encode()[: MAX_NAME_BYTES - 7].decode(errors="ignore")
+        name = f"{stem}_{xxh3_64_hexdigest(column.encode())[:6]}"
+    return name

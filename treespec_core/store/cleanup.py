@@ -5,7 +5,7 @@ from pathlib import Path
 
 from treespec_core.store.disk import hold_alone
 from treespec_core.store.segments import RECEIPTS
-from treespec_core.store.snapshots import MANIFEST, current_folder
+from treespec_core.store.snapshots import MANIFEST, current_folder, manifest_of
 from treespec_core.store.store import Ledger, Store
 
 
@@ -16,9 +16,10 @@ def clean_up(store: Store) -> None:
     with hold_alone(store.use_lock, wait=False) as is_idle:
         if not is_idle:
             return
-        segments = store.read_ledger().segments
+        segments, snapshot = store.read_ledger().segments, store.snapshot()
+        published = set(manifest_of(snapshot).segments if snapshot else ())
         # A pruning is needed until the receipts that it overrules are gone, so go round again.
-        while dead := segments.keys() - _needed(Ledger(store.segments, segments)):
+        while dead := segments.keys() - published - _needed(Ledger(store.segments, segments)):
             for name in dead:
                 (store.segments / name / RECEIPTS).unlink()
                 del segments[name]

@@ -17,18 +17,22 @@ class Receipt:
     result: Flattened
     plan_hash: str
     generation: int
-    """One more than the file's highest when the work began. Clocks decide nothing."""
+    """Orders the events of one file. Clocks decide nothing."""
     revision: int = 0
-    """Counts the restorings of one generation."""
+    """Counts the later attempts on the same content: restorings, and retries after a failure."""
     segment: str = ""
+    rows_removed: int = 0
+    """How many rows fewer than the file's version before it has, counted table by table."""
 
     @property
     def key(self) -> str:
         return self.result.key
 
     @property
-    def rank(self) -> tuple[int, int, str]:
-        return self.generation, self.revision, self.segment
+    def rank(self) -> tuple[int, int, bool, str]:
+        """Of two runs at once, the one that found the file outranks the one that missed it."""
+        was_found = self.event not in ("vanished", "pruned")
+        return self.generation, self.revision, was_found, self.segment
 
 
 @dataclass
@@ -62,7 +66,7 @@ class FileState:
             return False
         if self.failure:
             return self.latest.plan_hash == plan_hash and not self.failure.is_passing
-        return self.name == "ok" and self.has_rows_for(plan_hash)
+        return self.latest is self.sighting and self.has_rows_for(plan_hash)
 
 
 def file_states(receipts: Iterable[Receipt]) -> dict[str, FileState]:

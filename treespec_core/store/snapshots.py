@@ -1,9 +1,8 @@
 """Snapshots: one consistent set of combined tables."""
 
-import os
 import shutil
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +13,7 @@ from pydantic import TypeAdapter
 
 from treespec_core.sources.files import Shape
 from treespec_core.spec.catalog import Catalog, RejectedColumn, UnmappedPath
-from treespec_core.spec.columns import REPORT_SCHEMAS
+from treespec_core.spec.columns import FILE, FOR_REBUILDING, LAYOUT, REPORT_SCHEMAS, TREE
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.disk import fresh_name, hold_shared, sync, write_whole, writing
 
@@ -22,6 +21,8 @@ MANIFEST = "manifest.json"
 CURRENT = "tables"
 SNAPSHOTS = "snapshots"
 DERIVED = "derived"
+_LAYOUTS = "layouts"
+_ROW = "_row"
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,20 @@ class Manifest:
     rejects: list[RejectedColumn] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """Files whose rows could not be brought up to this spec, and why."""
+    segments: list[str] = field(default_factory=list)
+    """The segments that held the files' rows. If one is missing, the store is damaged."""
+    names: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By table and staged name, what earlier snapshots called the columns that are not fields."""
+
+    @property
+    def published_names(self) -> dict[str, dict[str, str]]:
+        """`names`, with those of this snapshot added."""
+        return self.names | {
+            table: self.names.get(table, {})
+            | {each.staged: each.name for each in info.columns if each.staged and not each.is_field}
+            for table, info in self.catalog.items()
+            if info.kind == "node"
+        }
 
 
 _MANIFEST = TypeAdapter(Manifest)
@@ -103,7 +118,7 @@ class Snapshot:
         }
 
     def table(self, name: str) -> pl.LazyFrame:
-        return _scan_held(table_path(self._folder, name))
+        return _published(_scan_held(_parts(self._folder, name)[0]))
 
     def derived_tables(self) -> dict[str, pl.LazyFrame]:
         """The results of pipeline steps."""
@@ -124,6 +139,46 @@ def table_path(folder: Path, table: str) -> Path:
     return folder / f"{table}.parquet"
 
 
+def rows_of_trees(folder: Path, table: str, keys: Sequence[str]) -> pl.LazyFrame:
+    """The rows of a snapshot's table that are in these trees, with their layouts."""
+    cells, layouts = (_scan(path).with_row_index(_ROW) for path in _parts(folder, table))
+    own = in_trees(layouts, keys).select(_ROW, _for_rebuilding()).collect()
+    rows = _published(cells).filter(pl.col(_ROW).is_in(own[_ROW].implode()))
+    return rows.join(own.lazy(), on=_ROW, maintain_order="left").drop(_ROW)
+
+
+def with_layouts(snapshot: Snapshot, table: str) -> pl.LazyFrame:
+    """A whole table, with the columns that rebuilding needs."""
+    layouts = _scan_held(_parts(folder_of(snapshot), table)[1]).select(_for_rebuilding())
+    return pl.concat([snapshot.table(table), layouts], how="horizontal")
+
+
+def in_trees(rows: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+    tree = pl.col(TREE if TREE in rows.collect_schema() else FILE)
+    # The range is what lets Parquet's statistics skip the rows of other batches.
+    return rows.filter(tree.is_between(pl.lit(min(keys)), pl.lit(max(keys))), tree.is_in(keys))
+
+
+def _parts(folder: Path, table: str) -> tuple[Path, Path]:
+    """The files with a table's cells and with its layouts. Version 0.1.0 had both in one."""
+    if not (folder / CURRENT).exists():
+        return table_path(folder, table), table_path(folder, table)
+    return table_path(folder / CURRENT, table), table_path(folder / _LAYOUTS, table)
+
+
+def _for_rebuilding() -> pl.selectors.Selector:
+    return pl.selectors.by_name(FOR_REBUILDING, require_all=False)
+
+
+def _published(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Layouts hold the content that the spec leaves out, so they stay inside the store."""
+    return rows.drop(_for_rebuilding())
+
+
+def _scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+
+
 def _scan_held(path: Path) -> pl.LazyFrame:
     """Polars keeps the file open, so the frame outlives the snapshot's clean-up."""
     with path.open("rb") as file:
@@ -132,7 +187,7 @@ def _scan_held(path: Path) -> pl.LazyFrame:
 
 def current_folder(store: Path) -> Path | None:
     link = store / CURRENT
-    return store / link.readlink() if link.is_symlink() else None
+    return store.joinpath(*link.readlink().parts[:2]) if link.is_symlink() else None
 
 
 def publish(
@@ -143,21 +198,38 @@ def publish(
 ) -> None:
     """Fills in the catalog's row counts. Readers see the old tables until the link is swapped."""
     folder = store / SNAPSHOTS / fresh_name()
-    folder.mkdir()
     try:
+        for part in (CURRENT, _LAYOUTS):
+            (folder / part).mkdir(parents=True)
         for name, frame in tables.items():
-            path = table_path(folder, name)
-            with writing(path):
-                frame.sink_parquet(path, compression_level=1, row_group_size=group_rows.get(name))
-            sync(path)
-            written = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-            manifest.catalog[name].rows = written.select(pl.len()).collect().item()
+            manifest.catalog[name].rows = _write_table(folder, name, frame, group_rows.get(name))
+        for part in (CURRENT, _LAYOUTS):
+            sync(folder / part)
         write_whole(folder / MANIFEST, _MANIFEST.dump_json(manifest))
         sync(folder.parent)
         link = folder.with_suffix(".link")
-        link.symlink_to(f"{SNAPSHOTS}{os.sep}{folder.name}")
+        link.symlink_to(Path(SNAPSHOTS, folder.name, CURRENT))
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
     link.replace(store / CURRENT)
     sync(store)
+
+
+def _write_table(folder: Path, table: str, rows: pl.LazyFrame, group_rows: int | None) -> int:
+    """Writes the cells and the layouts in one pass and in one order. Returns the row count."""
+    cells, layouts = _parts(folder, table)
+    parts = {cells: _published(rows)}
+    if LAYOUT in rows.collect_schema():
+        rows = rows.cache()
+        parts = {cells: _published(rows), layouts: rows.select(FILE, _for_rebuilding())}
+    sinks = [
+        part.sink_parquet(path, compression_level=1, row_group_size=group_rows, lazy=True)
+        for path, part in parts.items()
+    ]
+    with writing(cells):
+        pl.collect_all(sinks, engine="streaming")
+    for path in parts:
+        sync(path)
+    count: int = _scan(cells).select(pl.len()).collect().item()
+    return count

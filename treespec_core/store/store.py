@@ -16,10 +16,10 @@ from treespec_core.flatten.results import Flattened
 from treespec_core.sources.finding import ArchiveIndex
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store import snapshots
-from treespec_core.store.disk import hold_alone, hold_shared, write_whole
+from treespec_core.store.disk import fresh_name, hold_alone, hold_shared, write_whole
 from treespec_core.store.receipts import FileState, Receipt, file_states
-from treespec_core.store.segments import Segment, SegmentRows, SegmentWriter, read_segment
-from treespec_core.store.snapshots import SavedSpec, Snapshot
+from treespec_core.store.segments import RECEIPTS, Segment, SegmentRows, SegmentWriter, read_segment
+from treespec_core.store.snapshots import SavedSpec, Snapshot, manifest_of
 from treespec_core.store.trees import TreeFolder
 
 FORMAT = 1
@@ -58,6 +58,10 @@ class Ledger:
     def good(self) -> list[Receipt]:
         return [state.good for state in self.states.values() if state.good]
 
+    def segments_with_rows(self) -> list[str]:
+        states = self.states.values()
+        return sorted({each.segment for s in states for each in (s.good, s.first_hand) if each})
+
     def results(self, receipts: Iterable[Receipt]) -> list[Flattened]:
         """What good receipts say, of each file as it was last seen."""
         seen = ((each.result, self.states[each.key].sighting or each) for each in receipts)
@@ -84,6 +88,8 @@ class Store:
         self._combine_lock = self.folder / "combine.lock"
         self._format = self.folder / "store.json"
         self._archives = self.folder / "archives.json"
+        self._generation = self.folder / "generation"
+        self._counter_lock = self.folder / "counter.lock"
 
     def exists(self) -> bool:
         """Raises if it is of a format that this version does not know."""
@@ -119,8 +125,8 @@ class Store:
             raise StoreError(f"{link} should be a symbolic link; remove it, and run again")
         is_new = not store.exists()
         folders = (store.segments, store.snapshots, store.plans, store.scratch)
-        if is_new and not store.use_lock.exists() and any(each.exists() for each in folders):
-            raise StoreError(f"{folder} has folders that a store would overwrite; choose another")
+        if is_new and not store.use_lock.exists():
+            store._refuse_to_overwrite(folders)
         store.folder.mkdir(parents=True, exist_ok=True)
         if is_new:
             store.use_lock.touch()
@@ -129,6 +135,37 @@ class Store:
         for each in folders:
             each.mkdir(exist_ok=True)
         return store
+
+    def _refuse_to_overwrite(self, folders: Sequence[Path]) -> None:
+        files = (self.observations, self._inference, self._archives, self._generation)
+        others = (snapshots.CURRENT, "built", "step_cache")
+        for path in (*folders, *files, *(self.folder / name for name in others)):
+            if path.exists() or path.is_symlink():
+                raise StoreError(
+                    f"a store would overwrite {path}; move it away, or choose another folder"
+                )
+
+    @property
+    def identity(self) -> str:
+        """A random name that stays the same for the store's whole life."""
+        with hold_alone(self._counter_lock, wait=True):
+            content = json.loads(self._format.read_bytes())
+            if "id" not in content:
+                content["id"] = fresh_name()
+                write_whole(self._format, json.dumps(content).encode())
+        return str(content["id"])
+
+    def take_generation(self, ledger: Ledger) -> int:
+        """A number above all that were taken before, by any process.
+
+        Take it after listing the files and before reading them. A file is refused if it changes
+        between the two, so the higher generation never has the older content.
+        """
+        with hold_alone(self._counter_lock, wait=True):
+            last = int(self._generation.read_bytes()) if self._generation.exists() else 0
+            taken = max([last, *(each.latest.generation for each in ledger.states.values())]) + 1
+            write_whole(self._generation, str(taken).encode())
+        return taken
 
     def in_use(self) -> IO[bytes]:
         """While this is open, no segment or scratch file is cleaned up. Any number can hold it."""
@@ -152,8 +189,29 @@ class Store:
 
     def read_ledger(self) -> Ledger:
         """For a caller that keeps the clean-up out by itself."""
+        snapshot = self.snapshot()
         found = {folder.name: read_segment(folder) for folder in self.segments.glob("*")}
-        return Ledger(self.segments, {name: segment for name, segment in found.items() if segment})
+        ledger = Ledger(self.segments, {name: each for name, each in found.items() if each})
+        if snapshot:
+            self._refuse_losses(snapshot, ledger)
+        return ledger
+
+    def _refuse_losses(self, snapshot: Snapshot, ledger: Ledger) -> None:
+        """A segment with no receipts looks unfinished, and its rows would be dropped."""
+        manifest = manifest_of(snapshot)
+        lost = [
+            *(
+                self.segments / name / RECEIPTS
+                for name in {*manifest.segments} - {*ledger.segments}
+            ),
+            *(f"the receipt of {key}" for key in manifest.trees.keys() - ledger.states.keys()),
+        ]
+        if lost:
+            raise StoreError(
+                f"the store is damaged: {lost[0]} is missing. Nothing was deleted. Restore "
+                f"{self.segments} from a backup, or remove the link "
+                f"{self.folder / snapshots.CURRENT} to carry on with the files that are left"
+            )
 
     @contextmanager
     def new_segment(self) -> Iterator[SegmentWriter]:
