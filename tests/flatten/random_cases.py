@@ -52,8 +52,13 @@ def _field(random):
     attribute = random.choice(["@k", "@n", "@p:k"])
     paths = [_steps(random), _steps(random), f"{_steps(random)}/{attribute}", attribute, ".", None]
     paths.append("name()")
-    kind = random.choice([{}, {}, {"trim": False}, {"type": "int"}, {"type": "xml"}])
-    return {"path": random.choices(paths, [3, 3, 3, 2, 1, 1, 1])[0], **kind}
+    kind = random.choice(
+        [{}, {}, {"trim": False}, {"trim": True}, {"type": "int"}, {"type": "xml"}]
+    )
+    path = random.choices(paths, [3, 3, 3, 2, 1, 1, 1])[0]
+    if path not in (None, "name()") and random.random() < 0.3:
+        kind |= {"default": 7, "default_as": random.choice([None, "xsd"])}
+    return {"path": path, **kind}
 
 
 def _wildcard(random):
@@ -61,7 +66,7 @@ def _wildcard(random):
 
 
 def _steps(random):
-    conditions = ["[@k='1']", "[b='1']", "[a/@k='1']", "[.='1']", "[a/b='x']"]
+    conditions = ["[@k='1']", "[b='1']", "[a/@k='1']", "[.='1']", "[a/b='x']", "[.=' 1 ']"]
     return "/".join(
         random.choice(["a", "b", "c", "a", "b", "p:a"])
         + (random.choice(conditions) if random.random() < 0.2 else "")
@@ -93,6 +98,8 @@ def _element(random, depth):
         tag += f' {attribute}="{random.choice(VALUES)}"'
     if random.random() < 0.1:
         tag += f' xsi:nil="{random.choice(["true", " 1 ", "false"])}"'
+    if random.random() < 0.15:
+        tag += f' xml:space="{random.choice(["preserve", "preserve", "default"])}"'
     if depth and random.random() < 0.6:
         return f"<{tag}>{_content(random, depth, random.randint(1, 4))}</{name}>"
     return f"<{tag}>{random.choice(TEXTS if random.random() < 0.7 else BLANKS)}</{name}>"

@@ -117,7 +117,13 @@ class _Amender:
                 if name in change.cleared:
                     self._clear(element)
                 else:
+                    self._set_kind(element, name)
                     element.append(self._draft.node(layout.TEXT + name))
+
+    def _set_kind(self, element: Element, name: str) -> None:
+        if self._is_json:
+            kind = _JSON_KINDS.get(self._ways.cells[name][1], json_elements.STRING)
+            element.set(json_elements.KIND, kind)
 
     def _clear(self, element: Element) -> None:
         if self._is_json:
@@ -136,8 +142,7 @@ class _Amender:
             element.set(attribute_tag(route.attribute), token)
             return
         element.attrib.pop(XSI_NIL, "")
-        if self._is_json:
-            element.set(json_elements.KIND, _JSON_KINDS.get(kind, json_elements.STRING))
+        self._set_kind(element, name)
         is_markup = kind == "xml" and not self._is_json
         if not len(element):
             element.text = None

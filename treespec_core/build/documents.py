@@ -123,11 +123,14 @@ class DocumentWriter:
         if echoes and self._is_edited:
             self._check_shown_elsewhere(row, echoes)
         cleared = {index for index in template.marked - echoes if cells[index] is None}
+        no_longer_default = {index for index, kind in changed.items() if kind == layout.DEFAULT}
         wanted = (writer.in_new_rows if is_new else writer.required) - template.marked
+        wanted |= no_longer_default
+        rewritten = changed.keys() - echoes - cleared - no_longer_default
         unplaced = {member for member, slot in runs if slot == ADDED_SLOT}
         change = Amendment(
             cleared=frozenset(writer.names[index] for index in cleared),
-            rewritten=frozenset(writer.names[index] for index in changed.keys() - echoes - cleared),
+            rewritten=frozenset(writer.names[index] for index in rewritten),
             added_cells=tuple(writer.names[i] for i in sorted(wanted) if cells[i] is not None),
             added_members=tuple(
                 each.member for each in writer.table.down if each.member in unplaced

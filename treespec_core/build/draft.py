@@ -66,7 +66,10 @@ class Draft:
 
     def find(self, parent: Element, match: Match) -> Element | None:
         fitting = (each for each in parent.iterchildren(etree.Element) if match.fits(str(each.tag)))
-        return next((e for e in fitting if all(holds(e, *each) for each in match.conditions)), None)
+        return next((each for each in fitting if self._meets(each, match)), None)
+
+    def _meets(self, element: Element, match: Match) -> bool:
+        return all(holds(element, *each, self._is_json) for each in match.conditions)
 
     def create(self, parent: Element, match: Match, index: int, is_leaf: bool) -> Element:
         """An element that passes the match, conditions included."""

@@ -17,14 +17,14 @@ class Template:
         self.runs: list[tuple[int, tuple[str, int]]] = []
         """The piece that it replaces, and the member and slot of its rows."""
         self.digests: list[tuple[int, str, str]] = []
-        """For cells that the layout itself spells out: the index, digest and kind of mark."""
+        """For cells that are not written as they stand: the index, digest and kind of mark."""
         for at in range(1, len(self.pieces), 2):
             kind, detail = self.pieces[at][0], self.pieces[at][1:]
             self.pieces[at] = ""
             if kind == layout.RUN:
                 slot, _, member = detail.partition(":")
                 self.runs.append((at, (member, int(slot))))
-            elif kind in (layout.INLINE, layout.ECHO):
+            elif kind in (layout.INLINE, layout.ECHO, layout.DEFAULT):
                 digest, name = detail[: layout.DIGEST_LENGTH], detail[layout.DIGEST_LENGTH :]
                 if name in indexes:
                     self.digests.append((indexes[name], digest, kind))

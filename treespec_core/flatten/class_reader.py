@@ -11,21 +11,28 @@ from typing import Any, NamedTuple, TypeVar
 from lxml import etree
 
 from treespec_core.errors import SourceError, TreespecError
-from treespec_core.flatten.elements import all_text, has_no_value, has_own_text, line_of
+from treespec_core.flatten.elements import (
+    has_no_value,
+    has_own_text,
+    has_own_value,
+    line_of,
+    plain_text,
+    typed_text,
+)
 from treespec_core.flatten.streaming import Element, whole_document
 from treespec_core.flatten.xml_reader import MAX_DEPTH, html_page, too_deep
 from treespec_core.sources.opening import Opener
 from treespec_core.sources.storage import local_file
 from treespec_core.spec.class_values import from_text
-from treespec_core.spec.classes import ClassField, class_fields, instantiate
+from treespec_core.spec.classes import ClassField, class_fields, instantiate, type_name
 from treespec_core.spec.json_elements import KIND, NULL_MEMBER, OBJECT, member_name, unescape_text
 from treespec_core.spec.layout import BLANK
-from treespec_core.spec.routes import XSI, folded, split_tag
+from treespec_core.spec.plan import PLUMBING
+from treespec_core.spec.routes import folded, split_tag
 
 T = TypeVar("T")
 
 OWN_TEXT = "text()"
-_PLUMBING = {f"{{{XSI}}}{name}" for name in ("nil", "schemaLocation", "noNamespaceSchemaLocation")}
 
 
 def parse_xml(path: str | PathLike[str], root_class: type[T]) -> T:
@@ -127,7 +134,7 @@ class ClassReader:
         children = map(Place, element.iterchildren(etree.Element))
         if self.is_json:
             return [child for child in children if child.element.get(KIND) != NULL_MEMBER]
-        attributes = (Place(element, tag) for tag in element.attrib if tag not in _PLUMBING)
+        attributes = (Place(element, tag) for tag in element.attrib if tag not in PLUMBING)
         return [*children, *attributes]
 
     def _named(self, places: Iterable[Place], names: Iterable[str]) -> list[Place]:
@@ -153,7 +160,7 @@ class ClassReader:
         if field.is_nested or field.container is dict:
             return []
         own_names = ("value", "text", folded(self.name(Place(parent))))
-        takes_text = folded(field.name) in own_names and has_own_text(parent)
+        takes_text = folded(field.name) in own_names and has_own_value(parent, self.is_json)
         return self._named(parts, [field.name]) or ([Place(parent, OWN_TEXT)] if takes_text else [])
 
     def _items(self, named: Place, field: ClassField) -> list[Place]:
@@ -191,23 +198,31 @@ class ClassReader:
             raise too_deep(self.line(place))
         self.taken.add(place)
         if part and part != OWN_TEXT:
-            return self._scalar(element.get(part, ""), place, field, trail)
+            return self._scalar(element.get(part, "").strip(BLANK), place, field, trail)
         is_null = has_no_value(element, self.is_json) and element.get(KIND) != OBJECT
-        if is_null and not (field.is_nested and self._parts(element)):
+        is_typed = type_name(field.kind) != "string"
+        is_misfit = self.is_json and is_typed and len(element) > 0
+        if is_null and not is_misfit and not (field.is_nested and self._parts(element)):
             return None
         if field.is_nested:
             return self.instance(element, field.kind, trail)
-        is_open = field.kind is object and self._parts(element) and not has_own_text(element)
+        is_open = (
+            field.kind is object
+            and self._parts(element)
+            and not has_own_value(element, self.is_json)
+        )
         if is_open or issubclass(field.kind, Mapping):
             return self._mapping(element, replace(field, kind=object), trail)
-        if has_no_value(element, self.is_json):
+        if has_no_value(element, self.is_json) and not is_misfit:
             return None
         self.taken.add(Place(element, OWN_TEXT))
-        text = all_text(element)
+        text = (typed_text if is_typed else plain_text)(element, self.is_json)
         return self._scalar(unescape_text(text) if self.is_json else text, place, field, trail)
 
     def _scalar(self, text: str, place: Place, field: ClassField, trail: Trail) -> Any:
-        text = text.strip(BLANK)
+        is_text = field.kind is object or issubclass(field.kind, str)
+        if not is_text or (field.choices and text not in field.choices):
+            text = text.strip(BLANK)
         try:
             return from_text(text, field, self._timezone)
         except ValueError:

@@ -9,10 +9,11 @@ from treespec_core.flatten.streaming import Element
 from treespec_core.flatten.xml_reader import html_page
 from treespec_core.spec import json_elements
 from treespec_core.spec.layout import BLANK
-from treespec_core.spec.plan import XSI_NIL, Plan
-from treespec_core.spec.routes import Match, Route, split_tag
+from treespec_core.spec.plan import XSI_NIL, Column, Plan
+from treespec_core.spec.routes import XML, Match, Route, split_tag
 
 _LAST_SHORT_LINE = 65535
+_XML_SPACE = f"{{{XML}}}space"
 _XSD_ROOT = "{http://www.w3.org/2001/XMLSchema}schema"
 
 
@@ -37,6 +38,76 @@ def all_text(element: Element) -> str:
     return etree.tostring(element, method="text", encoding="unicode", with_tail=False)
 
 
+def is_preserved(element: Element) -> bool:
+    """Whether the nearest xml:space on or above the element says to preserve whitespace."""
+    spaces = (_space_of(each) for each in (element, *element.iterancestors()))
+    return next((space for space in spaces if space is not None), False)
+
+
+def _space_of(element: Element) -> bool | None:
+    return {"preserve": True, "default": False}.get(element.get(_XML_SPACE, "").strip(BLANK))
+
+
+def plain_text(element: Element, is_json: bool) -> str:
+    """Returns all its text, without the whitespace at either end that XML does not preserve."""
+    if is_json:
+        return all_text(element)
+    runs = list(_runs_of_text(element, is_preserved(element)))
+    for order, strip in ((range(len(runs)), str.lstrip), (range(len(runs))[::-1], str.rstrip)):
+        for at in order:
+            text, is_kept = runs[at]
+            runs[at] = (text if is_kept else strip(text, BLANK), is_kept)
+            if runs[at][0]:
+                break
+    return "".join(text for text, _ in runs)
+
+
+def typed_text(element: Element, is_json: bool) -> str:
+    """Returns the text to read a number, a date or a bool from.
+
+    Several texts, or a JSON object or array, give one that fits no type and so is rejected.
+    """
+    if is_json and len(element):
+        return "[...]" if element.get(json_elements.KIND) == json_elements.ARRAY else "{...}"
+    texts = (text.strip(BLANK) for text, _ in _runs_of_text(element, False))
+    return " | ".join(filter(None, texts))
+
+
+def _runs_of_text(element: Element, preserves: bool) -> Iterator[tuple[str, bool]]:
+    """Yields the text between each tag and the next, and whether xml:space preserves it."""
+    text = element.text or ""
+    for child in element:
+        if is_element(child):
+            yield text, preserves
+            space = _space_of(child)
+            yield from _runs_of_text(child, preserves if space is None else space)
+            text = ""
+        text += child.tail or ""
+    yield text, preserves
+
+
+def inline_text(element: Element, column: Column, is_json: bool) -> str:
+    """Returns the column's cell for an element that may hold more than text."""
+    if column.is_typed:
+        return typed_text(element, is_json)
+    if column.obeys_xml_space:
+        return plain_text(element, is_json)
+    return column.value_of(all_text(element))
+
+
+def is_empty(element: Element) -> bool:
+    """Whether it holds nothing but comments and processing instructions."""
+    return not any(map(is_element, element)) and not all_text(element)
+
+
+def has_own_value(element: Element, is_json: bool) -> bool:
+    """Whether it has text of its own, counting blanks that are data."""
+    if is_json:
+        return not has_no_value(element, is_json)
+    is_leaf = bool(element.text) and not len(element)
+    return has_own_text(element) or (is_leaf and is_preserved(element))
+
+
 def has_own_text(element: Element) -> bool:
     texts = (element.text, *(child.tail for child in element))
     return any(text and text.strip(BLANK) for text in texts)
@@ -49,20 +120,22 @@ def has_no_value(element: Element, is_json: bool) -> bool:
     return is_nil and not all_text(element).strip(BLANK)
 
 
-def holds(element: Element, route: Route, value: str) -> bool:
+def holds(element: Element, route: Route, value: str, is_json: bool) -> bool:
     """Whether some value at the end of the route equals `value`."""
-    return any(text.strip(BLANK) == value for text in _values(element, route.elements, route))
+    return value in _values(element, route.elements, route, is_json)
 
 
-def _values(element: Element, steps: tuple[Match, ...], route: Route) -> Iterator[str]:
+def _values(
+    element: Element, steps: tuple[Match, ...], route: Route, is_json: bool
+) -> Iterator[str]:
     if steps:
         for child in element.iterchildren(etree.Element):
             if steps[0].fits(str(child.tag)):
-                yield from _values(child, steps[1:], route)
+                yield from _values(child, steps[1:], route, is_json)
     elif route.attribute:
-        yield from (text for tag, text in element.items() if route.attribute.fits(tag))
+        yield from (text.strip(BLANK) for tag, text in element.items() if route.attribute.fits(tag))
     else:
-        yield all_text(element)
+        yield plain_text(element, is_json)
 
 
 def check_root(root: Element, plan: Plan) -> None:

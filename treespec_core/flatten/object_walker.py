@@ -9,6 +9,7 @@ from treespec_core.flatten.python_values import as_text, members_of
 from treespec_core.flatten.xml_reader import MAX_DEPTH, too_deep
 from treespec_core.spec.classes import holds_items
 from treespec_core.spec.hooks import HookRegistry, Row, run_hooks
+from treespec_core.spec.models import FieldSpec
 from treespec_core.spec.paths import OWN_NAME, Path, Step, parse_path, quote_step
 from treespec_core.spec.schema import Link, Schema, Table
 
@@ -80,11 +81,32 @@ def _own_values(item: Any, table: Table) -> Row:
     members = members_of(item)
     if not table.is_open:
         found = {name: _find(item, name, field.path or ".") for name, field in table.fields.items()}
-        return {name: each[0] if len(each) == 1 else each or None for name, each in found.items()}
+        values = {name: each[0] if len(each) == 1 else each or None for name, each in found.items()}
+        for name, field in table.fields.items():
+            if field.default is not None and _takes_default(item, name, field, values[name]):
+                values[name] = field.default
+        return values
     if members is None:
         return {"value": item}
     children = {link.member for link in table.down} | {link.path for link in table.down}
     return {name: value for name, value in members.items() if name not in children}
+
+
+def _takes_default(item: Any, name: str, field: FieldSpec, value: Any) -> bool:
+    """None is an explicit null in a dict, but in a dataclass it is how a value is absent."""
+    steps = parse_path(field.path or ".")
+    if field.default_as and not any(step.is_attribute for step in steps):
+        return bool(value == "")
+    if value is not None or not steps or _is_null(item, name):
+        return False
+    holders, last = list(_follow(item, steps[:-1])), steps[-1]
+    names = [f"@{last.name}", last.name] if last.is_attribute else [last.name]
+    is_null = any(_is_null(holder, each) for holder in holders for each in names)
+    return not is_null and (bool(holders) or not field.default_as)
+
+
+def _is_null(item: Any, name: str) -> bool:
+    return isinstance(item, Mapping) and name in item and item[name] is None
 
 
 def _find(item: Any, name: str, path: str) -> list[Any]:

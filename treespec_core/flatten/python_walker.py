@@ -98,7 +98,8 @@ class PythonWalker:
 
     def _move(self, parent: _Frame, element: Element) -> Move | None:
         choice = parent.state.choice(str(element.tag))
-        return choice.move(tuple(elements.holds(element, *each) for each in choice.conditions))
+        holding = (elements.holds(element, *each, self._is_json) for each in choice.conditions)
+        return choice.move(tuple(holding))
 
     def _children(self, frame: _Frame, children: Iterable[Element]) -> None:
         for child in children:
@@ -234,35 +235,56 @@ class PythonWalker:
             # lxml does not say which prefix an attribute had, so take the nearest that fits.
             bindings = {**(frame.namespaces or {}), "xml": XML}.items()
             name = next(f"{prefix}:{name}" for prefix, bound in bindings if prefix and bound == uri)
-        owner = self._fill(frame, empty, text)
-        frame.out.append(f' {name}="{_slotted(text, owner, layout.ATTRIBUTE, escape_attribute)}"')
+        owner = self._fill(frame, {column: column.value_of(text) for column in empty})
+        value = _slotted(text, frame.row, owner, layout.ATTRIBUTE, escape_attribute)
+        frame.out.append(f' {name}="{value}"')
 
     @staticmethod
-    def _fill(frame: _Frame, columns: Iterable[Column], text: str) -> Column | None:
+    def _fill(frame: _Frame, cells: dict[Column, str]) -> Column | None:
         """Returns the column that stands for the text in the layout. The others echo it."""
         owner = None
-        for column in columns:
-            frame.row.cells[column] = (text.strip(BLANK) if column.trim else text, frame.line)
+        for column, cell in cells.items():
+            frame.row.cells[column] = (cell, frame.line)
             if column.is_probe:
                 continue
             if owner is None and not frame.is_echo:
                 owner = column
             else:
-                frame.row.echoes.append(column)
+                frame.row.unwritten.append((layout.ECHO, column))
         return owner
+
+    def _fill_from(self, frame: _Frame, columns: list[Column], element: Element) -> Column | None:
+        cells = {each: elements.inline_text(element, each, self._is_json) for each in columns}
+        return self._fill(frame, cells)
+
+    @staticmethod
+    def _fill_default(frame: _Frame, column: Column) -> None:
+        frame.row.cells[column] = (column.default, frame.line)
+        frame.row.unwritten.append((layout.DEFAULT, column))
+
+    def _default_if_empty(
+        self, frame: _Frame, element: Element, columns: list[Column]
+    ) -> list[Column]:
+        """Returns the columns that are still to be filled."""
+        frame.row.found.update(frame.state.texts)
+        for column in columns:
+            if column.default_for == "empty element" and elements.is_empty(element):
+                self._fill_default(frame, column)
+        return [column for column in columns if column not in frame.row.cells]
 
     def _content(self, frame: _Frame, element: Element) -> None:
         columns = self._text_columns(frame, element)
         frame.is_quiet |= bool(columns) or frame.state.is_text_spoken_for
+        if frame.state.texts_have_defaults:
+            columns = self._default_if_empty(frame, element, columns)
         if any(column.is_markup for column in columns):
             self._markup(frame, element, columns)
             return
+        owner = self._fill_from(frame, columns, element)
         if columns and len(element) == 0:
             text = element.text or ""
-            owner = self._fill(frame, columns, text)
-            frame.out.append(_slotted(text, owner, layout.TEXT, escape_text))
+            frame.out.append(_slotted(text, frame.row, owner, layout.TEXT, escape_text))
             return
-        owner = self._fill(frame, columns, elements.all_text(element)) if columns else None
         if owner:
             cell = frame.row.cells[owner][0]
             frame.out.append(mark(layout.INLINE, layout.digest(cell) + owner.name))
@@ -277,9 +299,12 @@ class PythonWalker:
     def _text_columns(self, frame: _Frame, element: Element) -> list[Column]:
         state = frame.state
         columns = [column for column in state.texts if column not in frame.row.cells]
-        if not columns or elements.has_no_value(element, self._is_json):
+        if not columns:
             return []
-        has_text = elements.has_own_text(element)
+        if elements.has_no_value(element, self._is_json):
+            is_misfit = self._is_json and len(element) and not (state.leads_on or frame.is_echo)
+            return [column for column in columns if is_misfit and column.is_typed]
+        has_text = elements.has_own_value(element, self._is_json)
         tags = [str(child.tag) for child in element if elements.is_element(child)]
         if not has_text and any(state.is_open or state.choice(tag).candidates for tag in tags):
             return [column for column in columns if column.is_markup]
@@ -290,15 +315,15 @@ class PythonWalker:
         aside = replace(frame, out=[], is_echo=True)
         if frame.state.leads_on:
             self._children(aside, element)
-        plain = [column for column in columns if not column.is_markup]
-        self._fill(aside, plain, elements.all_text(element))
+        self._fill_from(aside, [column for column in columns if not column.is_markup], element)
 
         copy = replace(frame, state=self._plan.verbatim.state, out=[], pending=element.text or "")
         self._children(copy, element)
         self._write_pending(copy)
-        markup = "".join(copy.out)
-        owner = self._fill(frame, [each for each in columns if each.is_markup], markup)
-        frame.out.append(_slotted(markup, owner, layout.MARKUP, str))
+        markup = "".join(copy.out).replace(layout.DTD_DEFAULTS_MARKUP, "")
+        is_preserved = elements.is_preserved(element)
+        cells = {each: each.value_of(markup, is_preserved) for each in columns if each.is_markup}
+        frame.out.append(_slotted(markup, frame.row, self._fill(frame, cells), layout.MARKUP, str))
 
     def _write_prose(self, frame: _Frame) -> None:
         """Writes the pending text unless it is only whitespace."""
@@ -317,17 +342,23 @@ class PythonWalker:
             frame.out[-1] = "/>"
         else:
             frame.out.append(f"</{frame.name}>")
+        for column in frame.state.defaults:
+            is_settled = column in frame.row.cells or column in frame.row.found
+            if not is_settled and not self._is_null_member(element):
+                self._fill_default(frame, column)
         if frame.opening:
             if not frame.opening.link and not self._is_json:
                 frame.out.append(elements.epilog(element))
             self._buffer.add(frame.row, frame.opening, self._file)
 
 
-def _slotted(text: str, owner: Column | None, kind: str, escape: Callable[[str], str]) -> str:
+def _slotted(
+    text: str, row: Row, owner: Column | None, kind: str, escape: Callable[[str], str]
+) -> str:
     """The text as markup, with a mark in place of the part that went into a cell."""
     if owner is None:
         return escape(text)
-    if not owner.trim:
+    if row.cells[owner][0] == text:
         return mark(kind, owner.name)
     before = text[: len(text) - len(text.lstrip(BLANK))]
     after = text[max(len(before), len(text.rstrip(BLANK))) :]

@@ -67,7 +67,10 @@ class Row:
     scope: str = ""
     layout: list[str] = field(default_factory=list)
     cells: dict[Column, tuple[str, int | None]] = field(default_factory=dict)
-    echoes: list[Column] = field(default_factory=list)
+    unwritten: list[tuple[str, Column]] = field(default_factory=list)
+    """The cells that have no place in the markup, each after its kind of mark."""
+    found: set[Column] = field(default_factory=set)
+    """The columns whose path has led to an element, even if that gave them no value."""
     opened: set[Opening] = field(default_factory=set)
     runs: int = 0
     last_run: tuple[Opening, int] | None = None
@@ -89,9 +92,9 @@ class RowBuffer:
         self._cells: dict[str, list[dict[Column, tuple[str, int | None]]]] = {}
 
     def add(self, row: Row, opening: Opening, file: str) -> None:
-        for column in row.echoes:
+        for kind, column in row.unwritten:
             detail = layout.digest(row.cells[column][0]) + column.name
-            row.layout.append(layout.mark(layout.ECHO, detail))
+            row.layout.append(layout.mark(kind, detail))
         table = opening.table.table.name
         place = (opening.index, row.id, row.parent_id, file, row.line, row.slot)
         self._rows.setdefault(table, []).append((*place, row.scope, "".join(row.layout)))

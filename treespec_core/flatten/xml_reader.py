@@ -21,6 +21,7 @@ _IN_ENTITY = {code: f"&#{code};" for code in b'%"&'}
 _OPTIONS: dict[str, Any] = {
     "huge_tree": True,
     "resolve_entities": "internal",
+    "attribute_defaults": True,
     "no_network": True,
     "collect_ids": False,
 }

@@ -18,8 +18,15 @@ INLINE = "M"
 INLINE_END = "Z"
 ECHO = "E"
 """A cell whose text is written by another cell or row. A digest and the name follow."""
+DEFAULT = "D"
+"""A cell that holds its field's default, which is not written. A digest and the name follow."""
 RUN = "R"
 """Neighbouring child rows of one member: their `_slot`, a colon, and the member."""
+
+DTD_DEFAULTS = "treespec-defaults"
+"""An attribute with the prefix `xml`. Those after it in a tag were supplied by a DTD."""
+DTD_DEFAULTS_MARKUP = f' xml:{DTD_DEFAULTS}="&#9;"'
+"""Escaped text never holds that character reference, so it cannot be taken for this."""
 
 ECHO_SLOT = -1
 """The `_slot` of a row whose element is written by another row."""

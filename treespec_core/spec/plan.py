@@ -5,17 +5,26 @@ worked out when first met and then remembered, so a walker pays one look-up for 
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from treespec_core.spec.discovered import OWN_TEXT, discovered_path
-from treespec_core.spec.json_elements import ITEM
-from treespec_core.spec.routes import XSI, Format, Match, Route, Routes, split_tag
+from treespec_core.spec.json_elements import ITEM, escape_text
+from treespec_core.spec.layout import BLANK, DTD_DEFAULTS
+from treespec_core.spec.models import FieldSpec
+from treespec_core.spec.paths import parse_path
+from treespec_core.spec.routes import XML, XSI, Format, Match, Route, Routes, split_tag
 from treespec_core.spec.schema import Link, Schema, Table
 from treespec_core.spec.value_types import is_typed
 
 PROBE_PREFIX = "_probe:"
 XSI_NIL = f"{{{XSI}}}nil"
-_PLUMBING = {XSI_NIL, f"{{{XSI}}}schemaLocation", f"{{{XSI}}}noNamespaceSchemaLocation"}
+PLUMBING = {
+    XSI_NIL,
+    f"{{{XSI}}}schemaLocation",
+    f"{{{XSI}}}noNamespaceSchemaLocation",
+    f"{{{XML}}}{DTD_DEFAULTS}",
+}
+"""Attributes that are not data: never unmapped, and no column of an open node."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,24 +32,35 @@ class Column:
     index: int
     name: str
     trim: bool = True
+    obeys_xml_space: bool = False
+    """It does not trim what xml:space preserves."""
     is_typed: bool = False
     is_markup: bool = False
     is_discovered: bool = False
     is_probe: bool = False
     """Reads a value for a source column, and leaves it in the layout."""
+    default: str = ""
+    default_for: Literal["nothing found", "empty element", "missing attribute"] | None = None
+
+    def value_of(self, text: str, is_preserved: bool = False) -> str:
+        is_kept = not self.trim or (is_preserved and self.obeys_xml_space)
+        return text if is_kept else text.strip(BLANK)
 
 
 @dataclass(eq=False)
 class TablePlan:
     index: int
     table: Table
+    is_json: bool
     columns: list[Column] = field(default_factory=list)
     starts: list["Position"] = field(default_factory=list)
     name_columns: list[Column] = field(default_factory=list)
     _discovered: dict[str, Column] = field(default_factory=dict)
 
-    def add_column(self, name: str, **traits: bool) -> Column:
-        self.columns.append(Column(len(self.columns), name, **traits))
+    def add_column(self, name: str, trim: bool | None = None, **traits: Any) -> Column:
+        if trim is None:
+            trim = traits["obeys_xml_space"] = not self.is_json
+        self.columns.append(Column(len(self.columns), name, trim, **traits))
         return self.columns[-1]
 
     def discover(self, path: str) -> Column:
@@ -75,6 +95,15 @@ class Position(NamedTuple):
     @property
     def is_by_wildcard(self) -> bool:
         return self.has_arrived and isinstance(self.target, Opening) and self.target.is_wildcard
+
+    @property
+    def decides_default(self) -> bool:
+        """Whether the column takes its default if this element ends and has not supplied it."""
+        case = self.target.default_for if isinstance(self.target, Column) else None
+        if case == "missing attribute":
+            # In JSON, an attribute is one more step.
+            return self.depth == len(self.route.elements) - (self.route.attribute is None)
+        return case == "nothing found" and self.depth == 0
 
     @property
     def outranks_wildcard(self) -> bool:
@@ -135,6 +164,8 @@ class State:
 
         ends = [position.target for position in self._here if not position.route.attribute]
         self.texts = _columns(ends)
+        self.defaults = _columns([each.target for each in positions if each.decides_default])
+        self.texts_have_defaults = any(column.default_for for column in self.texts)
         self.is_text_spoken_for = None in ends
         self.is_open = place is not None
         self.leads_on = bool(self._ahead)
@@ -168,7 +199,7 @@ class State:
                 for position in self._here
                 if position.route.attribute and position.route.attribute.fits(tag)
             ]
-            if tag in _PLUMBING:
+            if tag in PLUMBING:
                 targets.append(None)
             elif self._place:
                 targets.insert(0, self._table.discover(discovered_path(self._place[0], f"@{tag}")))
@@ -215,7 +246,7 @@ class Plan:
         self.is_json = format == "json"
         self.on_unmapped = schema.spec.meta.unmapped
         self.tables = {
-            name: TablePlan(index, table)
+            name: TablePlan(index, table, self.is_json)
             for index, (name, table) in enumerate(schema.tables.items())
         }
         self._states: dict[object, State] = {}
@@ -230,9 +261,13 @@ class Plan:
     def _compile(self, plan: TablePlan, routes: Routes) -> None:
         table = plan.table
         for name, spec in table.fields.items():
-            is_markup = spec.type == "xml" and not self.is_json
-            trim = spec.trim is not False and name not in table.name_fields
-            column = plan.add_column(name, trim=trim, is_typed=is_typed(spec), is_markup=is_markup)
+            column = plan.add_column(
+                name,
+                trim=name not in table.name_fields and (is_typed(spec) or spec.trim),
+                is_typed=is_typed(spec),
+                is_markup=spec.type == "xml" and not self.is_json,
+                **self._default_of(spec),
+            )
             if name in table.name_fields:
                 plan.name_columns.append(column)
             plan.starts += [Position(route, column) for route in routes.to_field(table, name)]
@@ -247,6 +282,15 @@ class Plan:
                 ]
         witnesses = (way for position in plan.starts for way in position.route.witnesses())
         plan.starts += [Position(way, None) for way in dict.fromkeys(witnesses)]
+
+    def _default_of(self, spec: FieldSpec) -> dict[str, str]:
+        if spec.default is None:
+            return {}
+        text, case = spec.default.strip(BLANK) if is_typed(spec) else spec.default, "nothing found"
+        if spec.default_as == "xsd":
+            is_attribute = any(step.is_attribute for step in parse_path(spec.path or "."))
+            case = "missing attribute" if is_attribute else "empty element"
+        return {"default": escape_text(text) if self.is_json else text, "default_for": case}
 
     def root(self, tag: str) -> Move:
         """The move for a document's outermost element. In JSON that is a list of the roots."""

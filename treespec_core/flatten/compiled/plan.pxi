@@ -9,6 +9,9 @@ cdef class Column:
     cdef Py_ssize_t index
     cdef str name
     cdef bint trim, is_typed, is_markup, is_discovered, is_probe
+    cdef bint obeys_xml_space, has_default_if_empty
+    cdef object planned
+    cdef bytes default, default_mark
     cdef tuple marks  # by Escaping
 
     def __init__(self, column):
@@ -17,9 +20,14 @@ cdef class Column:
         self.is_discovered, self.is_probe = column.is_discovered, column.is_probe
         kinds = (layout.MARKUP, layout.TEXT, layout.ATTRIBUTE)
         self.marks = tuple([layout.mark(kind, column.name).encode() for kind in kinds])
+        self.planned, self.obeys_xml_space = column, column.obeys_xml_space
+        self.has_default_if_empty = column.default_for == "empty element"
+        if column.default_for:
+            self.default = column.default.encode()
+            self.default_mark = digest_mark(layout.DEFAULT, bytes_text(self.default), self)
 
-    cdef inline Text value_of(self, Text text) noexcept:
-        return trimmed(text) if self.trim else text
+    cdef inline Text value_of(self, Text text, bint is_preserved) noexcept:
+        return text if not self.trim or (is_preserved and self.obeys_xml_space) else trimmed(text)
 
 
 @cython.final
@@ -88,7 +96,7 @@ cdef class Condition:
         self.value = value.encode()
 
     cdef bint accepts(self, Text text) noexcept:
-        return are_equal(trimmed(text), bytes_text(self.value))
+        return are_equal(text, bytes_text(self.value))
 
 
 @cython.final
@@ -122,13 +130,15 @@ cdef class Choice:
 cdef class State:
     cdef object state
     cdef dict states, choices, copies, attributes
-    cdef tuple texts
+    cdef tuple texts, defaults
+    cdef bint texts_have_defaults
     cdef bint is_text_spoken_for, is_open, leads_on, can_stream, discovers_blanks, is_single_value
 
     def __init__(self, state, dict states):
         self.state, self.states = state, states
         self.choices, self.copies, self.attributes = {}, {}, {}
-        self.texts = copied_columns(state.texts)
+        self.texts, self.defaults = copied_columns(state.texts), copied_columns(state.defaults)
+        self.texts_have_defaults = state.texts_have_defaults
         self.is_text_spoken_for, self.is_open = state.is_text_spoken_for, state.is_open
         self.leads_on, self.can_stream = state.leads_on, state.can_stream
         self.discovers_blanks, self.is_single_value = state.discovers_blanks, state.is_single_value

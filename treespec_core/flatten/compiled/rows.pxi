@@ -20,20 +20,21 @@ cdef bytes digest_mark(str kind, Text text, Column column):
 cdef class Row:
     cdef int64_t id, parent_id, line, slot
     cdef bytes scope
-    cdef Buffer layout, echoes
+    cdef Buffer layout, unwritten
     cdef Buffer cells, texts
-    cdef Buffer filled, opened  # a bit for each column, and for each link
+    cdef Buffer filled, found  # a bit for each column
+    cdef Buffer opened  # a bit for each link
     cdef Py_ssize_t runs, last_run_link, last_run_end
 
     def __cinit__(self):
-        self.layout, self.echoes = new_buffer(), new_buffer()
+        self.layout, self.unwritten = new_buffer(), new_buffer()
         self.cells, self.texts = new_buffer(), new_buffer()
-        self.filled, self.opened = new_buffer(), new_buffer()
+        self.filled, self.found, self.opened = new_buffer(), new_buffer(), new_buffer()
 
     cdef void clear(self) noexcept:
         self.id = self.parent_id = self.line = self.slot = NO_NUMBER
-        self.layout.size = self.echoes.size = self.cells.size = self.texts.size = 0
-        self.filled.size = self.opened.size = self.runs = self.last_run_end = 0
+        self.layout.size = self.unwritten.size = self.cells.size = self.texts.size = 0
+        self.filled.size = self.found.size = self.opened.size = self.runs = self.last_run_end = 0
 
     cdef inline bint has(self, Column column) noexcept:
         return self.filled.has_bit(column.index)
@@ -51,20 +52,16 @@ cdef class Row:
         self.texts.write(value)
         self.filled.set_bit(column.index)
 
-    cdef Column fill(self, tuple columns, Text text, int64_t line, bint is_echo):
-        """Returns the column that stands for the text in the layout. The others echo it."""
-        cdef Column column, owner = None
-        cdef Text value
-        for column in columns:
-            value = column.value_of(text)
-            self.put(column, value, line)
-            if column.is_probe:
-                continue
-            if owner is None and not is_echo:
-                owner = column
-            else:
-                self.echoes.write_bytes(digest_mark(layout.ECHO, value, column))
-        return owner
+    cdef inline bint fill(self, Column column, Text value, int64_t line, bint is_echo) except -1:
+        """Returns whether the column stands for the text in the layout."""
+        self.put(column, value, line)
+        if is_echo and not column.is_probe:
+            self.unwritten.write_bytes(digest_mark(layout.ECHO, value, column))
+        return not (is_echo or column.is_probe)
+
+    cdef int fill_default(self, Column column, int64_t line) except -1:
+        self.put(column, bytes_text(column.default), line)
+        self.unwritten.write_bytes(column.default_mark)
 
     cdef Py_ssize_t place_child(self, Opening opening) except -1:
         """The slot of a child that comes next in the layout."""
@@ -75,11 +72,13 @@ cdef class Row:
         return self.runs - 1
 
 
-cdef int write_slotted(Buffer out, Text text, Column owner, Escaping escaping) except -1:
+cdef int write_slotted(
+    Buffer out, Text text, bint is_preserved, Column owner, Escaping escaping
+) except -1:
     """The text as markup, with a mark in place of the part that went into a cell."""
     if owner is None:
         return out.write_escaped(text, escaping)
-    cdef Text value = owner.value_of(text)
+    cdef Text value = owner.value_of(text, is_preserved)
     cdef Py_ssize_t before = value.start - text.start
     if before:
         out.write_escaped(Text(text.start, before), escaping)
@@ -158,7 +157,7 @@ cdef class RowBuffer:
 
     cdef int add(self, Row row, Opening opening, bytes file) except -1:
         """The row is not the caller's any more."""
-        row.layout.write(row.echoes.text())
+        row.layout.write(row.unwritten.text())
         if max(row.layout.size, row.texts.size) > INT32_MAX:
             cause = "one row holds over 2 GB; map what repeats in it as a child"
             raise SourceError(cause, optional(row.line))

@@ -12,10 +12,8 @@ from lxml.includes.tree cimport (
 cdef extern from *:
     """
     #define long_line_of(text) ((ptrdiff_t) (text)->psvi)
-    #define declares_attributes(doc) ((doc)->intSubset && (doc)->intSubset->attributes)
     """
     Py_ssize_t long_line_of(xmlNode* text)
-    bint declares_attributes(void* doc)
 
 lxml_api.import_lxml__etree()
 
@@ -65,6 +63,80 @@ cdef bint has_own_text(xmlNode* element) noexcept:
             return True
         node = node.next
     return False
+
+
+cdef inline bint has_outer_blanks(Text text) noexcept:
+    return text.size and (is_space(text.start[0]) or is_space(text.start[text.size - 1]))
+
+
+cdef inline bint is_xml_space(xmlAttr* attribute) noexcept:
+    return (
+        attribute.ns is not NULL
+        and strcmp(or_empty(attribute.name), b"space") == 0
+        and strcmp(or_empty(attribute.ns.prefix), b"xml") == 0
+    )
+
+
+cdef bint is_preserved(xmlNode* element) noexcept:
+    cdef xmlAttr* attribute
+    cdef Text space
+    while is_element(element):
+        attribute = element.properties
+        while attribute is not NULL and not is_xml_space(attribute):
+            attribute = attribute.next
+        if attribute is not NULL and attribute.children is not NULL:
+            space = trimmed(c_text(or_empty(attribute.children.content)))
+            if are_equal(space, c_text(b"preserve")):
+                return True
+            if are_equal(space, c_text(b"default")):
+                return False
+        element = element.parent
+    return False
+
+
+cdef inline bint keeps_blanks(xmlNode* element, Text text) noexcept:
+    """Whether the element is preserved, asked only where that makes a difference."""
+    return has_outer_blanks(text) and is_preserved(element)
+
+
+cdef bint has_xml_space_within(xmlNode* element) noexcept:
+    cdef xmlAttr* attribute = element.properties
+    cdef xmlNode* node = element.children
+    while attribute is not NULL:
+        if is_xml_space(attribute):
+            return True
+        attribute = attribute.next
+    while node is not NULL:
+        if is_element(node) and has_xml_space_within(node):
+            return True
+        node = node.next
+    return False
+
+
+cdef inline bint may_keep_blanks(xmlNode* element, Text whole) noexcept:
+    return has_outer_blanks(whole) and (is_preserved(element) or has_xml_space_within(element))
+
+
+cdef Py_ssize_t count_texts(xmlNode* element) noexcept:
+    """Counts the text nodes at any depth that are not blank."""
+    cdef Py_ssize_t count = 0
+    cdef xmlNode* node = element.children
+    while node is not NULL:
+        if is_text(node):
+            count += not is_blank(c_text(or_empty(node.content)))
+        elif is_element(node):
+            count += count_texts(node)
+        node = node.next
+    return count
+
+
+cdef bint is_empty(xmlNode* element) noexcept:
+    cdef xmlNode* node = element.children
+    while node is not NULL:
+        if is_element(node) or (is_text(node) and or_empty(node.content)[0]):
+            return False
+        node = node.next
+    return True
 
 
 cdef int write_all_text(Buffer out, xmlNode* element) except -1:
@@ -155,9 +227,26 @@ cdef class Tree:
     cdef bint has_no_value(self, xmlNode* element) except -1:
         if self.is_json:
             return json_attribute(element, JSON_KIND)[0] in JSON_WITHOUT_TEXT
-        if attribute_named(element, b"nil") is NULL and not declares_attributes(element.doc):
+        if attribute_named(element, b"nil") is NULL:
             return False
         return elements.has_no_value(self.proxy(element), False)
+
+    cdef bint has_own_value(self, xmlNode* element) except -1:
+        """For an element that `has_no_value` has let through."""
+        if self.is_json or has_own_text(element):
+            return True
+        cdef bint is_leaf = past_text(element.children) is NULL
+        return is_leaf and keeps_blanks(element, self.text_from(element.children))
+
+    cdef bytes inline_text(self, xmlNode* element, Column column):
+        """Leaves the rare cases to Python."""
+        cdef Buffer whole = all_text(element)
+        cdef Text text = column.value_of(whole.text(), False)
+        if (column.is_typed and (self.is_json or count_texts(element) > 1)) or (
+            column.obeys_xml_space and may_keep_blanks(element, whole.text())
+        ):
+            return elements.inline_text(self.proxy(element), column.planned, self.is_json).encode()
+        return text.start[: text.size]
 
     cdef Scope scope(self, xmlNode* element, Scope outer):
         """For an element that declares namespaces."""
@@ -189,10 +278,14 @@ cdef class Tree:
             return False
         if condition.attribute is None:
             text = all_text(element)
-            return condition.accepts(text.text())
+            if self.is_json:
+                return condition.accepts(text.text())
+            if may_keep_blanks(element, text.text()):
+                return elements.plain_text(self.proxy(element), False).encode() == condition.value
+            return condition.accepts(trimmed(text.text()))
         while attribute is not NULL:
             if condition.attribute.fits(self.name(attribute.name, attribute.ns)):
-                if condition.accepts(self.text_from(attribute.children)):
+                if condition.accepts(trimmed(self.text_from(attribute.children))):
                     return True
             attribute = attribute.next
         return False

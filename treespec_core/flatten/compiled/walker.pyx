@@ -24,6 +24,7 @@ include "tree.pxi"
 cdef Py_ssize_t DEEPEST = MAX_DEPTH
 cdef int64_t ECHO_SLOT = layout.ECHO_SLOT
 cdef bytes INLINE_END = layout.mark(layout.INLINE_END).encode()
+cdef bytes DTD_DEFAULTS_MARKUP = layout.DTD_DEFAULTS_MARKUP.encode()
 cdef bytes JSON_KIND_START = b' %b="' % JSON_KIND
 cdef Name ANY_NAME = Name(WILDCARD.encode(), b"", b"")
 
@@ -61,12 +62,21 @@ cdef class Frame:
         self.held = pending.start[: pending.size]
         self.pending = bytes_text(self.held)
 
-    cdef inline Column fill(self, tuple columns, Text text):
-        return self.row.fill(columns, text, self.line, self.is_echo)
+    cdef int fill(self, tuple columns, Text text, bint is_preserved, Escaping escaping) except -1:
+        """Fills the columns, and writes the text with a mark for the first. The others echo it."""
+        cdef Column column, owner = None
+        cdef Text value
+        for column in columns:
+            value = column.value_of(text, is_preserved)
+            if self.row.fill(column, value, self.line, self.is_echo or owner is not None):
+                owner = column
+        write_slotted(self.out, text, is_preserved, owner, escaping)
 
-    cdef inline int write_content(self, Text text, Column owner, Escaping escaping) except -1:
+    cdef inline int fill_content(
+        self, tuple columns, xmlNode* element, Text text, Escaping escaping
+    ) except -1:
         """Even when it is empty, the element gets an end tag."""
-        write_slotted(self.out, text, owner, escaping)
+        self.fill(columns, text, keeps_blanks(element, text), escaping)
         self.start_tag_end = -1
 
 
@@ -289,26 +299,53 @@ cdef class CompiledWalker:
             self.paths.attribute(self._path(frame), name), frame.line
         ):
             frame.out.write_bytes(frame.scope.attribute_start(name))
-            write_slotted(frame.out, text, frame.fill(empty, text), AS_ATTRIBUTE)
+            frame.fill(empty, text, False, AS_ATTRIBUTE)
             frame.out.write_character(c'"')
+
+    cdef Column _fill_from(self, Frame frame, tuple columns, xmlNode* element):
+        """Returns the column that stands for the element's text, and writes its mark."""
+        cdef Column column, owner = None
+        cdef bytes cell
+        for column in columns:
+            cell = self.tree.inline_text(element, column)
+            is_echo = frame.is_echo or owner is not None
+            if frame.row.fill(column, bytes_text(cell), frame.line, is_echo):
+                owner = column
+                frame.out.write_bytes(digest_mark(layout.INLINE, bytes_text(cell), owner))
+        return owner
+
+    cdef tuple _default_if_empty(self, Frame frame, xmlNode* element, tuple columns):
+        cdef Column column
+        for column in frame.state.texts:
+            frame.row.found.set_bit(column.index)
+        for column in columns:
+            if column.has_default_if_empty and is_empty(element):
+                frame.row.fill_default(column, frame.line)
+        return frame.row.empty_among(columns)
+
+    cdef int _default_if_missing(self, Frame frame, xmlNode* element) except -1:
+        cdef Column column
+        for column in frame.state.defaults:
+            is_settled = frame.row.has(column) or frame.row.found.has_bit(column.index)
+            if not is_settled and not self.tree.is_null_member(element):
+                frame.row.fill_default(column, frame.line)
 
     cdef int _content(self, Frame frame, xmlNode* element) except -1:
         cdef tuple columns = self._text_columns(frame, element)
         cdef Text text = self.tree.text_from(element.children)
         cdef Column owner = None
         frame.is_quiet |= len(columns) > 0 or frame.state.is_text_spoken_for
+        if frame.state.texts_have_defaults:
+            columns = self._default_if_empty(frame, element, columns)
         for column in columns:
             if (<Column> column).is_markup:
                 return self._markup(frame, element, columns)
         if columns and past_text(element.children) is NULL:
-            return frame.write_content(text, frame.fill(columns, text), AS_TEXT)
+            return frame.fill_content(columns, element, text, AS_TEXT)
         if columns:
-            whole = all_text(element)
-            owner = frame.fill(columns, whole.text())
-        if owner is not None:
-            frame.out.write_bytes(digest_mark(layout.INLINE, owner.value_of(whole.text()), owner))
-            if owner.is_discovered:
-                frame.state = self.verbatim.state
+            owner = self._fill_from(frame, columns, element)
+        if owner is not None and owner.is_discovered:
+            frame.state = self.verbatim.state
         frame.pending = text
         self._children(frame, element)
         self._write_pending(frame)
@@ -318,9 +355,13 @@ cdef class CompiledWalker:
     cdef tuple _text_columns(self, Frame frame, xmlNode* element):
         cdef State state = frame.state
         cdef tuple columns = frame.row.empty_among(state.texts)
-        if not columns or self.tree.has_no_value(element):
+        if not columns:
             return ()
-        cdef bint has_text = has_own_text(element), has_elements = False
+        if self.tree.has_no_value(element):
+            if not self.is_json or element.children is NULL or state.leads_on or frame.is_echo:
+                return ()
+            return tuple([column for column in columns if (<Column> column).is_typed])
+        cdef bint has_text = self.tree.has_own_value(element), has_elements = False
         cdef xmlNode* child = element.children
         while child is not NULL:
             if is_element(child):
@@ -339,15 +380,14 @@ cdef class CompiledWalker:
         cdef Frame aside = frame.aside(frame.state, True)
         if frame.state.leads_on:
             self._children(aside, element)
-        cdef Buffer whole = all_text(element)
-        aside.fill(those_with_markup(columns, False), whole.text())
+        self._fill_from(aside, those_with_markup(columns, False), element)
 
         cdef Frame copy = frame.aside(self.verbatim.state, frame.is_echo)
         copy.pending = self.tree.text_from(element.children)
         self._children(copy, element)
         self._write_pending(copy)
-        owner = frame.fill(those_with_markup(columns, True), copy.out.text())
-        frame.write_content(copy.out.text(), owner, AS_MARKUP)
+        cdef bytes markup = copy.out.text().start[: copy.out.size].replace(DTD_DEFAULTS_MARKUP, b"")
+        frame.fill_content(those_with_markup(columns, True), element, bytes_text(markup), AS_MARKUP)
 
     cdef inline int _write_prose(self, Frame frame) except -1:
         """Writes the pending text unless it is only whitespace."""
@@ -366,6 +406,8 @@ cdef class CompiledWalker:
             frame.out.write_bytes(b"/>")
         else:
             frame.out.write_bytes(frame.name.end_tag)
+        if frame.state.defaults:
+            self._default_if_missing(frame, element)
         if frame.opening is not None:
             if frame.opening.is_root and not self.is_json:
                 frame.out.write_bytes(elements.epilog(self.tree.proxy(element)).encode())
