@@ -1,11 +1,14 @@
 """Comparing the source files that are there with those that the store knows."""
 
+import os
 from dataclasses import dataclass
 
+from treespec_core.batch.moving import refuse_taken_keys
 from treespec_core.batch.preparing import patterns_of
 from treespec_core.flatten.results import Flattened
 from treespec_core.sources.files import SourceFile
-from treespec_core.sources.finding import Listing, find_sources
+from treespec_core.sources.finding import Listing, find_sources, is_hidden
+from treespec_core.sources.storage import local_path, real_location
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.receipts import Event, Receipt
 from treespec_core.store.store import Ledger, Store
@@ -28,7 +31,7 @@ class Survey:
         ]
 
     def absent(self) -> list[str]:
-        """The members of a zip that cannot be opened are not known to be absent."""
+        """What is below a broken link or in a zip that cannot be opened may still be there."""
         present = {file.key for file in self.listing.files}
         closed = tuple(f"{file.key}/" for file in self.listing.files if file.problem)
         return [
@@ -37,12 +40,51 @@ class Survey:
             if key not in present and state.name != "pruned" and not key.startswith(closed)
         ]
 
+    def not_sources(self) -> set[str]:
+        """Returns the absent keys whose rows should not be kept.
+
+        Those are a zip's hidden members, and other keys of files that are listed.
+        """
+        states = self.ledger.states
+        seen = [last.result.file for key in self.absent() if (last := states[key].sighting)]
+        keys = {file.key for file in seen if file.member and is_hidden(file.member)}
+        if not (seen := [file for file in seen if _may_be_there(file)]):
+            return keys
+        listed = {(real_location(file.location), file.member): file for file in self.listing.files}
+        for file in seen:
+            if twin := listed.get((real_location(file.location), file.member)):
+                # A file that has changed may fail, so the old rows wait until it has its own.
+                state = states.get(twin.key)
+                if twin.stamp == file.stamp or (state and state.good):
+                    keys.add(file.key)
+        return keys
+
+
+def _sightings(ledger: Ledger) -> list[Receipt]:
+    return [state.sighting for state in ledger.states.values() if state.sighting]
+
+
+def _may_be_there(file: SourceFile) -> bool:
+    return not (path := local_path(file.location)) or os.path.exists(path)  # noqa: PTH110
+
 
 def survey(spec: TreeSpec, store: Store) -> Survey:
     """Reads no document, and makes no store where there is none."""
     # The ledger comes first, so that a file which another run has just added is not seen as absent.
     ledger, archives = store.ledger(), store.archive_index()
-    listing = find_sources(patterns_of(spec), spec.folder, outside=store.folder, archives=archives)
+    listing = find_sources(
+        patterns_of(spec),
+        spec.folder,
+        outside=store.folder,
+        archives=archives,
+        known_keys=[receipt.key for receipt in ledger.good()],
+    )
+    refuse_taken_keys(listing.files, ledger.states)
+    listing.missing_folders += [
+        path
+        for path in listing.missing_paths
+        if any(each.result.file.location.startswith(f"{path}/") for each in _sightings(ledger))
+    ]
     if store.exists():
         store.save_archive_index(listing.archives)
     return Survey(listing, ledger)
@@ -50,10 +92,10 @@ def survey(spec: TreeSpec, store: Store) -> Survey:
 
 def note_absent(store: Store, found: Survey, *, prune: bool) -> list[str]:
     """An absent file keeps its rows unless it is pruned. Returns the keys that were."""
-    receipts = []
+    receipts, unwanted = [], found.not_sources()
     for key in found.absent():
         state = found.ledger.states[key]
-        event: Event = "pruned" if prune or state.good is None else "vanished"
+        event: Event = "pruned" if prune or state.good is None or key in unwanted else "vanished"
         if event != state.name:
             result = Flattened(state.latest.result.file)
             receipts.append(Receipt(event, result, "", found.ledger.next_generation(key)))

@@ -1,11 +1,13 @@
 """Proving that a store can give its source files back."""
 
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from treespec_core.batch.documents import Built, originals
+from treespec_core.batch.isolating import describe, each_alone
 from treespec_core.batch.pool import WORKER_DIED, choose_workers, in_batches, in_workers
 from treespec_core.batch.progress import Progress, no_progress
 from treespec_core.build.compare import Difference, json_difference, xml_difference
@@ -28,7 +30,7 @@ class VerifyReport:
 
     @property
     def ok(self) -> bool:
-        return not self.different and not self.unchecked
+        return self.same > 0 and not self.different and not self.unchecked
 
 
 def verify(
@@ -67,15 +69,19 @@ def _verify_batch(folder: Path, files: list[Flattened]) -> VerifyReport:
     dtds = {
         plan: store.plan(plan).dtd_path for plan in {each.plan_hash for each in receipts.values()}
     }
+
+    def build(keys: list[str]) -> Iterator[Built]:
+        return originals(store, ledger.segments, [receipts[key] for key in keys])
+
     with Opener() as opener:
-        for built in originals(store, ledger.segments, list(receipts.values())):
+        for built in each_alone(build, list(receipts)):
             file = by_key[built.key]
             try:
                 with opener.open(as_it_is_now(file.file)) as content:
                     difference = _compare(content, built, file, dtds[receipts[file.key].plan_hash])
                     has_changed = content.hash() != file.content_hash
-            except SourceError as error:
-                report.unchecked[file.key] = str(error)
+            except Exception as error:
+                report.unchecked[file.key] = describe(error)
                 continue
             if difference:
                 report.different[file.key] = difference

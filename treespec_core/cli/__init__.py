@@ -1,7 +1,9 @@
 """The command line. Each command imports the engine only when it runs."""
 
 import gc
+import io
 import logging
+import os
 import sys
 
 import typer
@@ -47,7 +49,16 @@ for command in (
     app.command()(command)
 
 
+def _allow_any_text() -> None:
+    """Under an ASCII locale Python cannot name most files, and only a new start changes that."""
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONUTF8": "1"})
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def main() -> None:
+    _allow_any_text()
     logging.basicConfig(format="warning: %(message)s")
     # Imports make many objects and little garbage. The default spends a tenth of start-up on them.
     gc.set_threshold(100_000)

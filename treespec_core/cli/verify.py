@@ -1,7 +1,7 @@
 from typer import Exit
 
 from treespec_core.cli import options
-from treespec_core.cli.terminal import place, progress_bars, say, say_json
+from treespec_core.cli.terminal import place, progress_bars, say, say_json, warn
 
 
 def verify(
@@ -23,6 +23,8 @@ def verify(
             f"  rebuilt: {first.in_rebuilt}",
         )
     say(*(f"{key}: not checked: {cause}" for key, cause in report.unchecked.items()))
+    if not (report.same or report.different or report.unchecked):
+        warn("error: the store has no file, so nothing was verified")
     different, unchecked = len(report.different), len(report.unchecked)
     say(f"Files: {report.same:,} the same, {different:,} different, {unchecked:,} not checked.")
     raise Exit(0 if report.ok else 1)

@@ -1,17 +1,12 @@
 """A source file, and what its name says about it."""
 
-import bz2
-import gzip
-import lzma
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from posixpath import splitext
-from typing import Any, Literal
+from typing import Literal
 
+from treespec_core.sources.unpacking import COMPRESSIONS
 from treespec_core.spec.routes import Format
 
-COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _JSON_LINES = (".jsonl", ".ndjson")
 _JSON = (".json", ".geojson", ".topojson", ".jsonld", ".har", ".ipynb", *_JSON_LINES)
 
@@ -38,17 +33,20 @@ class SourceFile:
         return f"{self.location}/{self.member}" if self.member else self.location
 
 
+@dataclass
+class Matches:
+    """What one pattern matches."""
+
+    files: list[tuple[str, SourceFile]] = field(default_factory=list)
+    """Each with its URL, or with a path that has no link in it. The first is preferred."""
+    is_whole_folder: bool = False
+    missing_folders: list[str] = field(default_factory=list)
+    missing_paths: list[str] = field(default_factory=list)
+    """Named in full and not there, so either a file or a folder."""
+
+
 def suffix_of(name: str) -> str:
     return splitext(name)[1].lower()
-
-
-def with_suffixes_in_any_case(pattern: str) -> str:
-    """So that the glob `*.xml` does not pass over `A.XML` in silence."""
-
-    def in_any_case(suffixes: re.Match[str]) -> str:
-        return "".join(f"[{c.lower()}{c.upper()}]" if c.isalpha() else c for c in suffixes[0])
-
-    return re.sub(r"(\.[A-Za-z0-9]+)+$", in_any_case, pattern)
 
 
 def without_compression(name: str) -> str:

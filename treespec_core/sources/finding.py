@@ -1,17 +1,20 @@
 """From globs, folders and URLs to a sorted list of source files."""
 
-import glob
-import os
+import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, MutableMapping
+from collections.abc import Collection, Iterable, MutableMapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
-from treespec_core.errors import TreespecError
-from treespec_core.sources.files import SourceFile, suffix_of, with_suffixes_in_any_case
+from treespec_core.errors import PassingError, SourceError, TreespecError
+from treespec_core.sources.files import SourceFile, suffix_of
+from treespec_core.sources.local import list_local
+from treespec_core.sources.opening import Opener, too_expanded, unpacking_limit
 from treespec_core.sources.remote import list_remote
-from treespec_core.sources.storage import cause_of, is_url, local_info, open_bytes, source_file
+from treespec_core.sources.storage import cause_of, local_path, open_bytes
+from treespec_core.sources.unpacking import COMPRESSIONS
 
 _CLUTTER_SUFFIXES = {
     *(".txt", ".md", ".pdf", ".doc", ".docx", ".rtf", ".csv", ".xls", ".xlsx", ".log", ".db"),
@@ -19,6 +22,8 @@ _CLUTTER_SUFFIXES = {
     *(".dtd", ".xsd", ".xsl", ".xslt", ".md5", ".sha1", ".sha256", ".sig", ".part", ".tmp"),
 }
 _CLUTTER_NAMES = {"readme", "license", "licence", "mimetype"}
+# The names `.` and `..`, which some zips have in their paths, hide nothing.
+_HIDDEN = re.compile(r"(^|[/\\])(\.(?!\.?[/\\])|__MACOSX[/\\])")
 
 ArchiveIndex = MutableMapping[str, list[tuple[str, int]]]
 """The name and size of each member, under the zip's location and stamp."""
@@ -30,6 +35,8 @@ class Listing:
     skipped: list[str] = field(default_factory=list)
     """What a folder or zip held that is not a document, to judge by its name."""
     missing_folders: list[str] = field(default_factory=list)
+    missing_paths: list[str] = field(default_factory=list)
+    """Named in full and not there, so either a file or a folder."""
     archives: ArchiveIndex = field(default_factory=dict)
     """Of the zips that were found. Given to a later search, it saves opening them."""
 
@@ -40,66 +47,50 @@ def find_sources(
     *,
     outside: Path | None = None,
     archives: ArchiveIndex | None = None,
+    known_keys: Collection[str] = (),
 ) -> Listing:
-    """Relative patterns start at `folder`. No search goes into the folder `outside`."""
+    """Lists each file once. Relative patterns start at `folder`, and `outside` is not entered.
+
+    A file that only links lead to keeps its key if that is among `known_keys`.
+    """
+
+    @cache
+    def known_paths() -> set[str]:
+        return {key[: end.start()] for key in known_keys for end in re.finditer("/|$", key)}
+
     listing = Listing()
     index = {} if archives is None else archives
-    excluded = f"{os.path.normpath(outside.absolute())}{os.sep}" if outside else None
-    by_location: dict[str, SourceFile] = {}
+    by_real_path: dict[str, SourceFile] = {}
     for pattern in patterns:
-        found = _remote(pattern, listing) if is_url(pattern) else _local(pattern, folder, listing)
-        for file in found:
-            start = file.location.removesuffix(file.key)
-            if start == excluded:
-                raise TreespecError(f"{outside} holds source files; give the store its own folder")
-            if not (excluded and excluded.startswith(start) and file.location.startswith(excluded)):
-                by_location.setdefault(file.location, file)
-    for file in by_location.values():
-        is_zip = suffix_of(file.key) == ".zip"
+        if local_path(pattern) is None:
+            matches = list_remote(pattern)
+        else:
+            matches = list_local(pattern, folder, outside, lambda key: key in known_paths())
+        listing.missing_folders += matches.missing_folders
+        listing.missing_paths += matches.missing_paths
+        for real_path, file in matches.files:
+            if not (matches.is_whole_folder and _skip(file.key, file.key, listing)):
+                by_real_path.setdefault(real_path, file)
+    for file in by_real_path.values():
+        is_zip = suffix_of(file.key) == ".zip" and not file.problem
         listing.files += _members(file, index, listing) if is_zip else [file]
+    listing.skipped.sort()
     listing.files.sort(key=lambda file: file.key)
     for first, second in zip(listing.files, listing.files[1:], strict=False):
         if first.key == second.key:
-            raise TreespecError(
-                f"{first.path} and {second.path} would both have the key {first.key!r}; "
-                "use one glob that starts in a folder above both, or rename one"
-            )
+            raise same_key_error(first, second)
     return listing
 
 
-def _local(pattern: str, folder: Path, listing: Listing) -> Iterator[SourceFile]:
-    base, parts = folder, list(Path(pattern).expanduser().parts)
-    while parts and (not glob.has_magic(parts[0]) or _is_meant_literally(base, parts[0])):
-        base /= parts.pop(0)
-    base = Path(os.path.normpath(base.absolute()))
-    if parts:
-        below = with_suffixes_in_any_case(str(Path(*parts)))
-        names = glob.glob(below, root_dir=base, recursive=True)  # noqa: PTH207
-    elif base.is_dir():
-        names = glob.glob("**", root_dir=base, recursive=True)  # noqa: PTH207
-    else:
-        base, names = base.parent, [base.name]
-    if not base.is_dir():
-        listing.missing_folders.append(str(base))
-    is_whole_folder = not parts and not (folder / Path(pattern).expanduser()).is_file()
-    for name in names:
-        location = f"{base}{os.sep}{name}"
-        if info := local_info(location):
-            key = name.replace(os.sep, "/").encode(errors="backslashreplace").decode()
-            if not (is_whole_folder and _skip(key, listing)):
-                yield source_file(key, location, info)
-
-
-def _is_meant_literally(base: Path, part: str) -> bool:
-    return "*" not in part and "?" not in part and (base / part).exists()
-
-
-def _remote(url: str, listing: Listing) -> Iterator[SourceFile]:
-    found = list_remote(url)
-    listing.missing_folders += found.missing_folders
-    return (
-        file for file in found.files if not (found.is_whole_folder and _skip(file.key, listing))
+def same_key_error(first: SourceFile, second: SourceFile, more: str = "") -> TreespecError:
+    return TreespecError(
+        f"{first.path} and {second.path} would both have the key {first.key!r}; "
+        f"use one glob that starts in a folder above both, or rename one{more}"
     )
+
+
+def is_hidden(path: str) -> bool:
+    return bool(_HIDDEN.search(path))
 
 
 def _members(archive: SourceFile, index: ArchiveIndex, listing: Listing) -> list[SourceFile]:
@@ -107,26 +98,58 @@ def _members(archive: SourceFile, index: ArchiveIndex, listing: Listing) -> list
     if version not in index:
         try:
             with open_bytes(archive.location) as stream, zipfile.ZipFile(stream) as opened:
-                members = [info for info in opened.infolist() if not info.is_dir()]
+                infos = [info for info in opened.infolist() if not info.is_dir()]
         except zipfile.BadZipFile as error:
             return [replace(archive, problem=f"cannot open the zip ({error}); fetch it again")]
         except Exception as error:
             return [replace(archive, problem=f"cannot open the zip: {cause_of(error)}")]
-        if repeated := [name for name, n in Counter(i.filename for i in members).items() if n > 1]:
+        if repeated := [name for name, n in Counter(i.filename for i in infos).items() if n > 1]:
             return [replace(archive, problem=f"the zip has {repeated[0]} twice; unpack it first")]
-        index[version] = [(info.filename, info.file_size) for info in members]
+        index[version] = [(info.filename, info.file_size) for info in infos]
     listing.archives[version] = index[version]
-    return [
+    members = [
         replace(archive, key=key, member=name, size=size)
         for name, size in index[version]
-        if not _skip(key := f"{archive.key}/{name}", listing)
+        if not _skip(name, key := f"{archive.key}/{name}", listing)
     ]
+    compressed = [each for each in members if suffix_of(each.key) in COMPRESSIONS]
+    room = unpacking_limit(archive.size) - sum(each.size for each in members)
+    if compressed and room >= 0:
+        room += sum(each.size for each in compressed)
+        if (measured := f"{version} unpacked") not in index:
+            try:
+                index[measured] = _unpacked_sizes(compressed, room)
+            except PassingError as error:
+                return [replace(archive, problem=error.cause)]
+        listing.archives[measured] = index[measured]
+        room -= sum(size for _, size in index[measured])
+    return members if room >= 0 else [replace(archive, problem=too_expanded().cause)]
 
 
-def _skip(key: str, listing: Listing) -> bool:
-    name = key.rpartition("/")[2].lower()
-    if name.startswith(".") or "/__MACOSX/" in f"/{key}":
+def _unpacked_sizes(members: list[SourceFile], room: int) -> list[tuple[str, int]]:
+    """Unpacks them until `room` is used up, since their headers do not tell their sizes."""
+    sizes = []
+    with Opener() as opener:
+        for member in members:
+            content = None
+            try:
+                with opener.open(member) as content:
+                    while content.size <= room and content.read(2**20):
+                        pass
+            except PassingError:
+                raise
+            except SourceError:
+                pass  # A damaged member fails alone when it is flattened.
+            sizes.append((member.key, size := content.size if content else 0))
+            if (room := room - size) < 0:
+                break
+    return sizes
+
+
+def _skip(path: str, key: str, listing: Listing) -> bool:
+    if is_hidden(path):
         return True
+    name = path.rpartition("/")[2].lower()
     if is_clutter := suffix_of(name) in _CLUTTER_SUFFIXES or name in _CLUTTER_NAMES:
         listing.skipped.append(key)
     return is_clutter

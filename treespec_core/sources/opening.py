@@ -8,15 +8,16 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from io import BufferedReader, RawIOBase
+from io import SEEK_END, BufferedReader, RawIOBase
 from pathlib import Path
 from typing import IO, Any, Self
 
 from xxhash import xxh3_128
 
 from treespec_core.errors import PassingError, SourceError
-from treespec_core.sources.files import COMPRESSIONS, SourceFile, suffix_of, without_compression
+from treespec_core.sources.files import SourceFile, suffix_of, without_compression
 from treespec_core.sources.storage import as_it_is_now, cause_of, is_url, open_bytes
+from treespec_core.sources.unpacking import COMPRESSIONS
 
 ALWAYS_ALLOWED_BYTES = 256 * 2**20
 MAX_EXPANSION = 200
@@ -29,7 +30,7 @@ class Content(RawIOBase):
 
     def __init__(self, stream: IO[bytes], packed_size: int) -> None:
         self._stream = stream
-        self._limit = _limit(packed_size)
+        self._limit = unpacking_limit(packed_size)
         self._hash = xxh3_128()
         self.size = 0
 
@@ -37,6 +38,8 @@ class Content(RawIOBase):
         return True
 
     def read(self, size: int = -1) -> bytes:
+        if size < 0:  # In pieces, or the limit would come too late.
+            return b"".join(iter(lambda: self.read(2**20), b""))
         try:
             data = self._stream.read(size)
         except Exception as error:
@@ -48,7 +51,7 @@ class Content(RawIOBase):
         self._hash.update(data)
         self.size += len(data)
         if self.size > self._limit:
-            raise _too_expanded()
+            raise too_expanded()
         return data
 
     def readinto(self, buffer: Any) -> int:
@@ -66,11 +69,11 @@ class Content(RawIOBase):
         return self._hash.hexdigest()
 
 
-def _limit(packed_size: int) -> int:
+def unpacking_limit(packed_size: int) -> int:
     return max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * packed_size)
 
 
-def _too_expanded() -> SourceError:
+def too_expanded() -> SourceError:
     return SourceError(
         f"it unpacks to over {ALWAYS_ALLOWED_BYTES // 2**20} MB and over {MAX_EXPANSION} times "
         "its size; if that is as it should be, unpack it first"
@@ -83,6 +86,7 @@ class Opener(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self._archives: dict[str, zipfile.ZipFile] = {}
+        self._archive_size = 0
 
     @contextmanager
     def open(self, file: SourceFile) -> Iterator[Content]:
@@ -125,16 +129,13 @@ class Opener(ExitStack):
             if file.location not in self._archives:
                 self.close()
                 stream = self.enter_context(open_bytes(file.location))
+                stream.seek(0, SEEK_END)
+                self._archive_size = stream.tell()
                 self._archives = {file.location: self.enter_context(zipfile.ZipFile(stream))}
-            archive = self._archives[file.location]
-            info = archive.getinfo(file.member)
-            if info.file_size > _limit(info.compress_size):
-                raise _too_expanded()
-            return archive.open(info), info.compress_size
+            # The members' total was held to the archive's limit when they were listed.
+            return self._archives[file.location].open(file.member), self._archive_size
         except (zipfile.BadZipFile, KeyError, RuntimeError) as error:
             raise SourceError(f"cannot take it from the zip ({error}); unpack it first") from None
-        except SourceError:
-            raise
         except Exception as error:
             raise PassingError(f"cannot open the file: {cause_of(error)}") from error
 

@@ -4,13 +4,12 @@ fsspec's own glob passes over a folder that it cannot list, and those files woul
 """
 
 import glob
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from treespec_core.errors import TreespecError
-from treespec_core.sources.files import SourceFile, with_suffixes_in_any_case
+from treespec_core.sources.files import Matches, SourceFile
+from treespec_core.sources.patterns import Glob
 from treespec_core.sources.storage import (
     cause_of,
     file_system,
@@ -25,14 +24,7 @@ if TYPE_CHECKING:
 Info = dict[str, Any]
 
 
-@dataclass
-class RemoteListing:
-    files: list[SourceFile] = field(default_factory=list)
-    is_whole_folder: bool = False
-    missing_folders: list[str] = field(default_factory=list)
-
-
-def list_remote(url: str) -> RemoteListing:
+def list_remote(url: str) -> Matches:
     """Raises unless the listing is complete."""
     refuse_credentials(url)
     try:
@@ -43,7 +35,7 @@ def list_remote(url: str) -> RemoteListing:
         raise TreespecError(f"cannot list {url}: {cause_of(error)}") from None
 
 
-def _list(url: str) -> RemoteListing:
+def _list(url: str) -> Matches:
     protocol, _, rest = url.partition("://")
     host, *parts = rest.rstrip("/").split("/")
     if is_s3(url) and (not host or glob.has_magic(host)):
@@ -58,20 +50,25 @@ def _list(url: str) -> RemoteListing:
     if is_whole_folder and base != root and not url.endswith("/"):
         info = _info(fs, path)
         if info and info["type"] == "file":
-            return RemoteListing([source_file(base.rpartition("/")[2], base, info)])
-    pattern = [*parts, "*"] if parts[-1:] == ["**"] else parts or ["**", "*"]
-    pattern[-1] = with_suffixes_in_any_case(pattern[-1])
-    entries = dict(_children(fs, path) if len(pattern) == 1 else _all_below(fs, path))
+            return Matches([(base, source_file(base.rpartition("/")[2], base, info))])
+    pattern = Glob(parts)
+    entries = dict(_all_below(fs, path) if pattern.crosses_folders else _children(fs, path))
     # A listing that finds no folder does not always tell whether there is a bucket.
     if not entries and not dict(_all_below(fs, path)) and not _info(fs, path):
-        return RemoteListing(missing_folders=[base])
+        return Matches(missing_folders=[base])
     files = [
-        source_file(key, f"{base}/{key}", info)
+        _described(fs, key, f"{base}/{key}", info)
         for key, info in entries.items()
-        if info["type"] == "file" and not info["name"].endswith("/")
-        if _matches(key.split("/"), pattern)
+        if info["type"] == "file" and not info["name"].endswith("/") and pattern.matches(key)
     ]
-    return RemoteListing(files, is_whole_folder)
+    return Matches([(file.location, file) for file in files], is_whole_folder)
+
+
+def _described(fs: "AbstractFileSystem", key: str, url: str, listed: Info) -> SourceFile:
+    """An HTTP index page gives only names, so the server is asked about each file."""
+    if info := listed if listed["size"] is not None else _info(fs, listed["name"]):
+        return source_file(key, url, info)
+    return SourceFile(key, url, "", 0, problem="the server lists it, but does not give it")
 
 
 def _is_meant_literally(base: str, part: str) -> bool:
@@ -94,7 +91,15 @@ def _children(fs: "AbstractFileSystem", folder: str) -> Iterator[tuple[str, Info
         entries = fs.ls(folder, detail=True)
     except FileNotFoundError:
         return
-    yield from _relative(entries, folder)
+    for name, info in _relative(entries, folder):
+        if "http" not in fs.protocol or _is_link_downwards(name := name.removeprefix("./")):
+            yield name, info
+
+
+def _is_link_downwards(link: str) -> bool:
+    """An index page also has links that sort it, lead up, or are for mail."""
+    is_other_kind = "?" in link or "#" in link or link.startswith(("mailto:", "javascript:"))
+    return not is_other_kind and not {".", ".."} & set(link.split("/"))
 
 
 def _all_below(fs: "AbstractFileSystem", folder: str) -> Iterator[tuple[str, Info]]:
@@ -115,12 +120,3 @@ def _relative(entries: Iterable[Info], folder: str) -> Iterator[tuple[str, Info]
     return (
         (each["name"][len(start) :], each) for each in entries if each["name"].startswith(start)
     )
-
-
-def _matches(names: Sequence[str], pattern: Sequence[str]) -> bool:
-    if not names or not pattern:
-        return not names and not pattern
-    is_hidden = names[0].startswith(".") and not pattern[0].startswith(".")
-    if pattern[0] == "**":
-        return _matches(names, pattern[1:]) or (not is_hidden and _matches(names[1:], pattern))
-    return not is_hidden and fnmatchcase(names[0], pattern[0]) and _matches(names[1:], pattern[1:])

@@ -9,6 +9,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+from xxhash import xxh3_128
+
 from treespec_core.errors import PassingError, SourceError, TreespecError
 from treespec_core.extras import needs_extra
 from treespec_core.sources.files import SourceFile
@@ -30,6 +32,20 @@ def is_url(location: str) -> bool:
     return "://" in location
 
 
+def local_path(location: str) -> str | None:
+    """Returns the path of a local file, which may be given as a `file://` URL."""
+    path = location.removeprefix("file://")
+    return None if is_url(path) else path
+
+
+def real_location(location: str) -> str:
+    """Returns the same for all the links to one file."""
+    try:
+        return os.path.realpath(path) if (path := local_path(location)) else location
+    except UnicodeError:
+        return location
+
+
 def is_s3(location: str) -> bool:
     return location.startswith(("s3://", "s3a://"))
 
@@ -44,8 +60,8 @@ def refuse_credentials(pattern: str) -> None:
 
 
 def open_bytes(location: str) -> IO[bytes]:
-    if not is_url(location):
-        return Path(location).open("rb")
+    if path := local_path(location):
+        return Path(path).open("rb")
     fs, path = file_system(location)
     stream: IO[bytes] = fs.open(path)
     return stream
@@ -74,13 +90,21 @@ def cause_of(error: Exception) -> str:
 
 def source_file(key: str, location: str, info: dict[str, Any]) -> SourceFile:
     """From fsspec's description of a file."""
-    return SourceFile(key, location, _stamp(info), info["size"], *_times(info))
+    return SourceFile(key, location, _stamp(location, info), info["size"] or 0, *_times(info))
 
 
-def _stamp(info: dict[str, Any]) -> str:
+def _stamp(location: str, info: dict[str, Any]) -> str:
     # Some servers give one object's time more finely in a listing than in a header.
-    tag = info.get("ETag") or info.get("etag")
-    return " ".join(map(str, (info["size"], tag) if tag else (info["size"], *_times(info))))
+    if tag := info.get("ETag") or info.get("etag") or info.get("Last-Modified"):
+        return f"{info['size']} {tag}"
+    if (times := _times(info)) != (None, None):
+        return " ".join(map(str, (info["size"], *times)))
+    # The size alone would miss a change, so the content is all there is to go by.
+    digest = xxh3_128()
+    with open_bytes(location) as stream:
+        while data := stream.read(2**20):
+            digest.update(data)
+    return digest.hexdigest()
 
 
 def _times(info: dict[str, Any]) -> tuple[float | None, float | None]:
@@ -95,7 +119,7 @@ def local_info(path: str) -> dict[str, Any] | None:
     """What fsspec would say of a regular file, at a fraction of the cost."""
     try:
         status = os.stat(path)  # noqa: PTH116
-    except OSError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
     info = {"size": status.st_size, "mtime": status.st_mtime, "created": status.st_ctime}
     return info if stat.S_ISREG(status.st_mode) else None
@@ -108,12 +132,11 @@ def local_file(path: Path, key: str | None = None) -> SourceFile:
 
 
 def current_stamp(location: str) -> str | None:
-    if not is_url(location):
-        info = local_info(location)
-        return _stamp(info) if info else None
     try:
+        if path := local_path(location):
+            return _stamp(location, info) if (info := local_info(path)) else None
         fs, path = file_system(location)
-        return _stamp(fs.info(path))
+        return _stamp(location, fs.info(path))
     except FileNotFoundError:
         return None
     except Exception as error:

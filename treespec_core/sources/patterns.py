@@ -1,0 +1,56 @@
+"""Glob patterns, matched one name at a time so that no folder is listed without need."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import translate
+
+Progress = frozenset[int]
+"""The parts of a pattern that may match the next name."""
+
+
+class Glob:
+    """The parts of a pattern below its fixed folder. With none, it takes the whole folder."""
+
+    def __init__(self, parts: Sequence[str]) -> None:
+        self._parts = [*parts, "*"] if parts and parts[-1] == "**" else list(parts or ["**", "*"])
+        self._parts[-1] = _with_suffixes_in_any_case(self._parts[-1])
+        self._matchers = [re.compile(_expression(part)).match for part in self._parts]
+        self._last = len(self._parts) - 1
+        self.crosses_folders = self._last > 0
+        self.start = frozenset(self._from(0))
+
+    def takes(self, progress: Progress, file_name: str) -> bool:
+        return self._last in progress and bool(self._matchers[self._last](file_name))
+
+    def enter(self, progress: Progress, folder_name: str) -> Progress:
+        """Returns the progress inside that folder, which is empty if nothing there can match."""
+        return frozenset(
+            following
+            for at in progress
+            if at < self._last and self._matchers[at](folder_name)
+            for following in self._from(at if self._parts[at] == "**" else at + 1)
+        )
+
+    def matches(self, key: str) -> bool:
+        *folders, name = key.split("/")
+        progress = self.start
+        for folder in folders:
+            progress = self.enter(progress, folder)
+        return self.takes(progress, name)
+
+    def _from(self, at: int) -> list[int]:
+        return [at, *self._from(at + 1)] if self._parts[at] == "**" else [at]
+
+
+def _expression(part: str) -> str:
+    """A hidden name matches only a part that starts with a dot."""
+    return translate(part) if part.startswith(".") else rf"(?!\.){translate(part)}"
+
+
+def _with_suffixes_in_any_case(part: str) -> str:
+    """So that the glob `*.xml` does not pass over `A.XML` in silence."""
+
+    def in_any_case(suffixes: re.Match[str]) -> str:
+        return "".join(f"[{c.lower()}{c.upper()}]" if c.isalpha() else c for c in suffixes[0])
+
+    return re.sub(r"(\.[A-Za-z0-9]+)+$", in_any_case, part)
