@@ -8,10 +8,17 @@ nodes:
     element: [PubmedArticleSet, MedlineCitationSet]
     fields: {}
     children:
-      citations: {node: Citation, path: PubmedArticle/MedlineCitation, cardinality: many}
-      pubmed_data: {node: PubmedData, path: PubmedArticle/PubmedData, cardinality: many}
+      articles: {node: Article, path: PubmedArticle, cardinality: many}
       medline_citations: {node: Citation, path: MedlineCitation, cardinality: many}
       deletions: {node: Deletion, path: DeleteCitation/PMID, cardinality: many}
+
+  Article:  # one for each copy, to give PubmedData the version of the citation beside it
+    table: articles
+    element: PubmedArticle
+    fields: {version: {path: MedlineCitation/PMID/@Version, type: int}}
+    children:
+      citation: {node: Citation, path: MedlineCitation, cardinality: one}
+      pubmed_data: {node: PubmedData, path: PubmedData, cardinality: one, join_key: version}
 
   Citation:
     table: citations
@@ -91,7 +98,7 @@ nodes:
     table: mesh_qualifiers
     fields: {qualifier: ., ui: "@UI", is_major: {path: "@MajorTopicYN", type: bool, format: Y/N}}
 
-  PubmedData:  # beside a citation, in today's format only; it has a PMID and no version
+  PubmedData:  # beside a citation, in today's format only
     table: pubmed_data
     fields:
       pmid: "ArticleIdList/ArticleId[@IdType='pubmed']"
@@ -131,8 +138,8 @@ batching:
       children: replace
       deletes: {table: deletions, key: [pmid, version]}
     - table: pubmed_data
-      key: [pmid]
+      key: [pmid, version]
       strategy: last_wins
       cascade: true
       children: replace
-      deletes: {table: deletions, key: [pmid]}
+      deletes: {table: deletions, key: [pmid, version]}

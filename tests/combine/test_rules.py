@@ -88,9 +88,39 @@ def test_a_member_of_one_is_adopted_only_where_the_winner_has_none(bench):
     assert bench.column("line", "n") == ["b"]
 
 
-def test_without_cascade_only_the_table_is_touched(bench):
-    bench.run(orders_spec(cascade=False), {"a.xml": order(1, "a"), "b.xml": order(2, "a")})
-    assert (bench.column("o", "v"), bench.column("line", "n")) == ([2], ["a", "a"])
+def test_without_cascade_all_children_stay_and_belong_to_the_winner(bench):
+    spec = orders_spec(cascade=False, line={"primary_key": "n"}, join_key="v")
+    bench.run(spec, {"a.xml": order(1, "a", "x"), "b.xml": order(2, "a")})
+    ((winner,),) = bench.rows("o", "_id")
+    assert bench.rows("line", "_parent_id", "v", "n") == [(winner, 2, n) for n in "aax"]
+    trees = {name: canonical(text) for name, text in bench.rebuilt().items()}
+    assert trees == {"a.xml": canonical("<r/>"), "b.xml": canonical(order(2, "a", "a", "x"))}
+
+
+NESTED = records_spec(
+    {"id": "@id"},
+    children={"o": many("o")},
+    batching={"dedup": {"table": "o", "key": "id", "strategy": "last_wins"}},
+)
+
+
+def test_without_cascade_nested_records_follow_their_parents_winners(bench):
+    files = {
+        "a.xml": '<r><o id="1"><o id="2"><o id="3"/></o><o id="4"><o id="5"/></o></o></r>',
+        "b.xml": '<r><o id="1"/></r>',
+        "c.xml": '<r><o id="2"/></r>',
+    }
+    bench.run(NESTED, files)
+    assert {name: canonical(text) for name, text in bench.rebuilt().items()} == {
+        "a.xml": canonical("<r/>"),
+        "b.xml": canonical('<r><o id="1"><o id="4"><o id="5"/></o></o></r>'),
+        "c.xml": canonical('<r><o id="2"><o id="3"/></o></r>'),
+    }
+
+
+def test_without_cascade_a_winner_inside_its_own_loser_is_refused(bench):
+    with pytest.raises(TreespecError, match=r"inside its own losing copy, near a\.xml"):
+        bench.run(NESTED, '<r><o id="1"><o id="2"><o id="1"/></o></o></r>')
 
 
 def test_without_cascade_a_deleted_record_still_takes_its_children(bench):
@@ -214,10 +244,40 @@ def test_a_file_whose_recurring_root_lost_has_no_tree(bench):
     assert "1 more with this key are nested" in explain(bench.out, ["3"])[0].reason
 
 
-def test_empty_keys_are_merged_with_a_warning(bench, caplog):
-    bench.run(orders_spec(), {"1.xml": order(1, id=""), "2.xml": order(2, id="")})
-    assert bench.column("o", "v") == [2]
-    assert "2 rows of o have an empty text as their key" in caplog.text
+@pytest.mark.parametrize("blank", ["", "&#160;"])
+def test_a_blank_key_is_no_key(bench, blank):
+    files = {"1.xml": order(1, id=blank), "2.xml": order(2, id=blank)}
+    files["3.xml"] = f'<r><gone id="{blank}" v="3"/></r>'
+    report = bench.run(orders_spec(**VERSIONED), files)
+    assert (bench.column("o", "v"), report.tables["o"].keyless) == ([1, 2], 2)
+
+
+def test_children_with_blank_keys_all_stay(bench):
+    bench.run(orders_spec(line={"primary_key": "n"}), order(1, "", " ", "a", "a"))
+    assert bench.column("line", "n") == ["", "", "a"]
+
+
+def test_keys_that_differ_only_in_a_rejected_part_are_not_merged(bench):
+    files = {"1.xml": order("1a"), "2.xml": order("1b"), "3.xml": order(1), "4.xml": order(1)}
+    report = bench.run(orders_spec(key=["id", "v"]), files)
+    assert bench.rows("o", "id", "_file") == [("1", "1.xml"), ("1", "2.xml"), ("1", "4.xml")]
+    assert report.tables["o"].keyless == 2
+
+
+@pytest.mark.parametrize("kind", ["string", "int", "decimal", "float", "date", "time", "datetime"])
+def test_one_version_is_current_when_none_says_how_late_it_is(bench, kind):
+    fields = {**FIELDS, "at": {"path": "@at", "type": kind}}
+    spec = orders_spec(fields=fields, order_by="at", history=True)
+    bench.run(spec, {"1.xml": order(1, "a"), "2.xml": order(2, "b"), "3.xml": order(3, "c")})
+    for table, column, current in (("o_history", "v", 3), ("line_history", "n", "c")):
+        versions = bench.rows(table, column, "_valid_to")
+        assert (len(versions), [v for v, until in versions if until is None]) == (3, [current])
+
+
+def test_copies_that_differ_only_in_a_rejected_text_are_two_versions(bench):
+    spec = orders_spec(order_by="id", history=True)
+    bench.run(spec, {"1.xml": order("x"), "2.xml": order("y"), "3.xml": order("y")})
+    assert bench.column("o_history", "_file") == ["1.xml", "3.xml"]
 
 
 def test_a_propagated_key_that_no_file_has_is_named(bench, caplog):

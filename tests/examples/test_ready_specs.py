@@ -54,6 +54,21 @@ def test_pubmed_keeps_the_latest_copy_and_follows_deletions(tmp_path):
     ]
 
 
+def test_pubmed_deletes_only_the_version_that_is_named(tmp_path):
+    article = """<PubmedArticle><MedlineCitation><PMID Version="{0}">7</PMID></MedlineCitation>
+    <PubmedData><PublicationStatus>v{0}</PublicationStatus>
+    <ArticleIdList><ArticleId IdType="pubmed">7</ArticleId></ArticleIdList></PubmedData>
+    </PubmedArticle>"""
+    deletion = '<DeleteCitation><PMID Version="1">7</PMID></DeleteCitation>'
+    for name, body in (("1.xml", article.format(2) + article.format(1)), ("2.xml", deletion)):
+        (tmp_path / name).write_text(f"<PubmedArticleSet>{body}</PubmedArticleSet>")
+    tables = tables_of("pubmed", tmp_path / "out", tmp_path / "*.xml")
+    assert tables["citations"].select("pmid", "version").collect().rows() == [("7", 2)]
+    assert tables["pubmed_data"].select("pmid", "publication_status").collect().rows() == [
+        ("7", "v2")
+    ]
+
+
 def test_camt_reconciles_across_versions(tmp_path):
     result = query("camt053", "reconciliation", tables_of("camt053", tmp_path))
     assert result.drop("_file").rows() == [

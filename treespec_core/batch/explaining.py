@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from treespec_core.combine.copies import INTO, IS_NOTICE, judge, records, timeline
+from treespec_core.combine.copies import INTO, IS_NOTICE, judge, notices, records, timeline
 from treespec_core.combine.descend import hand_down
 from treespec_core.combine.tables import Copies
 from treespec_core.errors import TreespecError
@@ -71,8 +71,9 @@ def _explain(schema: Schema, copies: Copies, rule: DedupConfig, key: dict[str, s
     dtypes = frames[table].collect_schema()
     is_it = [pl.col(name) == _typed(word, dtypes[name], schema) for name, word in key.items()]
     rows = records(schema, frames, rule).filter(is_it).collect()
-    judged = judge(rows.lazy(), frames, rule, table)
-    ordered = timeline(judged, frames, rule).filter(is_it)
+    deletions, zone = notices(schema, frames, rule), schema.spec.meta.timezone
+    judged = judge(rows.lazy(), deletions, rule, table, zone)
+    ordered = timeline(judged, deletions, rule, zone).filter(is_it)
     below = hand_down(schema, frames, {table: rows.select(ID, pl.col(ID).alias(_COPY))})
     values = {row[ID]: row for row in rows.select(ID, *copies.own[table]).to_dicts()}
 

@@ -49,6 +49,8 @@ class Status:
     rejects: list[RejectedColumn] = field(default_factory=list)
     unmapped: list[UnmappedPath] = field(default_factory=list)
     unknown_codes: list[UnknownCodes] = field(default_factory=list)
+    rows_removed: dict[str, int] = field(default_factory=dict)
+    """By file, the rows that its last change took away. A run lists only the files that it read."""
 
 
 @dataclass
@@ -90,6 +92,7 @@ def status(out: Folder) -> Status:
     vanished = [key for key, state in states.items() if state.name == "vanished"]
     is_behind = not manifest or manifest.files_hash != files_hash(ledger)
     report = Status(dict(counts), failed, vanished, is_behind)
+    report.rows_removed = {r.key: r.rows_removed for r in ledger.good() if r.rows_removed}
     if manifest:
         report.rejects, report.unmapped = manifest.rejects, manifest.unmapped
     for name, info in snapshot.catalog.items() if snapshot else ():

@@ -83,6 +83,8 @@ def _say_contents(status: "Status", limit: int | None) -> None:
         )
     _section("Failed files", _failures(status), limit)
     _section("Vanished files, whose rows stay until a run with --prune", status.vanished, limit)
+    removed = [f"{key}: {counted(rows, 'row')}" for key, rows in status.rows_removed.items()]
+    _section("Changed files that took rows away", removed, limit)
     rejects = [
         f"{each.table}.{each.column}: {each.count:,}, such as {each.text!r} "
         f"({place(each.file, each.line)})"

@@ -5,7 +5,14 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from treespec_core.combine.align import Frames
-from treespec_core.combine.copies import AGE, INTO, has_key, refuse_duplicates
+from treespec_core.combine.copies import (
+    AGE,
+    INTO,
+    has_key,
+    refuse_duplicates,
+    rejected_texts,
+    without_rejected_keys,
+)
 from treespec_core.combine.descend import Reached, descend, hangs_on, stacked
 from treespec_core.spec.columns import (
     FILE,
@@ -14,12 +21,10 @@ from treespec_core.spec.columns import (
     MEMBER,
     PARENT_ID,
     PARENT_TABLE,
-    SPELLINGS,
     TREE,
 )
 from treespec_core.spec.models import DedupConfig
 from treespec_core.spec.schema import Link, Schema, Table
-from treespec_core.spec.value_types import is_typed
 
 NEW_PARENT = "_new_parent"
 _PREFERS_LAST = "_prefers_last"
@@ -36,15 +41,13 @@ class Cascade:
     ) -> None:
         """`own` lists each table's data columns."""
         self._schema, self._frames, self._rule, self._own = schema, frames, rule, own
-        self._merges = rule.cascade and rule.children == "merge"
+        self._merges = rule.children == "merge"
         self._keys: Reached = {}
         self._kept_across: Reached = {}
 
     def follow(self, copies: pl.DataFrame) -> Reached:
         """For the rows below the copies that it may touch: INTO, NEW_PARENT and the tree."""
         is_winner = pl.col(INTO) == pl.col(ID)
-        if not self._rule.cascade:
-            copies = copies.filter(pl.col(INTO).is_null())
         seeds = copies.select(
             ID,
             pl.when(is_winner | self._merges).then(INTO).alias(INTO),
@@ -85,7 +88,8 @@ class Cascade:
         if table.name not in self._keys:
             links = (name for name in (PARENT_TABLE, MEMBER) if name in table.bookkeeping)
             wanted = (ID, PARENT_ID, FILE, LINE, *links, *self._key_of(table))
-            self._keys[table.name] = self._frames[table.name].select(wanted).collect()
+            keyed = without_rejected_keys(self._frames[table.name], table, self._key_of(table))
+            self._keys[table.name] = keyed.select(wanted).collect()
         renamed = (pl.col(ID).alias(PARENT_ID), pl.col(INTO).alias(NEW_PARENT), *_PASSED_ON)
         above = stacked([each.select(renamed) for each in parents.values()])
         rows = self._keys[table.name].join(above, on=PARENT_ID)
@@ -136,7 +140,7 @@ class Cascade:
         if merged.is_empty():
             return alone
         frame = self._frames[table.name].join(merged.lazy().select(ID), on=ID)
-        values = frame.select(ID, *self._own[table.name], *_rejected_texts(table)).collect()
+        values = frame.select(ID, *self._own[table.name], *rejected_texts(table)).collect()
         own, data = values.columns[1:], values.join(merged, on=ID).sort(ID)
         occurrence = pl.int_range(pl.len()).over(PARENT_ID, *siblings, *own).alias(_OCCURRENCE)
         key = [*own, _OCCURRENCE]
@@ -155,19 +159,6 @@ class Cascade:
         return rows.filter(
             ~pl.any_horizontal(single) | is_best | pl.all_horizontal(has_key(key), *same)
         )
-
-
-def _rejected_texts(table: Table) -> list[pl.Expr]:
-    """Two different texts are not the same data just because neither fits the type."""
-    typed = [name for name, field in table.fields.items() if is_typed(field)]
-    spelled = pl.col(SPELLINGS).str.json_decode(pl.Struct(dict.fromkeys(typed, pl.String)))
-    return [
-        pl.when(pl.col(name).is_null())
-        .then(spelled.struct[name])
-        .fill_null("")
-        .alias(f"_rejected:{name}")
-        for name in typed
-    ]
 
 
 def _best_first(rows: pl.DataFrame) -> pl.DataFrame:

@@ -6,10 +6,12 @@ import polars as pl
 
 from treespec_core.combine.align import Frames
 from treespec_core.combine.descend import hand_down
+from treespec_core.combine.ordering import sort_keys
 from treespec_core.errors import CombineError
-from treespec_core.spec.columns import FILE, ID, LINE
+from treespec_core.spec.columns import FILE, ID, LINE, SPELLINGS
 from treespec_core.spec.models import DedupConfig
-from treespec_core.spec.schema import Schema
+from treespec_core.spec.schema import Schema, Table
+from treespec_core.spec.value_types import is_typed
 
 AGE = "_age"
 """A copy's rank from earliest to latest."""
@@ -19,28 +21,70 @@ IS_NOTICE = "_is_notice"
 
 
 def has_key(key: Sequence[str]) -> pl.Expr:
-    return pl.any_horizontal(pl.col(name).is_not_null() for name in key)
+    """Whether some column of the key is neither null nor blank."""
+    filled = (pl.col(name).cast(pl.String).str.contains(r"\S") for name in key)
+    return pl.any_horizontal(filled).fill_null(False)
 
 
-def records(schema: Schema, frames: Frames, rule: DedupConfig) -> pl.LazyFrame:
-    """Under a cascade, a row nested in another of its table is a descendant, not a record."""
-    name = schema.table_of(rule).name
+def rejected_texts(table: Table) -> list[pl.Expr]:
+    """Two different texts are not the same data just because neither fits the type."""
+    typed = [name for name, field in table.fields.items() if is_typed(field)]
+    return [_rejected_text(name).alias(f"_rejected:{name}") for name in typed]
+
+
+def _rejected_text(name: str) -> pl.Expr:
+    """The text of a typed cell that did not fit its type, and otherwise the empty text."""
+    spelled = pl.col(SPELLINGS).str.json_decode(pl.Struct({name: pl.String})).struct[0]
+    return pl.when(pl.col(name).is_null()).then(spelled).fill_null("").str.strip_chars()
+
+
+def without_rejected_keys(rows: pl.LazyFrame, table: Table, key: Sequence[str]) -> pl.LazyFrame:
+    """Nulls every key that has a rejected part, since the rest of it identifies nothing."""
+    typed = [name for name in key if name in table.fields and is_typed(table.fields[name])]
+    if len(key) < 2 or not typed:
+        return rows
+    is_whole = pl.all_horizontal(_rejected_text(name) == "" for name in typed)
+    return rows.with_columns(pl.when(is_whole).then(name).alias(name) for name in key)
+
+
+def outermost(schema: Schema, frames: Frames, name: str) -> pl.LazyFrame:
+    """The rows of a table that are not nested in another of its rows."""
     frame = frames[name]
-    if rule.cascade and name in schema.below[name]:
+    if name in schema.below[name]:
         below = hand_down(schema, frames, {name: frame.select(ID).collect()})
         if name in below:
             return frame.join(below[name].lazy(), on=ID, how="anti", maintain_order="left")
     return frame
 
 
-def timeline(copies: pl.DataFrame, frames: Frames, rule: DedupConfig) -> pl.DataFrame:
+def records(schema: Schema, frames: Frames, rule: DedupConfig) -> pl.LazyFrame:
+    """The copies that a rule judges. Under a cascade, nested rows are only their descendants."""
+    table = schema.table_of(rule)
+    rows = outermost(schema, frames, table.name) if rule.cascade else frames[table.name]
+    return without_rejected_keys(rows, table, rule.key)
+
+
+def notices(schema: Schema, frames: Frames, rule: DedupConfig) -> pl.LazyFrame | None:
+    if not (deletes := rule.deletes):
+        return None
+    return without_rejected_keys(frames[deletes.table], schema.tables[deletes.table], deletes.key)
+
+
+def _earliest_first(rows: pl.DataFrame, rule: DedupConfig, zone: str, *ties: str) -> pl.DataFrame:
+    keys = sort_keys(rows, rule.order_by, rule.key, zone)
+    return rows.sort(*map(pl.lit, keys), *ties, FILE, ID)
+
+
+def timeline(
+    copies: pl.DataFrame, notices: pl.LazyFrame | None, rule: DedupConfig, zone: str
+) -> pl.DataFrame:
     """Copies and deletion notices together, earliest first. A notice is later than a tie."""
     events = copies.with_columns(pl.lit(False).alias(IS_NOTICE))
-    if not (deletes := rule.deletes):
-        return events.sort(*rule.order_by, FILE, ID)
+    if notices is None or not (deletes := rule.deletes):
+        return _earliest_first(events, rule, zone)
     renames = dict(zip(rule.key, deletes.key, strict=True))
     renames |= dict(zip(rule.order_by, deletes.order_by, strict=False))
-    notices = frames[deletes.table].select(ID, FILE, LINE, pl.lit(True).alias(IS_NOTICE), **renames)
+    notices = notices.select(ID, FILE, LINE, pl.lit(True).alias(IS_NOTICE), **renames)
     found = notices.filter(has_key(rule.key)).collect()
     for name, theirs in renames.items():
         if not _can_be_compared(copies[name], found[name]):
@@ -51,7 +95,11 @@ def timeline(copies: pl.DataFrame, frames: Frames, rule: DedupConfig) -> pl.Data
     unfilled = (name for name in renames if not found[name].count())
     found = found.cast({name: copies[name].dtype for name in unfilled})
     events = pl.concat([events, found], how="diagonal_relaxed")
-    return events.sort(*([*rule.order_by, IS_NOTICE] if deletes.order_by else []), FILE, ID)
+    return (
+        _earliest_first(events, rule, zone, IS_NOTICE)
+        if deletes.order_by
+        else events.sort(FILE, ID)
+    )
 
 
 def _can_be_compared(one: pl.Series, other: pl.Series) -> bool:
@@ -59,14 +107,16 @@ def _can_be_compared(one: pl.Series, other: pl.Series) -> bool:
     return not (one.count() and other.count()) or one.dtype.base_type() == other.dtype.base_type()
 
 
-def judge(rows: pl.LazyFrame, frames: Frames, rule: DedupConfig, table: str) -> pl.DataFrame:
+def judge(
+    rows: pl.LazyFrame, notices: pl.LazyFrame | None, rule: DedupConfig, table: str, zone: str
+) -> pl.DataFrame:
     """Each copy's key, place, AGE and INTO."""
     wanted = dict.fromkeys([ID, FILE, LINE, *rule.key, *rule.order_by])
-    copies = rows.select(*wanted).collect().sort(*rule.order_by, FILE, ID).with_row_index(AGE)
+    copies = _earliest_first(rows.select(*wanted).collect(), rule, zone).with_row_index(AGE)
     survives = pl.lit(True)
     if rule.deletes:
         is_ended = pl.col(IS_NOTICE).cum_max(reverse=True).over(rule.key)
-        ended = timeline(copies, frames, rule).filter(is_ended)
+        ended = timeline(copies, notices, rule, zone).filter(is_ended)
         survives = ~pl.col(ID).is_in(ended.filter(~pl.col(IS_NOTICE))[ID].implode())
     live = copies.filter(survives)
     if rule.strategy == "error":
@@ -89,7 +139,7 @@ def refuse_duplicates(rows: pl.DataFrame, key: Sequence[str], table: str) -> Non
 
 
 def describe_key(row: dict[str, object], key: Sequence[str]) -> str:
-    return ", ".join(f"{name}={row[name]}" for name in key)
+    return ", ".join(f"{name}={row.get(name)}" for name in key)
 
 
 def describe_place(row: dict[str, object]) -> str:

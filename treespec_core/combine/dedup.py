@@ -1,14 +1,14 @@
 """Applying dedup rules: which rows go, and which move to another parent or tree."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
+from treespec_core.combine.adoption import adopt
 from treespec_core.combine.align import Frames
 from treespec_core.combine.cascade import NEW_PARENT, Cascade
-from treespec_core.combine.copies import INTO, has_key, judge, records
+from treespec_core.combine.copies import INTO, has_key, judge, notices, records
 from treespec_core.combine.descend import Reached, stacked
 from treespec_core.spec.columns import FILE, ID, PARENT_ID, SLOT, TREE
 from treespec_core.spec.layout import ECHO_SLOT
@@ -55,27 +55,22 @@ def _extend(found: Reached, table: str, rows: pl.DataFrame) -> None:
 
 
 def deduplicate(schema: Schema, frames: Frames, own: Mapping[str, Sequence[str]]) -> Verdict:
-    verdict = Verdict()
+    verdict, zone = Verdict(), schema.spec.meta.timezone
     for rule in schema.spec.batching.rules:
         table = schema.table_of(rule).name
-        copies = judge(records(schema, frames, rule), frames, rule, table)
+        copies = judge(
+            records(schema, frames, rule), notices(schema, frames, rule), rule, table, zone
+        )
         verdict.note(table, copies)
-        _warn_of_blank_keys(table, copies, rule.key)
         verdict.deleted[table] = copies[INTO].null_count()
         verdict.keyless[table] = copies.filter(~has_key(rule.key)).height
-        for name, rows in Cascade(schema, frames, rule, own).follow(copies).items():
+        if rule.cascade:
+            below = Cascade(schema, frames, rule, own).follow(copies)
+        else:
+            below = adopt(schema, frames, table, copies)
+        for name, rows in below.items():
             verdict.note(name, rows)
         for name, override in rule.tables.items():
             keyless = frames[name].filter(~has_key(override.key)).select(pl.len())
             verdict.keyless[name] = keyless.collect().item()
     return verdict
-
-
-def _warn_of_blank_keys(table: str, copies: pl.DataFrame, key: Sequence[str]) -> None:
-    is_blank = pl.all_horizontal(pl.col(key).cast(pl.String).fill_null("") == "")
-    if (count := copies.filter(has_key(key), is_blank).height) > 1:
-        logging.getLogger(__name__).warning(
-            "%d rows of %s have an empty text as their key, and count as copies of one record",
-            count,
-            table,
-        )

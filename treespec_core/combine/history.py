@@ -1,11 +1,20 @@
 """Every version of each record, with the rows that were below that version."""
 
+import math
 from collections.abc import Mapping, Sequence
+from datetime import UTC, date, datetime, time
 
 import polars as pl
 
 from treespec_core.combine.align import Frames
-from treespec_core.combine.copies import IS_NOTICE, has_key, records, timeline
+from treespec_core.combine.copies import (
+    IS_NOTICE,
+    has_key,
+    notices,
+    records,
+    rejected_texts,
+    timeline,
+)
 from treespec_core.combine.descend import hand_down, stacked
 from treespec_core.spec.columns import (
     FILE,
@@ -18,8 +27,18 @@ from treespec_core.spec.columns import (
 )
 from treespec_core.spec.models import DedupConfig
 from treespec_core.spec.schema import Schema
+from treespec_core.spec.value_types import DECIMAL_DIGITS
 
 _CONTENT, _BELOW, _COPY = "_content", "_below", "_copy"
+_EARLIEST: dict[object, object] = {
+    str: "",
+    bool: False,
+    int: -(2**63),
+    float: -math.inf,
+    date: date.min,
+    time: time.min,
+    datetime: datetime.min.replace(tzinfo=UTC),
+}
 
 Own = Mapping[str, Sequence[str]]
 """Each table's data columns."""
@@ -42,7 +61,11 @@ def history(schema: Schema, frames: Frames, rule: DedupConfig, own: Own) -> Fram
 def _versions(schema: Schema, frames: Frames, rule: DedupConfig, own: Own) -> pl.DataFrame:
     top, rows = schema.table_of(rule).name, records(schema, frames, rule)
     identity = list(dict.fromkeys([*rule.key, *rule.order_by]))
-    content = pl.struct(*dict.fromkeys([*own[top], *identity])).hash().alias(_CONTENT)
+    content = (
+        pl.struct(*dict.fromkeys([*own[top], *identity]), *rejected_texts(schema.tables[top]))
+        .hash()
+        .alias(_CONTENT)
+    )
     copies = rows.select(ID, FILE, LINE, *identity, content).collect().sort(FILE, ID)
     if rule.order_by:
         # One version that was sent several times is there once: as the copy that would win.
@@ -55,10 +78,18 @@ def _versions(schema: Schema, frames: Frames, rule: DedupConfig, own: Own) -> pl
         )
         copies = copies.filter(chosen | ~has_key(rule.key))
     when = pl.col(rule.order_by[0] if rule.order_by else FILE)
-    until = pl.when(has_key(rule.key)).then(when.shift(-1).over(rule.key))
-    events = timeline(copies, frames, rule)
+    events = timeline(copies, notices(schema, frames, rule), rule, schema.spec.meta.timezone)
+    # A null would read as "still current". A successor's null is the earliest time there is.
+    start = when.fill_null(_earliest(events.select(when).dtypes[0]))
+    until = pl.when(has_key(rule.key)).then(start.shift(-1).over(rule.key))
     spans = events.select(ID, IS_NOTICE, when.alias(VALID_FROM), until.alias(VALID_TO))
     return spans.filter(~pl.col(IS_NOTICE)).drop(IS_NOTICE)
+
+
+def _earliest(dtype: pl.DataType) -> pl.Expr:
+    if isinstance(dtype, pl.Decimal):
+        return pl.lit(f"{1 - 10 ** (DECIMAL_DIGITS - dtype.scale)}").cast(dtype)
+    return pl.lit(_EARLIEST[dtype.to_python()], dtype)
 
 
 def _hashes_below(
@@ -71,7 +102,15 @@ def _hashes_below(
         frames[name]
         .join(rows.lazy(), on=ID)
         .select(
-            _COPY, pl.struct(pl.lit(name).alias("_table"), *places, *own[name]).hash().alias(_BELOW)
+            _COPY,
+            pl.struct(
+                pl.lit(name).alias("_table"),
+                *places,
+                *own[name],
+                *rejected_texts(schema.tables[name]),
+            )
+            .hash()
+            .alias(_BELOW),
         )
         for name, rows in below.items()
     ]

@@ -1,11 +1,16 @@
 """Dedup on lists of dicts, which have only their values to go by."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import polars as pl
+
+from treespec_core.combine.copies import INTO, describe_key, judge
 from treespec_core.errors import CombineError, suggest
+from treespec_core.spec.columns import FILE, ID, LINE
 from treespec_core.spec.hooks import Row
-from treespec_core.spec.models import DedupConfig, DedupTableConfig
+from treespec_core.spec.models import DedupConfig, DedupTableConfig, DeletesConfig
 from treespec_core.spec.plain_rows import Tables, check_table_names, key_of
 
 Columns = str | Sequence[str]
@@ -13,22 +18,56 @@ Columns = str | Sequence[str]
 
 def apply_dedup(rows: Sequence[Row], config: DedupConfig | DedupTableConfig) -> list[Row]:
     """One row for each key, in the order in which each key first appeared."""
-    order_by = config.order_by if isinstance(config, DedupConfig) else []
-    _require(rows, [*config.key, *order_by])
-    chosen: dict[Hashable, int] = {}
-    for index, row in enumerate(rows):
-        is_keyless = all(row.get(name) is None for name in config.key)
-        key = index if is_keyless else key_of(row, config.key)
-        if (rival := chosen.setdefault(key, index)) == index:
-            continue
-        if config.strategy == "error":
-            values = ", ".join(f"{name}={row.get(name)}" for name in config.key)
+    if isinstance(config, DedupTableConfig):
+        config = DedupConfig(key=config.key, strategy=config.strategy or "first_wins")
+    return _winners(rows, config.model_copy(update={"deletes": None}), ())
+
+
+def _winners(rows: Sequence[Row], rule: DedupConfig, notices: Sequence[Row]) -> list[Row]:
+    """Has the engine judge the rows, by columns that stand in for their Python values."""
+    _require(rows, [*rule.key, *rule.order_by])
+    if not rows:
+        return []
+    deletes = rule.deletes or DeletesConfig(table="", key=rule.key, order_by=rule.order_by)
+    _require(notices, [*deletes.key, *deletes.order_by], deletes.table)
+    sides = (rows, rule), (notices, deletes)
+    keys = [key_of(row, of.key) for some, of in sides for row in some]
+    numbers = {key: n for n, key in enumerate(dict.fromkeys(keys)) if not all(map(_is_blank, key))}
+    order_by = {
+        f"order {n}": _sortable([row.get(of.order_by[n]) for some, of in sides for row in some])
+        for n in range(len(rule.order_by))
+    }
+    events = pl.LazyFrame({"key": pl.Series(map(numbers.get, keys), dtype=pl.Int64), **order_by})
+    events = events.with_row_index(ID).with_columns(pl.lit(0).alias(name) for name in (FILE, LINE))
+    stand_in = DedupConfig(
+        key=["key"],
+        order_by=list(order_by),
+        strategy="last_wins" if rule.strategy == "last_wins" else "first_wins",
+        deletes=DeletesConfig(table="", key=["key"], order_by=list(order_by)),
+    )
+    judged = judge(events.head(len(rows)), events.slice(len(rows)), stand_in, "", "UTC")
+    pairs = judged.drop_nulls(INTO).sort(ID).select(ID, INTO).rows()
+    for index, rival in pairs if rule.strategy == "error" else ():
+        if index != rival:
             places = f"{_place(rows, rival)} and in {_place(rows, index)}"
-            raise CombineError(f"duplicate key: {values} is in {places}")
-        is_later = _lateness(row, order_by) >= _lateness(rows[rival], order_by)
-        if is_later == (config.strategy == "last_wins"):
-            chosen[key] = index
-    return [dict(rows[index]) for index in chosen.values()]
+            raise CombineError(
+                f"duplicate key: {describe_key(rows[index], rule.key)} is in {places}"
+            )
+    return [dict(rows[index]) for index in dict.fromkeys(winner for _, winner in pairs)]
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _sortable(values: list[Any]) -> pl.Series:
+    """Text as it is, and other values as their ranks."""
+    filled = [value for value in values if value is not None]
+    if all(isinstance(value, str) for value in filled):
+        return pl.Series(values, dtype=pl.String)
+    filled.sort()
+    ranks = (None if value is None else bisect_left(filled, value) for value in values)
+    return pl.Series(ranks, dtype=pl.Int64)
 
 
 def apply_cascade_dedup(
@@ -47,7 +86,8 @@ def apply_cascade_dedup(
         )
     _check_names(tables, config, fk_map, root_table, primary_keys)
     result = {name: [dict(row) for row in rows] for name, rows in tables.items()}
-    result[root_table] = apply_dedup(_undeleted(result[root_table], tables, config), config)
+    notices = tables.get(config.deletes.table, ()) if config.deletes else ()
+    result[root_table] = _winners(result[root_table], config, notices)
     if not config.cascade:
         return result
 
@@ -107,26 +147,6 @@ def _next_child(
         return found
     name = next(iter(joins))
     raise CombineError(f"no table has {', '.join(joins[name])}, which {name} joins on, as its key")
-
-
-def _undeleted(
-    rows: list[Row], tables: Mapping[str, Sequence[Row]], config: DedupConfig
-) -> list[Row]:
-    if not (deletes := config.deletes):
-        return rows
-    _require(tables.get(deletes.table, ()), [*deletes.key, *deletes.order_by], deletes.table)
-    latest: dict[Hashable, Any] = {}
-    for notice in tables.get(deletes.table, ()):
-        if any(notice.get(name) is not None for name in deletes.key):
-            key, when = key_of(notice, deletes.key), _lateness(notice, deletes.order_by)
-            latest[key] = max(when, latest.get(key, when))
-    return [
-        r for r in rows if _lateness(r, config.order_by) > latest.get(key_of(r, config.key), ())
-    ]
-
-
-def _lateness(row: Row, order_by: Sequence[str]) -> tuple[tuple[Any, ...], ...]:
-    return tuple(() if row.get(name) is None else (row[name],) for name in order_by)
 
 
 def _require(rows: Sequence[Row], names: Sequence[str], table: str | None = None) -> None:

@@ -68,7 +68,7 @@ class TableInfo:
     deleted: int = 0
     """Of those, the copies that a deletion notice removed."""
     keyless: int = 0
-    """Rows that were kept because their dedup key is null throughout."""
+    """Rows that were kept because their dedup key is null or blank throughout, or has a reject."""
 
 
 Catalog = dict[str, TableInfo]

@@ -137,11 +137,16 @@ class Schema:
         return list(dict.fromkeys([top, *self.below[top]])) if rule.history else []
 
     @property
+    def merged_tables(self) -> set[str]:
+        """The tables whose rows a cascade compares across the copies of a record."""
+        rules = (r for r in self.spec.batching.rules if r.cascade and r.children == "merge")
+        return {name for rule in rules for name in self.below[self.table_of(rule).name]}
+
+    @property
     def adopting_tables(self) -> set[str]:
         """The tables whose rows can end up in the tree of another file than their own."""
-        rules = (rule for rule in self.spec.batching.rules if rule.cascade)
-        merging = (self.table_of(rule) for rule in rules if rule.children == "merge")
-        return {name for table in merging for name in self.below[table.name]}
+        rules = (rule for rule in self.spec.batching.rules if rule.children == "merge")
+        return {name for rule in rules for name in self.below[self.table_of(rule).name]}
 
     @property
     def published_tables(self) -> list[str]:
@@ -158,7 +163,7 @@ class Schema:
             name: [of for link in table.down for of in link.join_key.values()]
             for name, table in self.tables.items()
         }
-        for name in self.tables if batching.concat == "horizontal" else self.adopting_tables:
+        for name in self.tables if batching.concat == "horizontal" else self.merged_tables:
             keys[name] += self.tables[name].primary_key
         for rule in batching.rules:
             keys[self.table_of(rule).name] += [*rule.key, *rule.order_by]
