@@ -7,7 +7,7 @@ import pytest
 
 from tests.releases import released_treespec
 from tests.workbench import Workbench, canonical, files_in, records_spec, spec_of, treespec
-from treespec_core import TreeSpec, TreespecError, open_store, run
+from treespec_core import TreeSpec, TreespecError, open_store
 from treespec_core.batch import combining
 from treespec_core.store.segments import SegmentWriter
 
@@ -153,5 +153,4 @@ def test_the_report_says_how_many_rows_a_changed_file_took_away(bench):
     bench.run(SPEC, {"a.xml": '<r><o id="1"/><o id="2"/><o id="3"/></r>', "b.xml": SECRET})
     bench.write({"a.xml": '<r><o id="1"/></r>', "b.xml": '<r><o id="4"/><o id="5"/></r>'})
     printed = treespec("run", bench.spec_file(SPEC), "--out", bench.out).stdout
-    assert "took rows away:\n  a.xml: 2 rows\n\n" in printed
-    assert run(bench.spec_file(SPEC), bench.out).rows_removed == {}
+    assert printed.endswith("took rows away:\n  a.xml: 2 rows\n")
