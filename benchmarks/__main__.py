@@ -1,4 +1,4 @@
-"""Measures Treespec against its targets and beside its peers. The method: docs/performance.md."""
+"""Measures Treespec beside its peers. The method: docs/performance.md."""
 
 import argparse
 import os
@@ -9,8 +9,8 @@ from statistics import median
 
 from benchmarks.commands import PROJECT, BenchmarkError, Cost
 from benchmarks.jobs import ONLY_ONCE, ORDER, Jobs
+from benchmarks.measures import Costs, measures
 from benchmarks.page import table, write_page
-from benchmarks.targets import Costs, targets
 
 FULL_MEGABYTES = 1000
 PAGE = PROJECT / "docs" / "performance.md"
@@ -25,11 +25,11 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="treespec-bench-") as scratch:
         jobs = Jobs(corpus, Path(scratch), options.size * 1e6, options.peers.absolute())
         chosen = [
-            target
-            for target in targets(options.size, jobs.invoice_count)
-            if not options.only or target.name in options.only
+            measure
+            for measure in measures(options.size, jobs.invoice_count)
+            if not options.only or measure.name in options.only
         ]
-        names = [name for name in ORDER if any(name in target.jobs for target in chosen)]
+        names = [name for name in ORDER if any(name in measure.jobs for measure in chosen)]
         costs = _measure(jobs, names, options.rounds)
         print(results := table(chosen, costs))
         if len(costs) < len(names):
@@ -41,7 +41,7 @@ def main() -> int:
 
 
 def _options() -> argparse.Namespace:
-    rows = list(dict.fromkeys(target.name for target in targets(0, 0)))
+    rows = list(dict.fromkeys(measure.name for measure in measures(0, 0)))
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("--size", type=float, default=FULL_MEGABYTES, metavar="MB", help="of the tender pages")

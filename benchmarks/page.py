@@ -6,19 +6,17 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.targets import Costs, Target
+from benchmarks.measures import Costs, Measure
 
 _RESULTS = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
 _LABELS_WIDTH, _LONGEST_BAR, _ROW_HEIGHT = 290, 380, 30
 
 
-def table(targets: list[Target], costs: Costs) -> str:
-    lines = ["| Measure | Result | Target | Met |", "|---|---|---|---|"]
-    for target in targets:
-        is_measured = all(job in costs for job in target.jobs)
-        figure, is_met = target.judge(costs) if is_measured else ("failed", False)
-        cells = [target.measure, figure, target.goal, "yes" if is_met else "no"]
-        lines.append(f"| {' | '.join(cells)} |")
+def table(measures: list[Measure], costs: Costs) -> str:
+    lines = ["| Measure | Result |", "|---|---|"]
+    for each in measures:
+        is_measured = all(job in costs for job in each.jobs)
+        lines.append(f"| {each.label} | {each.figure(costs) if is_measured else 'failed'} |")
     return "\n".join(lines)
 
 
