@@ -1,5 +1,7 @@
 """The third operation: build these files' trees, into the store or into a folder of the user's."""
 
+import errno
+import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,14 +12,18 @@ import polars as pl
 from lxml import etree
 
 from treespec_core.batch.documents import Built, Trees, originals
+from treespec_core.batch.edited_tables import read_edits, refuse_outdated
+from treespec_core.batch.isolating import describe, each_alone
 from treespec_core.batch.pool import WORKER_DIED, choose_workers, in_batches, in_workers
 from treespec_core.batch.progress import Progress, no_progress
 from treespec_core.build.changes import Changes
 from treespec_core.build.edits import with_edits
-from treespec_core.errors import TreespecError, suggest
+from treespec_core.errors import TreespecError
 from treespec_core.sources.files import Shape, usual_shape
+from treespec_core.sources.storage import real_location
 from treespec_core.spec.columns import TREE
 from treespec_core.spec.schema import Schema
+from treespec_core.store.exports import ExportFolder
 from treespec_core.store.snapshots import (
     Snapshot,
     TreeInfo,
@@ -32,6 +38,8 @@ from treespec_core.store.trees import document_paths
 Wanted = list[tuple[str, TreeInfo]]
 Build = Callable[[Mapping[str, Shape]], Iterator[Built]]
 Save = Callable[[str, TreeInfo, bytes], None]
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 @dataclass
@@ -64,6 +72,8 @@ def build_trees(
         is_horizontal = snapshot.spec.batching.concat == "horizontal"
         build = partial(_originals, store.folder) if is_horizontal else _from(snapshot).build
         wanted = [(key, trees[key]) for key in keys if key in trees]
+        for key, tree in wanted:
+            store.trees.vacate(key, tree)
         report = _build(build, store.trees.write, wanted, workers, progress)
     report.removed = removed
     return report
@@ -75,16 +85,28 @@ def rebuild(
     *,
     original: bool = False,
     tables: Folder | None = None,
+    fresh: bool = False,
+    force: bool = False,
     workers: int | None = 1,
     progress: Progress = no_progress,
 ) -> BuildReport:
+    """Writes each file's document below `to`.
+
+    `fresh` vouches that `tables` were read after the last run. `force` replaces files that were
+    edited or that Treespec did not write, though never a source file.
+    """
     store, to = Store.open(out), Path(to).resolve()
     if to.is_file():
         raise TreespecError(f"{to} is a file; name a folder for the documents")
 
     def write(build: Build, wanted: Wanted, save: Callable[..., None] = _save) -> BuildReport:
-        _refuse_to_replace_sources(store, (to / tree.path for _, tree in wanted))
-        return _build(build, partial(save, to), wanted, workers, progress)
+        target = ExportFolder(store.folder, to)
+        _refuse_to_replace_sources(store, [f"{to}/{tree.path}" for _, tree in wanted])
+        if not force:
+            _refuse_to_replace_others(target, build, wanted, workers)
+        report = _build(build, partial(save, target), wanted, workers, progress)
+        target.compact()
+        return report
 
     if original and tables:
         raise TreespecError("--original does not read the combined tables, so it takes no --tables")
@@ -101,18 +123,41 @@ def rebuild(
         )
     if not tables:
         return write(_from(snapshot).build, list(manifest_of(snapshot).trees.items()))
+    edited = read_edits(snapshot, Path(tables))
+    if not fresh:
+        refuse_outdated(store, snapshot, Path(tables), edited)
     with tempfile.TemporaryDirectory() as folder:
-        wanted, changes = _apply_edits(snapshot, Path(tables), Path(folder))
+        wanted, changes = _apply_edits(snapshot, edited, Path(folder))
         report = write(_from(snapshot, Path(folder)).build, wanted, _save_checked)
     return replace(report, changes=changes)
 
 
-def _refuse_to_replace_sources(store: Store, paths: Iterable[Path]) -> None:
-    if not (existing := {path.resolve() for path in paths if path.exists()}):
+def _refuse_to_replace_sources(store: Store, paths: list[str]) -> None:
+    if not (existing := {real_location(path) for path in filter(os.path.exists, paths)}):
         return
     for state in store.ledger().states.values():
-        if (source := Path(state.latest.result.file.location).resolve()) in existing:
+        if (source := real_location(state.latest.result.file.location)) in existing:
             raise TreespecError(f"that would replace the source file {source}; choose another --to")
+
+
+def _refuse_to_replace_others(
+    target: ExportFolder, build: Build, wanted: Wanted, workers: int | None
+) -> None:
+    """A file that is the same as its new document is no obstacle, whoever wrote it."""
+    foreign = target.foreign([tree.path for _, tree in wanted])
+    doubtful = {key: tree for key, tree in wanted if tree.path in foreign}
+    report = _build(build, partial(_compare, target), list(doubtful.items()), workers, no_progress)
+    if keys := sorted(report.failed):
+        more = f" and {len(keys) - 1:,} more" if keys[1:] else ""
+        raise TreespecError(
+            f"that would replace {target.folder / doubtful[keys[0]].path}{more}, which was edited "
+            "or was not written from this store; choose another --to, or add --force"
+        )
+
+
+def _compare(target: ExportFolder, key: str, tree: TreeInfo, document: bytes) -> None:
+    if not target.holds(tree.path, document):
+        raise TreespecError("it differs")
 
 
 def _from(snapshot: Snapshot, folder: Path | None = None) -> Trees:
@@ -126,18 +171,10 @@ def _originals(folder: Path, shapes: Mapping[str, Shape]) -> Iterator[Built]:
     return originals(store, ledger.segments, [each for each in ledger.good() if each.key in shapes])
 
 
-def _apply_edits(snapshot: Snapshot, edits: Path, folder: Path) -> tuple[Wanted, Changes]:
-    schema, edited = Schema(snapshot.spec), {}
-    for path in edits.glob("*.parquet"):
-        if path.stem not in snapshot.catalog:
-            raise TreespecError(f"{path} names no table{suggest(path.stem, schema.tables)}")
-        if path.stem in schema.tables:
-            try:
-                edited[path.stem] = pl.read_parquet(path.read_bytes())
-            except pl.exceptions.PolarsError:
-                raise TreespecError(f"{path} is not Parquet; save it with write_parquet") from None
-    if not edited:
-        raise TreespecError(f"{edits} has no table; save each edited one there as <table>.parquet")
+def _apply_edits(
+    snapshot: Snapshot, edited: Mapping[str, pl.DataFrame], folder: Path
+) -> tuple[Wanted, Changes]:
+    schema = Schema(snapshot.spec)
     stored = {name: with_layouts(snapshot, name) for name in schema.tables}
     frames, changes = with_edits(schema, snapshot.catalog, stored, edited)
     for name, frame in frames.items():
@@ -146,7 +183,9 @@ def _apply_edits(snapshot: Snapshot, edits: Path, folder: Path) -> tuple[Wanted,
     keys = frames[schema.root.name][TREE].unique().sort().to_list()
     paths = document_paths({*known, *keys})
     trees = (known.get(key) or TreeInfo("", paths[key], usual_shape(key), 0) for key in keys)
-    return list(zip(keys, trees, strict=True)), changes
+    # An added document may take the path that another had.
+    wanted = [(key, replace(tree, path=paths[key])) for key, tree in zip(keys, trees, strict=True)]
+    return wanted, changes
 
 
 def _build(
@@ -168,28 +207,28 @@ def _build(
 
 def _build_batch(build: Build, save: Save, wanted: Wanted) -> BuildReport:
     trees, report = dict(wanted), BuildReport()
-    for built in build({key: tree.shape for key, tree in wanted}):
+    for built in each_alone(lambda keys: build({key: trees[key].shape for key in keys}), [*trees]):
         try:
             if built.error:
                 raise TreespecError(built.error)
             save(built.key, trees[built.key], built.document)
             report.built[built.key] = len(built.document)
-        except TreespecError as error:
-            report.failed[built.key] = str(error)
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in _NO_ROOM:
+                raise
+            report.failed[built.key] = describe(error)
     return report
 
 
-def _save(folder: Path, key: str, tree: TreeInfo, document: bytes) -> None:
-    path = folder / tree.path
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(document)
+def _save(target: ExportFolder, key: str, tree: TreeInfo, document: bytes) -> None:
+    target.write(tree.path, document)
 
 
-def _save_checked(folder: Path, key: str, tree: TreeInfo, document: bytes) -> None:
+def _save_checked(target: ExportFolder, key: str, tree: TreeInfo, document: bytes) -> None:
     """Markup that a user has typed into a cell may be broken."""
     try:
         if tree.shape == "xml":
             etree.fromstring(document, etree.XMLParser(huge_tree=True, collect_ids=False))
     except etree.XMLSyntaxError as error:
         raise TreespecError(f"an edited cell of type xml is not well-formed: {error.msg}") from None
-    _save(folder, key, tree, document)
+    _save(target, key, tree, document)

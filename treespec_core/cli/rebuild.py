@@ -7,6 +7,8 @@ from treespec_core.cli import options
 from treespec_core.cli.terminal import counted, progress_bars, say, say_json, warn
 
 _TABLES_HELP = "A folder of edited <table>.parquet files, to use in place of the store's."
+_FRESH_HELP = "Take it that the edited tables were read after the last run."
+_FORCE_HELP = "Replace files that were edited, or that Treespec did not write."
 
 
 def rebuild(
@@ -14,6 +16,8 @@ def rebuild(
     to: Annotated[Path, Option("--to", metavar="FOLDER", help="Where the documents go.")],
     original: Annotated[bool, Option("--original", help="As each was before dedup.")] = False,
     tables: Annotated[Path | None, Option("--tables", metavar="FOLDER", help=_TABLES_HELP)] = None,
+    fresh: Annotated[bool, Option("--fresh", help=_FRESH_HELP)] = False,
+    force: Annotated[bool, Option("--force", help=_FORCE_HELP)] = False,
     workers: options.Workers = None,
     as_json: options.Json = False,
 ) -> None:
@@ -22,7 +26,14 @@ def rebuild(
 
     with progress_bars() as progress:
         report = building.rebuild(
-            store, to, original=original, tables=tables, workers=workers, progress=progress
+            store,
+            to,
+            original=original,
+            tables=tables,
+            fresh=fresh,
+            force=force,
+            workers=workers,
+            progress=progress,
         )
     for key, cause in report.failed.items():
         warn(f"failed: {key}: {cause}")
