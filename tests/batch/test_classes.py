@@ -146,7 +146,7 @@ def test_defaults_and_computed_fields(bench):
 SPELLINGS = {
     int: ["7", "+7", "-07", "1_000", "7.0", "\u0667"],
     Decimal: ["1.50", ".5", "5.", "1_000", "1E3", "NaN", "Infinity"],
-    float: ["1e3", "-INF", "inf", "1_0", "Infinity"],
+    float: ["1e3", "-INF", "inf", "1_0", "Infinity", "1e999", "1e-999"],
     bool: ["true", "0", "True", "yes"],
     date: ["2025-01-02", "2025-01-02+01:00", "20250102", "2025-W01-1", "2025-02-30"],
     time: ["10:00", "10:00:00.5Z", "24:00:00", "1000", "24:00:01"],

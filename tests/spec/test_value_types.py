@@ -4,6 +4,8 @@ from decimal import Decimal
 import pytest
 
 from tests.workbench import records_spec
+from treespec_core import BatchFlattener, HookRegistry
+from treespec_core.errors import SpecError
 
 REJECT = object()
 INFINITY = float("inf")
@@ -19,7 +21,10 @@ CASES = [
         {"9007199254740993": 9007199254740993, "+07": 7, " -3 ": -3, "": None}
         | dict.fromkeys(["12 boxes", "1.0", "1_000", "9" * 25, "\u0663"], REJECT),
     ),
-    ({"type": "int", "format": "1.234"}, {"1.234.567": 1234567, "12": 12, "1.5": REJECT}),
+    (
+        {"type": "int", "format": "1.234"},
+        {"1.234.567": 1234567, "12": 12, "1.5": REJECT, "0.125": REJECT},
+    ),
     (
         {"type": "decimal"},
         {text: Decimal(text) for text in ["12345678901234567.89", "1.50", ".5", "5.", "-0", "+01"]}
@@ -31,13 +36,14 @@ CASES = [
     ),
     (
         {"type": "decimal", "format": "1.234,56"},
-        {"4,25": Decimal("4.25"), "1.234,5": Decimal("1234.5"), "4.25": REJECT},
+        {"4,25": Decimal("4.25"), "1.234,5": Decimal("1234.5"), "4.25": REJECT, "0.125": REJECT},
     ),
     (
         {"type": "float"},
-        {"1e3": 1000.0, "0.1": 0.1, "INF": INFINITY, "-INF": -INFINITY}
-        | dict.fromkeys(["inf", "1e999", "1,5"], REJECT),
+        {"1e3": 1000.0, "0.1": 0.1, "INF": INFINITY, "-INF": -INFINITY, "0.0e-999": 0.0}
+        | dict.fromkeys(["inf", "1e999", "1e-999", "1,5", "\u0663"], REJECT),
     ),
+    ({"type": "float", "format": "0,5"}, {"1,5e+21": 1.5e21, "-INF": -INFINITY, "1.5": REJECT}),
     ({"type": "bool"}, {"true": True, "0": False, "1": True, "True": REJECT, "yes": REJECT}),
     ({"type": "bool", "format": "Y/N"}, {"Y": True, "N": False, "1": REJECT}),
     (
@@ -95,6 +101,28 @@ def test_each_spelling_gives_its_value_or_a_reject_and_is_rebuilt_as_written(ben
         if value is REJECT
     ]
     bench.assert_lossless()
+
+
+@pytest.mark.parametrize(("kind", "example"), [("int", "0.00"), ("decimal", "1,50\u20ac")])
+def test_an_example_whose_decimal_mark_would_be_read_as_grouping_is_refused(kind, example):
+    with pytest.raises(SpecError, match="before a group of three digits"):
+        records_spec({"v": {"type": kind, "format": example}})
+
+
+@pytest.mark.parametrize(
+    ("given", "stored"),
+    [
+        (Decimal("0." + "3" * 28), "0." + "3" * 28),
+        (datetime(2025, 3, 30, 2, 30), "2025-03-30T02:30:00"),
+        (datetime.fromisoformat("1890-01-01T01:00+00:53:28"), utc(1890, 1, 1, 0, 6, 32)),
+    ],
+)
+def test_a_value_that_a_hook_adds_never_becomes_null(bench, given, stored):
+    hooks = HookRegistry()
+    hooks.register("o", on_flatten=lambda row: row | {"added": given})
+    bench.write("<r><o/></r>")
+    flattener = BatchFlattener(records_spec({}, timezone="Europe/Madrid"), hooks=hooks)
+    assert flattener.flatten_batch(bench.inbox / "a.xml")["o"][0]["added"] == stored
 
 
 def test_mixed_scales_are_exact_in_one_column(bench):

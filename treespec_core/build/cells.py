@@ -7,7 +7,7 @@ import polars as pl
 from treespec_core.errors import TreespecError
 from treespec_core.flatten.python_values import as_text
 from treespec_core.spec.catalog import ColumnInfo
-from treespec_core.spec.columns import SPELLINGS
+from treespec_core.spec.columns import LAYOUT, SPELLINGS
 from treespec_core.spec.hooks import HookRegistry, run_hooks
 from treespec_core.spec.models import FieldSpec
 from treespec_core.spec.schema import Table
@@ -19,15 +19,27 @@ from treespec_core.spec.value_types import (
     value_type,
 )
 
+_AS_READ = "_as_read:"
+
+
+def marked_as_read(rows: pl.LazyFrame, columns: Sequence[ColumnInfo]) -> pl.LazyFrame:
+    """Returns the rows with a note of their typed cells, which have the values they were read as.
+
+    A cell that still has that value is written as the text that was read, even if the text would
+    now be read otherwise, as after a change to a zone's rules.
+    """
+    typed = (each.name for each in columns if each.staged and is_typed(FieldSpec(type=each.type)))
+    return rows.with_columns(pl.col(name).alias(_AS_READ + name) for name in typed)
+
 
 def cell_texts(
     rows: pl.DataFrame, table: Table, columns: Sequence[ColumnInfo], timezone: str
 ) -> pl.DataFrame:
-    """A cell is written as it was spelled, for as long as that spelling means its value."""
+    """A cell is written as it was spelled, unless it has changed to what that does not mean."""
     kinds = {
         column.name: value_type(column.field_in(table), timezone)
         for column in columns
-        if rows.schema[column.name] != pl.String
+        if is_typed(column.field_in(table))
     }
     spellings = pl.DataFrame()
     if kinds and rows[SPELLINGS].null_count() < rows.height:
@@ -36,18 +48,42 @@ def cell_texts(
             .str.json_decode(pl.Struct(dict.fromkeys(kinds, pl.String)))
             .struct.unnest()
         )
-    texts = []
-    for name in (column.name for column in columns):
-        text = pl.col(name)
-        if name in kinds:
-            text = kinds[name].show(text) if rows[name].count() else pl.lit(None, pl.String)
-        if name in spellings.columns and spellings[name].count():
-            spelling = pl.lit(spellings[name])
-            meaning = kinds[name].parse(spelling).cast(rows.schema[name], strict=False)
-            holds = spelling.is_not_null() & meaning.eq_missing(pl.col(name))
-            text = pl.when(holds).then(spelling).otherwise(text)
-        texts.append(text.alias(name))
+    nothing = pl.Series(dtype=pl.String).clear(rows.height)
+    texts = [
+        _texts(
+            rows[name], spellings.get_column(name, default=nothing), _is_as_read(rows, name), kind
+        )
+        for name, kind in kinds.items()
+    ]
     return rows.with_columns(texts).select(column.name for column in columns)
+
+
+def _is_as_read(rows: pl.DataFrame, name: str) -> pl.Series:
+    """A row with no layout was made by a parser or added by a user, and was never text."""
+    values, read = rows[name], rows.get_column(_AS_READ + name, default=None)
+    if read is None or (read.dtype == pl.String) != (values.dtype == pl.String):
+        return pl.repeat(False, rows.height, eager=True)
+    return values.eq_missing(read) & rows[LAYOUT].is_not_null()
+
+
+def _texts(
+    values: pl.Series, spellings: pl.Series, is_as_read: pl.Series, kind: ValueType
+) -> pl.Series:
+    cells = pl.DataFrame({"value": values, "spelling": spellings, "is_as_read": is_as_read})
+    value, spelling, as_read = map(pl.col, cells.columns)
+    ways = [pl.when(as_read).then(spelling)]
+    if (is_as_read & spellings.is_null() & values.is_not_null()).any():
+        ways.append(kind.show_as_read(pl.when(as_read, spelling.is_null()).then(value)))
+    if values.dtype == pl.String:
+        # A hook has turned the values back into the document's own words.
+        ways.append(value)
+    elif not is_as_read.all():
+        if spellings.count():
+            meaning = kind.parse(spelling).cast(values.dtype, strict=False)
+            ways.append(pl.when(meaning.eq_missing(value)).then(spelling))
+        if values.count():
+            ways.append(kind.show(value))
+    return cells.select(pl.coalesce(ways).alias(values.name)).to_series()
 
 
 def conformed(values: pl.Series, column: ColumnInfo, field: FieldSpec, timezone: str) -> pl.Series:

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Mapping, Sequence, Set
-from datetime import date, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Any
@@ -16,7 +16,7 @@ from treespec_core.spec.classes import holds_items, type_name
 from treespec_core.spec.discovered import is_discovered
 from treespec_core.spec.models import FieldSpec, TypeName
 from treespec_core.spec.schema import Table
-from treespec_core.spec.value_types import DECIMAL_PLACES, WHOLE_DIGITS, is_typed, value_type
+from treespec_core.spec.value_types import is_typed, value_type
 
 
 def as_text(value: Any) -> str | None:
@@ -29,9 +29,12 @@ def as_text(value: Any) -> str | None:
         case bool():
             return "true" if value else "false"
         case float():
-            return repr(value).replace("inf", "INF").replace("nan", "NaN")
+            return repr(float(value)).replace("inf", "INF").replace("nan", "NaN")
         case Decimal():
             return format(value, "f")
+        case datetime() if (offset := value.utcoffset()) and offset % timedelta(minutes=1):
+            # XML Schema's offsets have no seconds, which zones had before standard time.
+            return value.astimezone(UTC).isoformat()
         case date() | time():
             return value.isoformat()
     if members_of(value) is None and not holds_items(type(value)):
@@ -72,24 +75,27 @@ def staged_columns(
     series, extra = [], {}
     for name in dict.fromkeys(name for row in rows for name in row):
         values = [row.get(name) for row in rows]
+        staged = staged_series(values, table.fields.get(name, FieldSpec()), timezone)
         if name not in table.fields:
             _check_name(name, table)
-            extra[name] = common_type(_type_of(value) for value in values if value is not None)
-        series.append(
-            staged_series(values, table.fields.get(name, FieldSpec()), timezone).alias(name)
-        )
+            extra[name] = _type_that_holds(values, staged, timezone)
+        series.append(staged.alias(name))
     return series, extra
 
 
 def _type_of(value: Any) -> TypeName:
-    """A number that is too large for its usual column gets one that holds it."""
     value = value.value if isinstance(value, Enum) else value
     kind = type_name(type(value))
-    if kind == "decimal" or (kind == "int" and not -(2**63) <= value < 2**63):
-        whole, _, places = format(Decimal(value), "f").lstrip("-").partition(".")
-        fits = len(whole) <= WHOLE_DIGITS and len(places.rstrip("0")) <= DECIMAL_PLACES
-        return "decimal" if fits and whole.isdigit() else "string"
-    return kind
+    return "decimal" if kind == "int" and not -(2**63) <= value < 2**63 else kind
+
+
+def _type_that_holds(values: Sequence[Any], texts: pl.Series, timezone: str) -> TypeName | None:
+    """A column stays text if its values' own type would turn one of them into null."""
+    kind = common_type(_type_of(value) for value in values if value is not None)
+    if kind not in ("decimal", "time", "datetime"):
+        return kind
+    read = texts.to_frame().select(value_type(FieldSpec(type=kind), timezone).parse(pl.first()))
+    return kind if read.to_series().count() == texts.count() else "string"
 
 
 def _check_name(name: object, table: Table) -> None:

@@ -1,5 +1,6 @@
 """One text as the value of a class's field. The spellings are those of `value_types`."""
 
+import math
 import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
@@ -10,11 +11,12 @@ from zoneinfo import ZoneInfo
 
 from treespec_core.spec.classes import ClassField, type_name
 from treespec_core.spec.models import TypeName
+from treespec_core.spec.value_types.times import OFFSET
 
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)"
 _DAY = r"\d{4}-\d\d-\d\d"
 _CLOCK = r"\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
-_OFFSET = r"(?:Z|[+-]\d\d:\d\d)?"
+_OFFSET = f"{OFFSET}?"
 
 
 def _datetime(text: str) -> datetime:
@@ -22,12 +24,19 @@ def _datetime(text: str) -> datetime:
     return datetime.fromisoformat(midnight) + timedelta(days=midnight != text)
 
 
+def _float(text: str) -> float:
+    value = float(text)
+    if abs(value) in (0, math.inf) and re.match("[^eE]*[1-9]", text):
+        raise ValueError(text)
+    return value
+
+
 # The first group of each pattern is what is read.
 _SPELLINGS: dict[TypeName, tuple[str, Callable[[str], Any]]] = {
     "bool": ("(true|false|1|0)", lambda text: text in ("true", "1")),
     "int": (r"([+-]?\d+)", int),
     "decimal": (f"({_NUMBER})", Decimal),
-    "float": (rf"({_NUMBER}(?:[eE][+-]?\d+)?|[+-]?INF|NaN)", float),
+    "float": (rf"({_NUMBER}(?:[eE][+-]?\d+)?|[+-]?INF|NaN)", _float),
     "date": (f"({_DAY}){_OFFSET}", date.fromisoformat),
     "time": (f"({_CLOCK}){_OFFSET}", lambda text: _datetime(f"2000-01-01T{text}").time()),
     "datetime": (f"({_DAY}T{_CLOCK}{_OFFSET})", _datetime),
@@ -44,6 +53,9 @@ def from_text(text: str, field: ClassField, timezone: str | None = None) -> Any:
         value = _typed(text, kind)
         if isinstance(value, datetime) and timezone and not value.tzinfo:
             value = value.replace(tzinfo=ZoneInfo(timezone))
+            is_skipped = value.astimezone(UTC).astimezone(value.tzinfo) != value
+            if is_skipped and "T24" not in text:
+                raise ValueError(text)
         if isinstance(value, datetime) and value.tzinfo:
             return value.astimezone(UTC)
         return value if isinstance(value, kind) else kind(value)

@@ -1,0 +1,49 @@
+"""What every type does."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from treespec_core.spec.models import FieldSpec
+
+
+def matching(text: pl.Expr, pattern: str) -> pl.Expr:
+    return pl.when(text.str.contains(f"^(?:{pattern})$")).then(text)
+
+
+def escaped(character: str) -> str:
+    return f"\\x{{{ord(character):x}}}"
+
+
+@dataclass(frozen=True)
+class ValueType:
+    """Text, which is its own value. The other types override what differs."""
+
+    field: FieldSpec
+    timezone: str
+    format: str | None = None
+
+    @property
+    def staged_dtype(self) -> pl.DataType:
+        return pl.String()
+
+    def parse(self, text: pl.Expr) -> pl.Expr:
+        """The value, or null where the text does not fit."""
+        return text
+
+    def show(self, value: pl.Expr) -> pl.Expr:
+        return value.cast(pl.String)
+
+    def show_as_read(self, value: pl.Expr) -> pl.Expr:
+        """Returns the text of a stored value that has no spelling.
+
+        Stores rely on it to give back what was read, so what it prints must never change.
+        """
+        return self.show(value)
+
+    def needs_spelling(self, text: pl.Expr, value: pl.Expr) -> pl.Expr:
+        """Whether printing the value might not give the text back."""
+        return self.show(value).ne_missing(text)
+
+    def check_format(self) -> None:
+        """Raises a ValueError if the format cannot be used."""

@@ -1,0 +1,205 @@
+"""Dates, times of day and instants."""
+
+import re
+from datetime import date
+from functools import partial
+from typing import ClassVar
+
+import polars as pl
+
+from treespec_core.spec.value_types.base import ValueType, matching
+from treespec_core.spec.value_types.time_formats import time_format
+from treespec_core.spec.zones import DAY, instant_of, offset_at
+
+_DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_CLOCK = r"[0-9]{2}:[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?"
+OFFSET = r"(?:Z|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])"
+_WITH_OFFSET = "%FT%T%.f%#z"
+_UTC = pl.Datetime("us", "UTC")
+_DATES = [{"year", "month", "day"}, {"year", "month", "day", "weekday"}]
+_CLOCKS = [{"hour", "minute"}, {"hour", "minute", "second"}]
+_LOCAL_TIMES = [day | clock for day in _DATES for clock in _CLOCKS]
+
+
+def _with_seconds(text: pl.Expr) -> pl.Expr:
+    return text.str.replace(r"(^|T)([0-9]{2}:[0-9]{2})($|[Z+-])", "${1}${2}:00${3}")
+
+
+def _in_calendar(value: pl.Expr) -> pl.Expr:
+    """Python has no year 0 or 10000."""
+    return pl.when(value.cast(pl.Date).is_between(date.min, date.max)).then(value)
+
+
+class _Temporal(ValueType):
+    """In XML Schema's spelling, or else in the format."""
+
+    usual_format: ClassVar[str]
+    plain_parts: ClassVar[list[set[str]]]
+    """The parts of the formats that Polars can read and print for this type."""
+
+    def _parse_usual(self, text: pl.Expr) -> pl.Expr:
+        raise NotImplementedError
+
+    def _parse_plain(self, text: pl.Expr, format: str) -> pl.Expr:
+        raise NotImplementedError
+
+    def _from_parts(self, format: str) -> pl.Expr:
+        """Returns the value, from the columns that `TimeFormat.read` gives."""
+        raise NotImplementedError
+
+    def _microseconds(self, value: pl.Expr) -> pl.Expr:
+        raise NotImplementedError
+
+    def _zone(self, format: str) -> str:
+        return "UTC"
+
+    def check_format(self) -> None:
+        if self.format is not None:
+            time_format(self.format).check(needs_date=self.field.type != "time")
+
+    def parse(self, text: pl.Expr) -> pl.Expr:
+        if not self.format:
+            return self._parse_usual(text)
+        read = partial(self._read, self.format)
+        return text.map_batches(read, self.staged_dtype, is_elementwise=True)
+
+    def _read(self, format: str, texts: pl.Series) -> pl.Series:
+        reader, values = time_format(format), texts.clear(len(texts)).cast(self.staged_dtype)
+        if reader.parts in self.plain_parts and (pattern := reader.plain_pattern()):
+            plain = self._parse_plain(matching(pl.first(), pattern), format)
+            values = texts.to_frame().select(plain).to_series()
+        if values.count() < texts.count():
+            parts = reader.read(texts.set(values.is_not_null(), None))
+            values = parts.select(pl.coalesce(values, self._from_parts(format))).to_series()
+        return (
+            values
+            if values.dtype == pl.Time
+            else pl.select(_in_calendar(pl.lit(values))).to_series()
+        )
+
+    def show(self, value: pl.Expr) -> pl.Expr:
+        if not self.format:
+            return value.dt.to_string(self.usual_format)
+        instant = self._microseconds(value)
+        return time_format(self.format).show(instant, offset_at(instant, self._zone(self.format)))
+
+    def show_as_read(self, value: pl.Expr) -> pl.Expr:
+        """Under a format, segments leave out the spellings that Polars itself prints."""
+        if not self.format:
+            return self.show(value)
+        if self._prints_in_zone:
+            value = value.dt.convert_time_zone(self.timezone)
+        return value.dt.to_string(self.format.replace(".%f", "%.f").replace("%#z", "%z"))
+
+    @property
+    def _prints_in_zone(self) -> bool:
+        is_utc = self.timezone == "UTC" or (self.format or "").endswith(("Z", "GMT", "UTC"))
+        return self.field.type == "datetime" and not is_utc
+
+    def needs_spelling(self, text: pl.Expr, value: pl.Expr) -> pl.Expr:
+        """A text is always kept unless its format is plain and free of zone rules, which change."""
+        if self.format and (
+            time_format(self.format).parts not in self.plain_parts or self._prints_in_zone
+        ):
+            return text.is_not_null()
+        return self.show_as_read(value).ne_missing(text)
+
+
+class DateType(_Temporal):
+    usual_format = "%Y-%m-%d"
+    plain_parts = _DATES
+
+    @property
+    def staged_dtype(self) -> pl.DataType:
+        return pl.Date()
+
+    def _parse_usual(self, text: pl.Expr) -> pl.Expr:
+        day = matching(text, f"{_DAY}{OFFSET}?").str.head(10)
+        return _in_calendar(self._parse_plain(day, self.usual_format))
+
+    def _parse_plain(self, text: pl.Expr, format: str) -> pl.Expr:
+        return text.str.to_date(format, strict=False)
+
+    def _from_parts(self, format: str) -> pl.Expr:
+        return (pl.col("local") // DAY).cast(pl.Date)
+
+    def _microseconds(self, value: pl.Expr) -> pl.Expr:
+        return value.cast(pl.Int64) * DAY
+
+
+class TimeType(_Temporal):
+    usual_format = "%H:%M:%S%.f"
+    plain_parts = _CLOCKS
+
+    @property
+    def staged_dtype(self) -> pl.DataType:
+        return pl.Time()
+
+    def _parse_usual(self, text: pl.Expr) -> pl.Expr:
+        clock = _with_seconds(text).str.extract(f"^({_CLOCK}){OFFSET}?$")
+        text = clock.str.replace(r"^24:00:00(\.0+)?$", "00:00:00")
+        return self._parse_plain(text, self.usual_format)
+
+    def _parse_plain(self, text: pl.Expr, format: str) -> pl.Expr:
+        return text.str.to_time(format, strict=False)
+
+    def _from_parts(self, format: str) -> pl.Expr:
+        return pl.when(pl.col("local").is_not_null()).then("clock").cast(pl.Time)
+
+    def _microseconds(self, value: pl.Expr) -> pl.Expr:
+        return value.cast(pl.Int64) // 1000
+
+
+class DatetimeType(_Temporal):
+    usual_format = "%Y-%m-%dT%H:%M:%S%.fZ"
+    plain_parts = _LOCAL_TIMES + [parts | {"offset"} for parts in _LOCAL_TIMES]
+
+    @property
+    def staged_dtype(self) -> pl.DataType:
+        return _UTC
+
+    def _parse_usual(self, text: pl.Expr) -> pl.Expr:
+        common = _microseconds_in(matching(text, f"{_DAY}T{_CLOCK}{OFFSET}"), _WITH_OFFSET)
+        both = pl.struct(text=text, common=common)
+        return both.map_batches(self._read_others, _UTC, is_elementwise=True)
+
+    def _read_others(self, both: pl.Series) -> pl.Series:
+        """Fills in what the commonest spelling left: no offset, no seconds, or the hour 24."""
+        text, start, ends_day = pl.col("text"), pl.col("start"), pl.col("ends_day")
+        frame, instant = both.struct.unnest(), pl.col("common")
+        if frame["common"].count() < frame["text"].count():
+            frame = (
+                frame.with_columns(text=_with_seconds(pl.when(instant.is_null()).then(text)))
+                .with_columns(start=text.str.replace(r"T24:00:00(?:\.0+)?($|[Z+-])", "T00:00:00$1"))
+                .with_columns(ends_day=start != text)
+            )
+            added = ends_day.cast(pl.Int64) * DAY
+            fixed = _microseconds_in(matching(start, f"{_DAY}T{_CLOCK}{OFFSET}"), _WITH_OFFSET)
+            local = _microseconds_in(matching(start, f"{_DAY}T{_CLOCK}"), "%FT%T%.f") + added
+            instant = pl.coalesce(
+                instant, fixed + added, instant_of(local, self.timezone, ends_day)
+            )
+            frame = frame.select(instant)
+        return frame.select(_in_calendar(pl.col("common").cast(_UTC))).to_series()
+
+    def _parse_plain(self, text: pl.Expr, format: str) -> pl.Expr:
+        return self._instant(_microseconds_in(text, format), format)
+
+    def _from_parts(self, format: str) -> pl.Expr:
+        return self._instant(pl.col("local") - pl.col("offset"), format)
+
+    def _instant(self, read: pl.Expr, format: str) -> pl.Expr:
+        parts = time_format(format).parts
+        if not parts & {"offset", "timestamp"}:
+            read = instant_of(read, self._zone(format), pl.lit("hour" not in parts))
+        return read.cast(_UTC)
+
+    def _microseconds(self, value: pl.Expr) -> pl.Expr:
+        return value.cast(pl.Int64)
+
+    def _zone(self, format: str) -> str:
+        return "UTC" if re.search(r"GMT|UTC|Z$|[+-]00:?00$", format) else self.timezone
+
+
+def _microseconds_in(text: pl.Expr, format: str) -> pl.Expr:
+    return text.str.to_datetime(format, strict=False, time_unit="us", cache=False).cast(pl.Int64)
