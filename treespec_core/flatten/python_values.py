@@ -90,8 +90,10 @@ def _type_of(value: Any) -> TypeName:
 
 
 def _type_that_holds(values: Sequence[Any], texts: pl.Series, timezone: str) -> TypeName | None:
-    """A column stays text if its values' own type would turn one of them into null."""
+    """A column stays text if its values' own type would round one of them, or make it null."""
     kind = common_type(_type_of(value) for value in values if value is not None)
+    if kind == "float" and any(isinstance(each, int) and abs(each) > 2**53 for each in values):
+        return "string"
     if kind not in ("decimal", "time", "datetime"):
         return kind
     read = texts.to_frame().select(value_type(FieldSpec(type=kind), timezone).parse(pl.first()))

@@ -36,7 +36,7 @@ def check_zone(name: str) -> str:
 
 def zone_fingerprint(name: str) -> str:
     """Returns a short hash of the zone's offsets through time, however they are installed."""
-    rules = [] if name == "UTC" else _periods(ZoneInfo(name)).rows()
+    rules = [] if name == "UTC" else _periods(ZoneInfo(name), _REPEATS_FROM).rows()
     return xxhash.xxh3_64_hexdigest(repr(rules).encode())
 
 
@@ -69,14 +69,16 @@ def _instants(zone: str, both: pl.Series) -> pl.Series:
 def _offsets(zone: str, start: str, times: pl.Series) -> pl.Series:
     if not times.count():
         return times
-    periods, cycle = _periods(ZoneInfo(zone)), (_LAST - _REPEATS_FROM) * SECOND
+    is_far = (times > _REPEATS_FROM * SECOND - DAY).any()
+    periods = _periods(ZoneInfo(zone), _LAST if is_far else _REPEATS_FROM)
+    cycle = (_LAST - _REPEATS_FROM) * SECOND
     cycles = ((times - _REPEATS_FROM * SECOND) // cycle).clip(lower_bound=0)
     passed = periods[start][1:].search_sorted((times - cycles * cycle).fill_null(0), side="right")
     return periods["offset"].gather(passed) + times * 0
 
 
 @cache
-def _periods(zone: ZoneInfo) -> pl.DataFrame:
+def _periods(zone: ZoneInfo, until: int) -> pl.DataFrame:
     """Returns each span of one offset. `zoneinfo` does not list them, so they are searched for."""
 
     def offset(second: int) -> int:
@@ -86,7 +88,7 @@ def _periods(zone: ZoneInfo) -> pl.DataFrame:
 
     current = offset(_FIRST)
     rows = [(_FIRST, _FIRST, current)]
-    for end in range(_FIRST, _LAST + _STEP, _STEP):
+    for end in range(_FIRST, until + _STEP, _STEP):
         if (new := offset(end)) != current:
             seconds = range(end - _STEP, end)
             start = seconds.start + bisect_left(seconds, True, key=lambda s: offset(s) == new)

@@ -32,6 +32,8 @@ CODES = {
     "%y": Code("short_year", "[0-9]{2}"),
     "%C": Code("century", "[0-9]{2}"),
     "%G": Code("iso_year", "[0-9]{4}"),
+    "%g": Code("short_iso_year", "[0-9]{2}"),
+    "%q": Code("quarter", "[1-4]"),
     "%m": _number("month"),
     **dict.fromkeys(["%b", "%B", "%h"], _names("month_name", MONTHS)),
     **dict.fromkeys(["%d", "%e"], _number("day")),

@@ -21,12 +21,14 @@ from treespec_core.spec.zones import DAY, SECOND
 
 _SAME_PART = {
     "short_year": "year",
+    "short_iso_year": "iso_year",
     "month_name": "month",
     "weekday_name": "weekday",
     "hour_of_12": "hour",
 }
 _OF_A_DAY = {
     "year": "%Y",
+    "quarter": "%q",
     "month": "%m",
     "day": "%d",
     "day_of_year": "%j",
@@ -135,7 +137,7 @@ class TimeFormat:
         match name:
             case "short_year" if "century" in self.parts:
                 return self._number("century") * 100 + number
-            case "short_year":
+            case "short_year" | "short_iso_year":
                 return number + pl.when(number < 69).then(2000).otherwise(1900)
             case "month_name" | "weekday_name":
                 names = MONTHS if name == "month_name" else WEEKDAYS
