@@ -60,10 +60,10 @@ def cell_texts(
 
 def _is_as_read(rows: pl.DataFrame, name: str) -> pl.Series:
     """A row with no layout was made by a parser or added by a user, and was never text."""
-    values, read = rows[name], rows.get_column(_AS_READ + name, default=None)
-    if read is None or (read.dtype == pl.String) != (values.dtype == pl.String):
+    read = rows.schema.get(_AS_READ + name)
+    if read is None or (read == pl.String) != (rows.schema[name] == pl.String):
         return pl.repeat(False, rows.height, eager=True)
-    return values.eq_missing(read) & rows[LAYOUT].is_not_null()
+    return rows[name].eq_missing(rows[_AS_READ + name]) & rows[LAYOUT].is_not_null()
 
 
 def _texts(
@@ -71,7 +71,7 @@ def _texts(
 ) -> pl.Series:
     cells = pl.DataFrame({"value": values, "spelling": spellings, "is_as_read": is_as_read})
     value, spelling, as_read = map(pl.col, cells.columns)
-    ways = [pl.when(as_read).then(spelling)]
+    ways: list[pl.Expr] = [pl.when(as_read).then(spelling)]
     if (is_as_read & spellings.is_null() & values.is_not_null()).any():
         ways.append(kind.show_as_read(pl.when(as_read, spelling.is_null()).then(value)))
     if values.dtype == pl.String:
