@@ -78,11 +78,11 @@ class Shop:
     def order_fields(self):
         return self.spec["nodes"]["Order"]["fields"]
 
-    def receive(self, name, orders, cancel=()):
+    def receive(self, name, orders, cancel=(), **options):
         feed = {"orders": orders, "cancellations": [{"number": number} for number in cancel]}
         (self.folder / "in" / f"{name}.json").write_text(json.dumps(feed))
         spec = treespec_core.TreeSpec.from_dict(self.spec, self.folder)
-        treespec_core.run(spec, self.out, workers=1)
+        treespec_core.run(spec, self.out, workers=1, **options)
         return self
 
     def january(self):

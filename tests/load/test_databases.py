@@ -88,12 +88,12 @@ def test_keys_come_and_go_with_the_rows(shop, database):
     assert database.constraints() == KEYS
 
 
-def test_orphans_are_loaded_without_their_foreign_key(shop, database):
+def test_the_children_of_losing_copies_keep_their_foreign_key(shop, database):
     shop.spec["batching"]["dedup"] = {"table": "orders", "key": "number", "strategy": "last_wins"}
     statistics = shop.january().february().load(database.url)
     assert database.sql("SELECT count(*) FROM lines") == [(4,)]
-    assert database.constraints() == KEYS - {"lines FOREIGN KEY _parent_id"}
-    assert statistics["keys_left_out"] == 1
+    assert database.constraints() == KEYS
+    assert statistics["keys_left_out"] == 0
 
 
 def test_history_rejects_and_code_lists_are_loaded(shop, database):
@@ -214,7 +214,7 @@ else:  # The warning about a key comes after the tables were replaced, and befor
 @pytest.mark.parametrize("moment", ["streaming", "publishing"])
 def test_a_killed_load_leaves_the_database_as_it_was(shop, database, moment):
     shop.january().load(database.url)
-    shop.spec["batching"]["dedup"] = {"table": "orders", "key": "number", "strategy": "last_wins"}
+    del shop.spec["batching"]["dedup"]
     shop.order_fields["label"] = "number"
     shop.february()
     killed = subprocess.run([sys.executable, "-c", KILLED_LOAD, shop.out, database.url, moment])
@@ -223,7 +223,7 @@ def test_a_killed_load_leaves_the_database_as_it_was(shop, database, moment):
     assert database.constraints() == KEYS
     assert "label" not in columns(database, "orders")
     shop.load(database.url)
-    assert database.sql("SELECT count(label) FROM orders") == [(4,)]
+    assert database.sql("SELECT count(label) FROM orders") == [(5,)]
 
 
 def test_a_root_that_nests_in_itself(shop, database):

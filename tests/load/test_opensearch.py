@@ -3,6 +3,7 @@ import json
 import logging
 import threading
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -64,7 +65,8 @@ def test_superseded_documents_are_replaced_and_deleted_ones_removed(shop, index)
 
 
 def test_every_record_gets_a_document_whatever_its_key(shop, index):
-    numbers = ["a/b?c", '"\n{}', "x" * 600, "x" * 601, "", None, None]
+    numbers = ["a/b?c", '"\n{}', "x" * 600, "x" * 601, "", "", " ", None, None]
+    numbers += [f"_id:{n}" for n in range(12)]
     shop.order_fields["a.b"] = shop.order_fields["a"] = "number"
     shop.receive("01", [{"number": number} for number in numbers])
     for _ in range(2):
@@ -123,7 +125,7 @@ def test_a_field_whose_type_has_changed_is_reported_once(shop, index):
     shop.january().load(index.url)
     shop.spec["nodes"]["Line"]["fields"]["count"]["type"] = "decimal"
     shop.spec["nodes"]["Order"]["children"]["buyer"]["cardinality"] = "many"
-    shop.february().load(index.url, batch_size=1)
+    assert shop.february().load(index.url, batch_size=1)["fields_outdated"] == 2
     assert [warning.partition(", so")[0] for warning in shop.warnings] == [
         "field 'lines.count' is now double, but an earlier load mapped it as long",
         "field 'buyer' is now nested, but an earlier load mapped it as object",
@@ -166,9 +168,9 @@ def proxy(index, interfere):
             server.shutdown()
 
 
-def throttle_each(body):
+def throttle_each(body, status=429):
     ids = [json.loads(line)["index"]["_id"] for line in body.splitlines()[::2]]
-    busy = {"status": 429, "error": {"type": "rejected_execution_exception", "reason": "busy"}}
+    busy = {"status": status, "error": {"type": "rejected_execution_exception", "reason": "busy"}}
     return 200, {"errors": True, "items": [{"index": {"_id": id_, **busy}} for id_ in ids]}
 
 
@@ -181,13 +183,45 @@ def _short_pauses(monkeypatch):
     monkeypatch.setattr(bulk, "FIRST_PAUSE", 0.001)
 
 
-def test_throttling_is_retried(shop, index):
+def test_throttling_and_passing_faults_are_retried(shop, index):
     answers = [throttle_whole, throttle_each, throttle_whole]
+    answers += [partial(throttle_each, status=status) for status in (500, 503)]
+    answers += [lambda _: (502, {})] * 5
     with proxy(index, lambda body: answers and answers.pop()(body)) as (url, seen):
         statistics = shop.january().load(url)
     assert (answers, statistics["documents_indexed"], statistics["documents_refused"]) == ([], 3, 0)
     assert len(index.documents()) == 3
     assert set(seen) == {f"Basic {base64.b64encode('ann:hush@€'.encode()).decode()}"}
+
+
+def test_a_request_that_is_too_large_is_split_and_the_record_named(shop, index):
+    notes = {"A": "a" * 600, "B": "b" * 5000, "C": "c" * 600, "D": "d" * 600}
+    shop.receive("01", [{"number": number, "note": note} for number, note in notes.items()])
+    with proxy(index, lambda body: len(body) > 1000 and (413, {})) as (url, _):
+        assert shop.load(url)["documents_refused"] == 1
+    assert set(index.documents()) == {"A", "C", "D"}
+    [warning] = shop.warnings
+    assert warning.startswith("refused document 'B' (01.json")
+
+
+def test_an_index_that_is_blocked_fails_the_load_and_blames_no_record(shop, index):
+    shop.january().load(index.url)
+    index.client.indices.put_settings(index=index.name, body={"index.blocks.write": True})
+    with pytest.raises(LoadError, match="blocked"):
+        shop.load(index.url)
+    assert shop.warnings == []
+
+
+def test_documents_of_others_are_overwritten_only_with_replace(shop, index):
+    index.client.indices.create(index=index.name, body={"mappings": {"_meta": {"team": "data"}}})
+    index.client.index(index=index.name, id="B", body={"mine": True})
+    with pytest.raises(LoadError, match="has a document 'B' that is not from 'shop/orders'"):
+        shop.january().load(index.url)
+    assert index.documents() == {"B": {"mine": True}}
+    shop.load(index.url, replace=True)
+    assert shop.load(index.url)["documents_indexed"] == 3
+    [found] = index.client.indices.get_mapping(index=index.name).values()
+    assert found["mappings"]["_meta"]["team"] == "data"
 
 
 @pytest.mark.parametrize("failure", [throttle_each, throttle_whole, lambda _: (500, {})])

@@ -7,9 +7,11 @@ from datetime import datetime, time
 import polars as pl
 import psycopg
 import pytest
+from typer.testing import CliRunner
 
 from tests.load.test_databases import IN_FEBRUARY, IN_JANUARY, KEYS, ORDERS
 from tests.servers.postgres import PASSWORD
+from treespec_core.cli import app
 from treespec_core.load import LoadError, load
 
 pytestmark = pytest.mark.servers
@@ -90,7 +92,17 @@ def test_what_postgresql_cannot_hold_is_reported(shop, postgresql):
         ("a\ufffdb", time.max, datetime(1970, 1, 1, 0, 0, 0, 1), "\ufffd", ["\\\ufffd\ufffd"]),
         ("c", time(0, 0, 0, 1), datetime(1970, 1, 1), "c", ["\\u0000"]),
     ]
-    assert "table 'odd': altered 5 cell(s)" in shop.warnings[0]
+    assert "table 'odd': altered 5 cell(s), such as in column 'text'" in shop.warnings[0]
+
+
+def test_an_altered_cell_gives_status_1_and_keys_are_never_merged(shop, postgresql):
+    shop.receive("01", [{"number": "a\0"}])
+    done = CliRunner().invoke(app, ["load", str(shop.out), postgresql.url])
+    assert done.exit_code == 1
+    assert "column 'number' (01.json" in " ".join(done.stderr.split())
+    with pytest.raises(LoadError, match="values of the key 'number' in table 'orders' would"):
+        shop.receive("02", [{"number": "a\ufffd"}]).load(postgresql.url)
+    assert postgresql.sql("SELECT count(*) FROM orders") == [(1,)]
 
 
 def test_a_table_that_is_too_wide_is_named(shop, postgresql):

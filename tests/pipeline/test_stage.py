@@ -1,12 +1,18 @@
 import json
 import sys
 
+import duckdb
 import pytest
 from typer.testing import CliRunner
 
 from treespec_core import TreeSpec, open_store, run
+from treespec_core.batch.combining import combine_store
+from treespec_core.batch.flattening import flatten_files
+from treespec_core.batch.surveying import survey
 from treespec_core.cli import app
+from treespec_core.load import LoadError, load
 from treespec_core.pipeline import PipelineError
+from treespec_core.store.store import Store
 
 SPEC = """
 meta: {name: census, root_element: Person}
@@ -125,3 +131,34 @@ def test_a_wrong_call_is_refused_before_anything_is_written(
     with pytest.raises(PipelineError, match=message):
         census(pipeline, **params)
     assert not (tmp_path / "store").exists()
+
+
+def test_nothing_is_loaded_until_the_steps_have_run_on_the_new_tables(census, tmp_path):
+    def years():
+        with duckdb.connect("census.duckdb") as database:
+            return database.execute("SELECT age FROM years").fetchall()
+
+    census()
+    load("store", "duckdb:///census.duckdb")
+    (tmp_path / "in/200.xml").write_text("<Person><age>200</age></Person>")
+    # First as between combine and the steps, then as during a step.
+    spec, store = TreeSpec.from_yaml("spec.yaml"), Store("store")
+    flatten_files(spec, store, survey(spec, store).listing.files)
+    combine_store(spec, store)
+    for _ in range(2):
+        with pytest.raises(LoadError, match="'adults' has yet to run on the current tables"):
+            load("store", "duckdb:///census.duckdb")
+        with pytest.raises(KeyboardInterrupt):
+            census()
+    assert years() == [(138,)]
+    (tmp_path / "in/200.xml").write_text("<Person><age>20</age></Person>")
+    census()
+    load("store", "duckdb:///census.duckdb")
+    assert years() == [(158,)]
+
+
+def test_a_run_during_a_load_does_not_change_what_it_delivers(census):
+    census()
+    load("store", "duckdb:///census.duckdb", task=lambda _: census(min_age=45))
+    with duckdb.connect("census.duckdb") as database:
+        assert database.execute("SELECT age FROM years").fetchall() == [(138,)]

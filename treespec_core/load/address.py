@@ -41,6 +41,8 @@ class Address:
     user: str | None
     password: str | None = field(repr=False)
     options: dict[str, str] = field(repr=False)
+    shown: str
+    """The URL without its passwords."""
 
     @classmethod
     def parse(cls, url: str) -> Self:
@@ -59,9 +61,8 @@ class Address:
             )
         user, _, password = credentials.partition(":")
         options = {unquote(name): unquote(value) for name, _, value in pairs}
-        return cls(
-            scheme.lower(), location, unquote(user) or None, unquote(password) or None, options
-        )
+        login = unquote(user) or None, unquote(password) or None
+        return cls(scheme.lower(), location, *login, options, redact_url(url))
 
     def allow_options(self, *names: str) -> None:
         for name in self.options.keys() - names:

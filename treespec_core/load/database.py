@@ -1,24 +1,19 @@
-"""Loading a SQL database: all that PostgreSQL and DuckDB have in common."""
+"""What a load asks of a SQL database."""
 
+import re
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from operator import methodcaller
 from typing import Any, ClassVar
 
 import polars as pl
 
-from treespec_core.load.address import LoadError
 from treespec_core.load.keys import FAULTS, Key, KeyChoice, Kind
 from treespec_core.load.naming import Naming, quote
-from treespec_core.load.tables import Table, describe
-from treespec_core.spec.columns import REPORT_SCHEMAS
-from treespec_core.stream import Context, TableReader, Transformer, Writer
-from treespec_core.stream.chain import Task
+from treespec_core.load.tables import Table
 
-BATCH_SIZE = 50_000
+_COMPUTED = re.compile(r"^(?!CAST\()[^']*\(|^(current_|local)", re.IGNORECASE)
+"""A default that is not a constant, such as `now()`."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +28,8 @@ class Database(ABC):
     """One open transaction, in which rows are staged and then published."""
 
     naming: ClassVar[Naming]
+    limits: ClassVar[str]
+    """Says what it cannot hold."""
 
     def __init__(self, connection: Any, spec: str, schema: str) -> None:
         self.connection = connection
@@ -66,6 +63,34 @@ class Database(ABC):
     def publish(self, tables: Sequence[Table]) -> KeyChoice:
         """Gives `tables` the staged rows and their keys, and empties the other owned tables."""
 
+    @abstractmethod
+    def comment(self, table: str, text: str) -> None: ...
+
+    @abstractmethod
+    def storable(self, column: pl.Series) -> pl.Series:
+        """The values as the database will have them. The same object if it can hold them all."""
+
+    @abstractmethod
+    def default(self, table: str, column: str) -> str | None:
+        """The SQL that gives a column its value in a new row."""
+
+    def altered(self, column: pl.Series) -> pl.Series:
+        return self.storable(column).ne_missing(column)
+
+    def distinct(self, table: str, column: str) -> list[Any]:
+        query = f"SELECT DISTINCT {quote(column)} FROM {self.target(table)}"
+        return [value for (value,) in self.connection.execute(query).fetchall()]
+
+    def has_entered_values(self, table: str, column: str) -> bool:
+        """Whether a column holds values that the database would not give new rows by itself."""
+        default = self.default(table, column) or "NULL"
+        if _COMPUTED.search(default):
+            return False
+        differs = f"CAST({quote(column)} AS text) IS DISTINCT FROM CAST(CAST({default} AS"
+        differs += f" {self.existing[table].columns[column]}) AS text)"
+        query = f"SELECT 1 FROM {self.target(table)} WHERE {differs} LIMIT 1"
+        return bool(self.connection.execute(query).fetchall())
+
     def query(self, sql: str, *parameters: object) -> list[Any]:
         return list(self.connection.execute(sql, parameters).fetchall())
 
@@ -80,56 +105,8 @@ class Database(ABC):
         return FAULTS[key.kind] if self.connection.execute(query).fetchone()[0] else None
 
 
-def deliver(
-    database: Database, context: Context, task: Task | None, batch_size: int | None
-) -> dict[str, int]:
-    """Streams each table of the context's snapshot into the database, and publishes them."""
-    tables = describe(context.snapshot)
-    names = _table_names(database, tables)
-    columns = {table.name: database.naming.fit(table.columns) for table in tables}
-    targets = [table.renamed(names, columns) for table in tables]
-    totals: Counter[str] = Counter(tables=len(tables), rows_read=0, rows_written=0)
-    for table, target in zip(tables, targets, strict=True):
-        renames = columns[table.name]
-        for old, new in [(table.name, target.name), *renames.items()]:
-            if old != new:
-                context.warn(f"table {table.name!r}: the name {old!r} is loaded as {new!r}")
-        database.stage(target)
-        reader = TableReader(context, table=table.name, columns=list(table.columns))
-        renamer = Transformer(context, None, reader, transform=methodcaller("rename", renames))
-        writer = Writer(context, task, renamer, write=partial(database.write, target))
-        counts = writer.run(batch_size or BATCH_SIZE)
-        if altered := counts.get("cells_altered"):
-            context.warn(
-                f"table {table.name!r}: altered {altered} cell(s), since the database has no NUL"
-                " character (it became U+FFFD) and no time finer than a microsecond"
-            )
-        totals.update(counts)
-    keys = database.publish(targets)
-    for key, fault in keys.left_out.items():
-        context.warn(f"left out the {key}: {fault}")
-    indexes = sum(key.kind is Kind.INDEX for key in keys.kept)
-    totals.update(keys=len(keys.kept) - indexes, indexes=indexes, keys_left_out=len(keys.left_out))
-    return dict(totals)
-
-
-def _table_names(database: Database, tables: Sequence[Table]) -> dict[str, str]:
-    """Each table's name in the database, where it must not be that of someone else's."""
-    fold = database.naming.fold
-    foreign = {fold(name) for name in database.existing if name not in database.owned}
-    wanted = {table.name: table.name for table in tables}
-    # Any spec may have these tables, and several specs may share a schema.
-    for name in wanted.keys() & REPORT_SCHEMAS.keys():
-        if name in foreign or f"{name}_{database.spec}" in database.owned:
-            wanted[name] = f"{name}_{database.spec}"
-    fitted = database.naming.fit(wanted.values())
-    for name in fitted.values():
-        if fold(name) in foreign:
-            raise LoadError(
-                f"the schema {database.schema!r} already has {name!r}, which the spec"
-                f" {database.spec!r} did not load; rename or drop it, or add ?schema=NAME to the"
-                " URL to load somewhere else. If only its comment was changed, start that with:"
-                f" {database.mark(name)}"
-            )
-    owned = {fold(name): name for name in database.owned}
-    return {name: owned.get(fold(fitted[form]), fitted[form]) for name, form in wanted.items()}
+def to_microseconds(column: pl.Series) -> pl.Series:
+    """Cuts times that are finer. Any other column is returned as it is."""
+    if column.dtype != pl.Time and getattr(column.dtype, "time_unit", None) != "ns":
+        return column
+    return (column.cast(pl.Int64) // 1000 * 1000).cast(column.dtype)

@@ -66,12 +66,12 @@ class Documents:
         )
         return [
             Document(id_, self._json(record), f"{record[own.FILE]}, line {record[own.LINE]}")
-            for id_, record in zip(keys.select(self._id()).to_series(), records, strict=True)
+            for id_, record in zip(keys.select(_id(self._key)).to_series(), records, strict=True)
         ]
 
     def absent(self, ids: Sequence[str]) -> set[str]:
         """Those of `ids` that no record has."""
-        present = self._rows.select(self._id().alias("id")).filter(pl.col("id").is_in(ids))
+        present = self._rows.select(_id(self._key).alias("id")).filter(pl.col("id").is_in(ids))
         return set(ids) - set(present.collect().to_series())
 
     def mapping(self, records: Sequence[Record]) -> dict[str, Any]:
@@ -86,22 +86,10 @@ class Documents:
         for key in [*merged, *candidate_keys(self._schema, self._top.name)[:-1]]:
             if not self._in_record.keys() >= set(key):
                 continue
-            keyed = self._rows.select(key).filter(pl.any_horizontal(pl.all().is_not_null()))
-            if key in merged or not keyed.collect().is_duplicated().any():
+            if not self._rows.select(_id(key).is_duplicated().any()).collect().item():
                 return key
             context.warn(f"values of {key} repeat in {self._top.name!r}, so they are not ids")
         return [own.ID]
-
-    def _id(self) -> pl.Expr:
-        parts = [pl.col(name) for name in self._key]
-        text = (
-            parts[0].cast(pl.String) if len(parts) == 1 else pl.struct(parts).struct.json_encode()
-        )
-        unfit = pl.when(~text.str.len_bytes().is_between(1, _MAX_ID_BYTES)).then(text)
-        hashed = unfit.map_elements(lambda key: f"_sha256:{digest(key, 64)}", pl.String)
-        keyless = pl.all_horizontal(part.is_null() for part in parts)
-        by_row = "_id:" + pl.col(own.ID).cast(pl.String)
-        return pl.when(keyless).then(by_row).otherwise(pl.coalesce(hashed, text))
 
     def _json(self, record: Record) -> str:
         marks = {ORIGIN: self.origin, own.FILE: record[own.FILE], own.LINE: record[own.LINE]}
@@ -125,6 +113,18 @@ class Documents:
             kind = "nested" if link.many else "object"
             properties[fields[link.member]] = {"type": kind, "properties": below}
         return properties
+
+
+def _id(key: Sequence[str]) -> pl.Expr:
+    parts = [pl.col(name) for name in key]
+    text = parts[0].cast(pl.String) if len(parts) == 1 else pl.struct(parts).struct.json_encode()
+    is_unfit = (text.str.len_bytes() > _MAX_ID_BYTES) | text.str.contains("^_(id|sha256):")
+    unfit = pl.when(is_unfit).then(text)
+    hashed = unfit.map_elements(lambda key: f"_sha256:{digest(key, 64)}", pl.String)
+    texts = (part.cast(pl.String).fill_null("").str.strip_chars() for part in parts)
+    is_keyless = pl.all_horizontal(each == "" for each in texts)
+    by_row = "_id:" + pl.col(own.ID).cast(pl.String)
+    return pl.when(is_keyless).then(by_row).otherwise(pl.coalesce(hashed, text))
 
 
 def _finite(value: object) -> object:

@@ -16,12 +16,14 @@ import duckdb
 import polars as pl
 
 from treespec_core.load.address import Address, LoadError
-from treespec_core.load.database import Database, Existing
+from treespec_core.load.database import Database, Existing, to_microseconds
 from treespec_core.load.keys import Key, KeyChoice, Kind
 from treespec_core.load.naming import Naming, digest, quote, quote_all
 from treespec_core.load.tables import Table
 
 _STAND_INS: Mapping[Any, Any] = {pl.Null: pl.String, pl.Int128: pl.Decimal(38, 0)}
+
+_HAS_ZONED_NANOSECONDS = not duckdb.__version__.startswith("1.")
 
 _IN_SCHEMA = "database_name = current_database() AND lower(schema_name) = lower($1)"
 _RELATIONS = f"""
@@ -30,6 +32,9 @@ _RELATIONS = f"""
     FROM duckdb_columns()
         LEFT JOIN duckdb_tables() tables USING (database_name, schema_name, table_name)
     WHERE {_IN_SCHEMA} GROUP BY table_name"""
+_COLUMN_SETTINGS = f"""
+    SELECT table_name, column_name, column_default, comment FROM duckdb_columns()
+    WHERE {_IN_SCHEMA}"""
 _FOREIGN_KEYS = f"""
     SELECT table_name, referenced_table FROM duckdb_constraints()
     WHERE {_IN_SCHEMA} AND constraint_type = 'FOREIGN KEY' AND table_name != referenced_table"""
@@ -48,6 +53,8 @@ def transaction(address: Address, spec: str) -> Iterator[Database]:
     path = Path(unquote(file)).absolute()
     if not path.parent.is_dir():
         raise LoadError(f"there is no folder {path.parent}; {forms}")
+    if path.exists() and not _is_database(path):
+        raise LoadError(f"{path} is not a DuckDB database; name one, or a file that is not there")
     try:
         with duckdb.connect(path) as connection:
             connection.begin()
@@ -57,13 +64,26 @@ def transaction(address: Address, spec: str) -> Iterator[Database]:
         raise LoadError(str(error)) from None
 
 
+def _is_database(path: Path) -> bool:
+    """Given a Parquet, CSV or JSON file, DuckDB opens a database in memory that shows it."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(12)[8:] == b"DUCK"
+
+
 class DuckDB(Database):
     naming = Naming(fold=str.lower)
+    limits = "DuckDB has no nanoseconds in this type"
 
     def inspect(self) -> dict[str, Existing]:
         # Without it, a schema named like the file is ambiguous.
         [(self._catalog,)] = self.query("SELECT current_database()")
         self.query(f"CREATE SCHEMA IF NOT EXISTS {quote(self._catalog)}.{quote(self.schema)}")
+        self._settings = {
+            (table, column.lower()): (default, comment)
+            for table, column, default, comment in self.query(_COLUMN_SETTINGS, self.schema)
+        }
         return {
             name: Existing(comment, dict(zip(columns, types, strict=True)))
             for name, comment, columns, types in self.query(_RELATIONS, self.schema)
@@ -82,7 +102,9 @@ class DuckDB(Database):
     def write(self, table: Table, rows: pl.DataFrame) -> Mapping[str, int]:
         self._offer(rows)
         self.query(f"INSERT INTO {self.staged(table.name)} FROM treespec_batch")
-        return {"rows_written": len(rows)}
+        cut = (each for each in rows.get_columns() if self.storable(each) is not each)
+        altered = sum(int(self.altered(each).sum()) for each in cut)
+        return {"rows_written": len(rows)} | ({"cells_altered": altered} if altered else {})
 
     def publish(self, tables: Sequence[Table]) -> KeyChoice:
         parents: dict[str, set[str]] = {table.name: set() for table in tables}
@@ -99,6 +121,22 @@ class DuckDB(Database):
                 self.query(statement)
         return keys
 
+    def comment(self, table: str, text: str) -> None:
+        self._comment(f"TABLE {self.target(table)}", text)
+
+    def storable(self, column: pl.Series) -> pl.Series:
+        dtype = column.dtype
+        is_zoned = isinstance(dtype, pl.Datetime) and dtype.time_zone
+        is_cut = dtype == pl.Duration or (is_zoned and not _HAS_ZONED_NANOSECONDS)
+        return to_microseconds(column) if is_cut else column
+
+    def default(self, table: str, column: str) -> str | None:
+        default, _ = self._settings.get((table, column.lower()), (None, None))
+        return str(default) if default else None
+
+    def _comment(self, subject: str, text: str) -> None:
+        self.connection.execute(f"COMMENT ON {subject} IS {duckdb.ConstantExpression(text)}")
+
     def _offer(self, rows: pl.DataFrame) -> None:
         self.connection.register("treespec_batch", rows.cast(_STAND_INS).to_arrow())
 
@@ -113,13 +151,17 @@ class DuckDB(Database):
     def _create(self, name: str, columns: Mapping[str, str], constraints: Sequence[Key]) -> None:
         """Earlier columns keep their places, even those now gone, since views may use them."""
         before = self.existing.get(name, Existing(self.mark(name), {}))
-        united = {
-            c.lower(): f"{quote(c)} {t}" for c, t in [*before.columns.items(), *columns.items()]
-        }
+        united = {}
+        for column, kind in [*before.columns.items(), *columns.items()]:
+            default = self.default(name, column) if column not in columns else None
+            clause = f" DEFAULT {default}" if default else ""
+            united[column.lower()] = f"{quote(column)} {kind}{clause}"
         parts = [*united.values(), *(key.clause(self._in_schema) for key in constraints)]
         self.query(f"CREATE TABLE {self.target(name)} ({', '.join(parts)})")
-        comment = duckdb.ConstantExpression(before.comment)
-        self.query(f"COMMENT ON TABLE {self.target(name)} IS {comment}")
+        self.comment(name, str(before.comment))
+        for column in before.columns:
+            if comment := self._settings[name, column.lower()][1]:
+                self._comment(f"COLUMN {self.target(name)}.{quote(column)}", comment)
 
     def _in_schema(self, table: str) -> str:
         return f"{quote(self.schema)}.{quote(table)}"

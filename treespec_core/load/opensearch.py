@@ -3,8 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 from urllib.parse import unquote
@@ -15,15 +14,20 @@ from urllib3.util import parse_url
 
 from treespec_core.load.address import Address, LoadError
 from treespec_core.load.bulk import BulkSender
+from treespec_core.load.delivery import LoadContext
 from treespec_core.load.documents import ORIGIN, Document, Documents
 from treespec_core.load.mappings import missing_fields, outdated_fields
+from treespec_core.load.provenance import OVERRIDE
+from treespec_core.spec.columns import FILE
 from treespec_core.spec.schema import Schema
-from treespec_core.stream import Context, RecordReader, Writer
+from treespec_core.stream import RecordReader, Writer
 from treespec_core.stream.chain import Task
 from treespec_core.stream.records import Record, record_table
 
 BATCH_SIZE = 2_000
 _IDS_A_PAGE = 10_000
+_MARKS = "treespec"
+"""The key in the mapping's `_meta` that holds the provenance of each origin."""
 
 # The defaults are too tight for formats with hundreds of kinds of element.
 _LIMITS = {
@@ -35,7 +39,7 @@ _LIMITS = {
 
 
 def deliver(
-    address: Address, context: Context, task: Task | None, batch_size: int | None
+    address: Address, context: LoadContext, task: Task | None, batch_size: int | None
 ) -> dict[str, int]:
     address.allow_options("table", "ca_certs")
     server, _, name = address.location.rstrip("/").rpartition("/")
@@ -48,11 +52,13 @@ def deliver(
     totals = Counter(records_read=0, documents_indexed=0, documents_removed=0, documents_refused=0)
     try:
         with _connect(address, server) as client:
-            index = _Index(client, name, documents, context.warn)
+            index = _Index(client, name, documents, context)
             reader = RecordReader(context, table=top.name)
             writer = Writer(context, task, reader, write=index.write)
             totals.update(writer.run(batch_size or BATCH_SIZE))
             totals.update(index.remove_stale())
+            if index.outdated:
+                totals["fields_outdated"] = len(index.outdated)
     except OpenSearchException as error:
         raise LoadError(str(error)) from None
     return dict(totals)
@@ -76,16 +82,23 @@ def _connect(address: Address, server: str) -> OpenSearch:
 
 class _Index:
     def __init__(
-        self, client: OpenSearch, name: str, documents: Documents, warn: Callable[[str], object]
+        self, client: OpenSearch, name: str, documents: Documents, context: LoadContext
     ) -> None:
         self._client = client
         self._name = name
         self._documents = documents
-        self._sender = BulkSender(client, name, warn)
-        self._warn_once = cache(warn)
+        self._sender = BulkSender(client, name, context.warn)
+        self._context = context
+        self._own = {"term": {ORIGIN: documents.origin}}
+        self.outdated: set[str] = set()
         if not client.indices.exists(index=name):
             client.indices.create(index=name, body={"settings": _LIMITS})
         self._mapping = self._read_mapping()
+        if not context.replace:
+            client.indices.refresh(index=name)
+            self._refuse_another_store()
+            self._refuse_to_overwrite_others()
+        self._leave_marks()
         self._extend_mapping([])
 
     def write(self, records: Sequence[Record]) -> Mapping[str, int]:
@@ -96,12 +109,53 @@ class _Index:
         """Removes the documents of this spec and table whose records are gone."""
         counts: Counter[str] = Counter()
         self._client.indices.refresh(index=self._name)
-        query = {"query": {"term": {ORIGIN: self._documents.origin}}, "_source": False}
-        hits = iter(scan(self._client, query, index=self._name, size=_IDS_A_PAGE))
-        while ids := [hit["_id"] for hit in islice(hits, _IDS_A_PAGE)]:
+        for ids in self._ids(self._own):
             counts += self._sender.send(Document(id_, None) for id_ in self._documents.absent(ids))
         self._client.indices.refresh(index=self._name)
         return counts
+
+    def _refuse_another_store(self) -> None:
+        ours = self._context.provenance
+        marks = self._mapping.get("_meta", {}).get(_MARKS, {}).get(self._documents.origin, [])
+        if ours.continues(marks) or not self._has(self._own):
+            return
+        # Version 0.1.0 left no marks, so only the documents can say where they came from.
+        keys = [] if marks else sorted(ours.keys)
+        for start in range(0, len(keys), _IDS_A_PAGE):
+            if self._has(self._own, {"terms": {FILE: keys[start : start + _IDS_A_PAGE]}}):
+                return
+        raise LoadError(
+            f"the documents of {self._documents.origin!r} in this index came from another store,"
+            " and this one has no file in common with it. Check the store's folder. To keep both,"
+            f" name another index; to replace those documents, {OVERRIDE}"
+        )
+
+    def _refuse_to_overwrite_others(self) -> None:
+        for ids in self._ids({"bool": {"must_not": self._own}}):
+            if taken := set(ids) - self._documents.absent(ids):
+                raise LoadError(
+                    f"the index has a document {min(taken)!r} that is not from"
+                    f" {self._documents.origin!r}, and a record has the same id. To keep both, name"
+                    f" another index; to overwrite such documents, {OVERRIDE}"
+                )
+
+    def _leave_marks(self) -> None:
+        """Before any document is sent, so that a load that fails can simply be run again."""
+        meta = self._mapping.get("_meta", {})
+        marks = meta.get(_MARKS, {}) | {self._documents.origin: self._context.provenance.marks()}
+        if marks != meta.get(_MARKS):
+            body = {"_meta": meta | {_MARKS: marks}}
+            self._client.indices.put_mapping(index=self._name, body=body)
+
+    def _has(self, *conditions: Mapping[str, Any]) -> bool:
+        body = {"query": {"bool": {"filter": conditions}}}
+        return bool(self._client.count(index=self._name, body=body)["count"])
+
+    def _ids(self, query: Mapping[str, Any]) -> Iterator[list[str]]:
+        body = {"query": query, "_source": False}
+        hits = iter(scan(self._client, body, index=self._name, size=_IDS_A_PAGE))
+        while ids := [hit["_id"] for hit in islice(hits, _IDS_A_PAGE)]:
+            yield ids
 
     def _read_mapping(self) -> Mapping[str, Any]:
         indexes = list(self._client.indices.get_mapping(index=self._name).values())
@@ -112,10 +166,12 @@ class _Index:
     def _extend_mapping(self, records: Sequence[Record]) -> None:
         wanted = self._documents.mapping(records)
         for path, old, new in outdated_fields(wanted, self._mapping):
-            self._warn_once(
-                f"field {path!r} is now {new}, but an earlier load mapped it as {old}, so searches"
-                " on it can be wrong; delete the index and load again"
-            )
+            if path not in self.outdated:
+                self.outdated.add(path)
+                self._context.warn(
+                    f"field {path!r} is now {new}, but an earlier load mapped it as {old}, so"
+                    " searches on it can be wrong; delete the index and load again"
+                )
         if missing := missing_fields(wanted, self._mapping):
             self._client.indices.put_mapping(index=self._name, body={"properties": missing})
             self._mapping = self._read_mapping()

@@ -17,7 +17,7 @@ from treespec_core.load.address import Address, LoadError
 from treespec_core.load.database import Database, Existing
 from treespec_core.load.keys import FAULTS, Key, KeyChoice, Kind
 from treespec_core.load.naming import Naming, digest, quote, quote_all
-from treespec_core.load.postgres_types import column_type, to_csv
+from treespec_core.load.postgres_types import as_json, column_type, storable, to_csv
 from treespec_core.load.tables import Table
 
 _MAX_COLUMNS = 1600
@@ -31,6 +31,12 @@ _RELATIONS = """
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
         JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
     WHERE nspname = %s GROUP BY c.oid, relname"""
+
+_DEFAULT = """
+    SELECT CASE WHEN attidentity::text || attgenerated::text != '' THEN 'generated()'
+        ELSE pg_get_expr(adbin, adrelid) END
+    FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+    WHERE attrelid = %s::regclass AND attname = %s"""
 
 # Each key that a load made, with the statement that drops it. Foreign keys come first.
 _OWN_KEYS = """
@@ -71,6 +77,7 @@ class Postgres(Database):
     naming = Naming(
         reserved=frozenset({"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}), max_bytes=63
     )
+    limits = "PostgreSQL has no NUL character (U+FFFD stands for it) and no nanoseconds"
 
     def inspect(self) -> dict[str, Existing]:
         if not self.query("SELECT 1 FROM pg_namespace WHERE nspname = %s", self.schema):
@@ -94,8 +101,6 @@ class Postgres(Database):
             )
         if table.name not in self.owned:
             self._create(self.target(table.name), table)
-            comment = sql.Literal(self.mark(table.name)).as_string(self.connection)
-            self.connection.execute(f"COMMENT ON TABLE {self.target(table.name)} IS {comment}")
         if self.owned:
             self._create(self.staged(table.name), table)
 
@@ -120,6 +125,20 @@ class Postgres(Database):
                 self._add(key)
         self._analyze([self.target(name) for name in self._tables])
         return keys
+
+    def comment(self, table: str, text: str) -> None:
+        literal = sql.Literal(text).as_string(self.connection)
+        self.connection.execute(f"COMMENT ON TABLE {self.target(table)} IS {literal}")
+
+    def storable(self, column: pl.Series) -> pl.Series:
+        return storable(column)
+
+    def altered(self, column: pl.Series) -> pl.Series:
+        return storable(column).ne_missing(as_json(column))
+
+    def default(self, table: str, column: str) -> str | None:
+        [(default,)] = self.query(_DEFAULT, self.target(table), column)
+        return str(default) if default else None
 
     def _create(self, name: str, table: Table) -> None:
         columns = (f"{quote(name)} {column_type(dtype)}" for name, dtype in table.columns.items())

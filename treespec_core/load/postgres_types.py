@@ -4,6 +4,8 @@ import io
 
 import polars as pl
 
+from treespec_core.load.database import to_microseconds
+
 _TYPES: dict[type[pl.DataType], str] = {
     pl.Boolean: "boolean",
     pl.Int8: "smallint",
@@ -34,24 +36,35 @@ def column_type(dtype: pl.DataType) -> str:
 
 def to_csv(rows: pl.DataFrame) -> tuple[bytes, int]:
     """CSV in which only a bare empty field is null, and how many cells had to be altered."""
-    printable = rows.select(
-        _printable(pl.nth(place), dtype).alias(str(place))
-        for place, dtype in enumerate(rows.dtypes)
-    )
-    altered = 0
-    for column, dtype in zip(printable.get_columns(), rows.dtypes, strict=True):
-        if (fitted := _storable(column, dtype)) is not column:
-            altered += int((fitted != column).sum())
-            printable = printable.with_columns(fitted)
+    columns, altered = [], 0
+    for place, column in enumerate(rows.get_columns()):
+        given = as_json(column)
+        if (fitted := _without_nul(to_microseconds(given), column.dtype)) is not given:
+            altered += int(fitted.ne_missing(given).sum())
+        columns.append(fitted.alias(str(place)))
+    printable = pl.DataFrame(columns).select(_printable(pl.col(c.name), c.dtype) for c in columns)
     buffer = io.BytesIO()
     printable.write_csv(buffer, include_header=False, quote_style="non_numeric")
     return buffer.getvalue(), altered
 
 
-def _storable(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+def as_json(column: pl.Series) -> pl.Series:
+    """Lists and structs as JSON text, and any other column as it is."""
+    if isinstance(column.dtype, pl.Categorical | pl.Enum):
+        return column.cast(pl.String)
+    if not column.dtype.is_nested():
+        return column
+    wrapped = pl.struct(v=pl.first()).struct.json_encode()
+    text = wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")
+    return column.to_frame().select(pl.when(pl.first().is_not_null()).then(text)).to_series()
+
+
+def storable(column: pl.Series) -> pl.Series:
     """PostgreSQL has no NUL character, and no time finer than a microsecond."""
-    if dtype == pl.Time or (isinstance(dtype, pl.Datetime) and dtype.time_unit == "ns"):
-        return (column.cast(pl.Int64) // 1000 * 1000).cast(dtype)
+    return _without_nul(to_microseconds(as_json(column)), column.dtype)
+
+
+def _without_nul(column: pl.Series, dtype: pl.DataType) -> pl.Series:
     if dtype.is_nested():
         # An escaped backslash is matched too, so that it is not taken for the start of an escape.
         return column.str.replace_many({r"\\": r"\\", r"\u0000": r"\ufffd"})
@@ -61,12 +74,8 @@ def _storable(column: pl.Series, dtype: pl.DataType) -> pl.Series:
 
 
 def _printable(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    if dtype.is_nested():
-        wrapped = pl.struct(v=column).struct.json_encode()
-        text = wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")
-        return pl.when(column.is_not_null()).then(text)
     if dtype == pl.Binary:
         return "\\x" + column.bin.encode("hex")
     if dtype == pl.Duration:
         return column.dt.total_microseconds().cast(pl.String) + " microseconds"
-    return column.cast(pl.String) if isinstance(dtype, pl.Categorical | pl.Enum) else column
+    return column

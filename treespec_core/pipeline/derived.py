@@ -1,16 +1,29 @@
-"""The folder where step results are published. What is there is taken to be current."""
+"""The folder where step results are published, each with notes on what it was made from."""
 
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from treespec_core.pipeline.cache import StepCache
 from treespec_core.pipeline.files import write_table
-from treespec_core.pipeline.fingerprints import rows_fingerprint
+from treespec_core.pipeline.fingerprints import fingerprint, rows_fingerprint
+from treespec_core.pipeline.steps import StepDefinition
 from treespec_core.store.disk import write_whole
+from treespec_core.store.step_results import (
+    DUE_SUFFIX,
+    STEPS_FILE,
+    Inputs,
+    SavedResult,
+    listed_steps,
+)
+
+
+def parameter_versions(step: StepDefinition, values: Mapping[str, Any]) -> dict[str, str]:
+    return {f"parameter {each.name!r}": fingerprint(values[each.name]) for each in step.params}
 
 
 @dataclass(frozen=True)
@@ -26,36 +39,49 @@ class DerivedTables:
 
         Other files are left alone, since users' own assets are stored here too.
         """
-        listing = self.folder / ".steps.json"
-        old = json.loads(listing.read_text()) if listing.exists() else []
-        new = sorted(steps)
+        old, new = listed_steps(self.folder), sorted(steps)
         if new != old:
             for gone in set(old).difference(new):
                 self.discard(gone)
                 StepCache(self.cache_folder).discard(gone)
             self.folder.mkdir(parents=True, exist_ok=True)
-            write_whole(listing, json.dumps(new).encode())
+            write_whole(self.folder / STEPS_FILE, json.dumps(new).encode())
 
     def discard(self, step: str) -> None:
+        """Removes the result of a step that failed or will not run."""
+        self._path(step).unlink(missing_ok=True)
+        self._due_mark(step).unlink(missing_ok=True)
+
+    def expire(self, step: str) -> None:
+        """Removes a result that is to be made again. Nothing is loaded until then."""
+        self._due_mark(step).touch()
         self._path(step).unlink(missing_ok=True)
 
-    def discard_unless_from(self, step: str, origin: str) -> None:
+    def expire_unless_from(self, step: str, origin: str) -> None:
         if self._notes(step).get("origin") != origin:
-            self.discard(step)
+            self.expire(step)
 
-    def publish(self, step: str, output: pl.DataFrame, origin: str) -> None:
-        """Write a result, unless it is there already."""
+    def publish(self, step: str, output: pl.DataFrame, origin: str, inputs: Inputs) -> str:
+        """Writes a result, unless it is there already, and returns its version."""
         # Polars may give the rows of one query in another order each time.
-        notes = {"origin": origin, "rows": rows_fingerprint(output, ordered=False)}
+        version = rows_fingerprint(output, ordered=False)
+        notes = {"origin": origin, "rows": version, "inputs": json.dumps(inputs, sort_keys=True)}
         if not notes.items() <= self._notes(step).items():
             write_table(output, self._path(step), notes)
+        self._due_mark(step).unlink(missing_ok=True)
+        return version
+
+    def read(self, step: str) -> SavedResult:
+        return SavedResult.open(self._path(step))
 
     def _notes(self, step: str) -> Mapping[str, str]:
         try:
-            with self._path(step).open("rb") as file:
-                return pl.read_parquet_metadata(file)
+            return self.read(step).notes
         except (FileNotFoundError, pl.exceptions.PolarsError):
             return {}
 
     def _path(self, step: str) -> Path:
         return self.folder / f"{step}.parquet"
+
+    def _due_mark(self, step: str) -> Path:
+        return self.folder / f".{step}{DUE_SUFFIX}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from treespec_core.pipeline.builder import PipelineBuilder, PipelineSpec
-from treespec_core.pipeline.derived import DerivedTables
+from treespec_core.pipeline.derived import DerivedTables, parameter_versions
 from treespec_core.pipeline.errors import PipelineError
 from treespec_core.pipeline.fingerprints import fingerprint
 from treespec_core.pipeline.params import bind_params
@@ -70,15 +70,18 @@ def run_pipeline(bound: BoundPipeline | None, store: Snapshot) -> list[StepRepor
     origin = fingerprint(store.id, pipeline, values)
     # First, so that a run that is cut short leaves no result of older tables.
     for name in pipeline.steps:
-        derived.discard_unless_from(name, origin)
+        derived.expire_unless_from(name, origin)
 
     runner = SimplePipelineRunner(derived.cache_folder)
     results = runner.run(pipeline, values, tables=store.tables())
+    versions = {name: (f"table {name!r}", store.id) for name in pipeline.tables}
     for name, result in results.items():
         if result.output is None:
             derived.discard(name)
-        else:
-            derived.publish(name, result.output, origin)
+            continue
+        step = pipeline.steps[name]
+        inputs = dict(versions[each] for each in step.depends_on) | parameter_versions(step, values)
+        versions[name] = f"step {name!r}", derived.publish(name, result.output, origin, inputs)
     return [
         StepReport(name, r.status, r.row_count, r.duration, r.attempts, r.cached, r.error)
         for name, r in results.items()
