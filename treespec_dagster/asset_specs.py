@@ -10,13 +10,16 @@ from xxhash import xxh32_hexdigest
 
 from treespec_core.batch.preparing import patterns_of
 from treespec_core.load import redact_url
+from treespec_core.pipeline import PipelineSpec
 from treespec_core.pipeline.stage import load_pipeline
 from treespec_core.sources.storage import is_url
 from treespec_core.spec.columns import HISTORY_SUFFIX
 from treespec_core.spec.schema import Schema
+from treespec_dagster.blocking import require_checked
+from treespec_dagster.failures import explained_failures, failure
 from treespec_dagster.metadata import declared_columns
 from treespec_dagster.settings import Settings
-from treespec_dagster.steps import dagster_name, step_definitions
+from treespec_dagster.steps import OUTLINE_CHANGED, dagster_name, outline, step_definitions
 
 GetAssetSpec = Callable[[dg.AssetSpec], dg.AssetSpec]
 
@@ -73,6 +76,16 @@ class AssetSpecs:
             for name, url in spec.destinations.items()
         }
 
+    def above(self, keys: Iterable[dg.AssetKey]) -> set[dg.AssetKey]:
+        """The tables and steps that these assets depend on, however indirectly."""
+        between = [*self.tables.values(), *(step.get_asset_spec() for step in self.steps)]
+        specs = {each.key: each for each in [*between, self.trees, *self.destinations.values()]}
+        reached = list(start := set(keys))
+        for key in reached:
+            parents = {dep.asset_key for dep in specs[key].deps}
+            reached += (parents & specs.keys()).difference(reached)
+        return set(reached) - start
+
     def _spec(
         self, path: list[str], description: str, deps: Iterable[dg.AssetKey] = (), **more: Any
     ) -> dg.AssetSpec:
@@ -115,6 +128,15 @@ class AssetSpecs:
             metadata={"treespec/table": name}
         ).with_io_manager_key(self._settings.io_manager_key)
 
+    def _before_step(self, context: dg.AssetExecutionContext) -> PipelineSpec:
+        """Imports the steps again, since a worker's process may be older than their last edit."""
+        require_checked(context, self._settings.store.snapshot())
+        with explained_failures(context):
+            pipeline = load_pipeline(self._settings.read_spec(), self.tables)
+        if not pipeline or outline(pipeline) != outline(self.pipeline):
+            raise failure(context, "lasting", OUTLINE_CHANGED)
+        return pipeline
+
     def _add_steps(self) -> None:
         if not (pipeline := self.pipeline):
             return
@@ -127,6 +149,7 @@ class AssetSpecs:
             derived_folder=settings.store.derived_folder,
             params=settings.params,
             group_name=settings.name,
+            before_step=self._before_step,
         )
         self.step_resources = dict(definitions.resources or {})
         renamed: dict[dg.AssetKey, dg.AssetKey] = {}

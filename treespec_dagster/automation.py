@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import dagster as dg
 
-from treespec_core.batch.preparing import plan_hash
 from treespec_core.batch.surveying import note_absent, survey
 from treespec_core.errors import SpecError
 from treespec_core.pipeline import PipelineError
 from treespec_dagster.backlog import Backlog
+from treespec_dagster.blocking import BlockingChecks
 from treespec_dagster.partitions import add_partitions, delete_partitions, partition_of
 from treespec_dagster.run_requests import Behind, file_requests, files_of
 from treespec_dagster.stages import Stages
@@ -42,15 +42,7 @@ def automation(stages: Stages) -> dg.Definitions:
             partitions = list(map(partition_of, unused[:FILES_PER_TICK]))
             changes = [settings.partitions.build_delete_request(partitions)]
             return dg.SensorResult(dynamic_partitions_requests=changes)
-        if not (due := due[:FILES_PER_TICK]):
-            return idle
-        new = _without_partition(due, order)
-        return dg.SensorResult(
-            file_requests(settings, stages.flatten, due, [*order, *new]),
-            dynamic_partitions_requests=[
-                settings.partitions.build_add_request(list(map(partition_of, new)))
-            ],
-        )
+        return _flattening(stages, due, order) if due else idle
 
     @dg.sensor(
         name=settings.named("follow"),
@@ -59,8 +51,22 @@ def automation(stages: Stages) -> dg.Definitions:
         minimum_interval_seconds=settings.interval_seconds,
         default_status=sensor_status(True),
     )
-    def follow(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
-        return list(_following(stages, context)) or dg.SkipReason("Nothing is waiting.")
+    def follow(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
+        repository = context.repository_def
+        checks = BlockingChecks.defined_in(context.instance, repository) if repository else None
+        backlog = Backlog(stages, context.instance, checks=checks)
+        if outdated := backlog.under_old_spec():
+            # Otherwise the new spec would wait for the schedule's next time.
+            if cron:
+                order, due, *_ = _survey_files(stages, context.instance)
+                if due := [file for file in due if file.key in outdated]:
+                    return _flattening(stages, due, order)
+            reason = f"the spec has changed, and {len(outdated):,} file(s) are to be read again"
+            backlog.waiting[stages.flatten.range_job.name] = reason
+        if requests := list(_following(stages, backlog, context)):
+            return dg.SensorResult(requests)
+        waiting = [f"{job} is waiting: {why}." for job, why in backlog.waiting.items()]
+        return dg.SkipReason(" ".join(waiting) or "Nothing is waiting.")
 
     def at_set_times(
         context: dg.ScheduleEvaluationContext,
@@ -111,7 +117,20 @@ def _survey_files(stages: Stages, instance: dg.DagsterInstance) -> _Files:
         note_absent(store, found, prune=False)
         idle = f"No file is waiting, of the {len(found.listing.files):,} that the source matches."
     due, unused = backlog.to_flatten(found), backlog.unused_keys(found)
+    for why in backlog.waiting.values():
+        idle = f"Some files are waiting: {why}."
     return _Files(backlog.keys, due, unused, dg.SkipReason(idle))
+
+
+def _flattening(stages: Stages, due: list[Behind], order: list[str]) -> dg.SensorResult:
+    settings, due = stages.settings, due[:FILES_PER_TICK]
+    new = _without_partition(due, order)
+    return dg.SensorResult(
+        file_requests(settings, stages.flatten, due, [*order, *new]),
+        dynamic_partitions_requests=[
+            settings.partitions.build_add_request(list(map(partition_of, new)))
+        ],
+    )
 
 
 def _without_partition(files: list[Behind], order: list[str]) -> list[str]:
@@ -119,27 +138,32 @@ def _without_partition(files: list[Behind], order: list[str]) -> list[str]:
     return [file.key for file in files if file.key not in known]
 
 
-def _following(stages: Stages, context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
-    backlog = Backlog(stages, context.instance)
-    if (combine := backlog.combine()) and not _awaits_files(stages, backlog, context.instance):
-        yield combine
-        return
+def _following(
+    stages: Stages, backlog: Backlog, context: dg.SensorEvaluationContext
+) -> Iterator[dg.RunRequest]:
+    if combine := backlog.combine():
+        if not _awaits_files(stages, backlog, context.instance):
+            yield combine
+            return
+        backlog.waiting[stages.combine_job] = "more files are to be flattened first"
     due = backlog.to_build()[:FILES_PER_TICK]
-    yield from file_requests(stages.settings, stages.trees, due, backlog.keys)
+    checked = backlog.checked_tags(stages.trees.range_job.name)
+    for request in file_requests(stages.settings, stages.trees, due, backlog.keys):
+        yield request.with_replaced_attrs(tags={**request.tags, **checked})
     if backlog.history(*filter(None, [stages.combine_job, stages.steps_job])).unfinished:
         return
     try:
         steps = backlog.steps()
     except PipelineError as error:
         context.log.warning(f"The steps are left to be launched by hand: {error}")
+        backlog.waiting[str(stages.steps_job)] = str(error)
         steps = None
     yield from [steps] if steps else backlog.loads()
 
 
 def _awaits_files(stages: Stages, backlog: Backlog, instance: dg.DagsterInstance) -> bool:
     """Whether more rows are on their way, and the first of them have not waited too long."""
-    plan, states = plan_hash(backlog.spec), backlog.ledger.states.values()
-    is_outdated = any(s.name == "ok" and s.good and s.good.plan_hash != plan for s in states)
+    is_outdated = any(backlog.ledger.states[key].name == "ok" for key in backlog.under_old_spec())
     if not is_outdated and not backlog.history(*stages.flatten.job_names).unfinished:
         return False
     combines = instance.get_run_records(dg.RunsFilter(job_name=stages.combine_job), limit=1)

@@ -17,20 +17,34 @@ from treespec_core.pipeline.fingerprints import fingerprint
 from treespec_core.pipeline.stage import bind_pipeline
 from treespec_core.sources.files import SourceFile
 from treespec_core.store.snapshots import Snapshot, manifest_of
+from treespec_core.store.step_results import StepResults
 from treespec_core.store.store import Ledger
-from treespec_dagster.destinations import destination_url
+from treespec_dagster.blocking import CHECKED_TAG, BlockingChecks
+from treespec_dagster.combined import has_nothing_to_combine
+from treespec_dagster.destinations import SPEC_CHANGED, destination_url, is_of_older_spec
 from treespec_dagster.file_stage import FileStage
 from treespec_dagster.history import UNFINISHED, VERSION_TAG, WHOLE, History
 from treespec_dagster.partitions import known_keys, shown_states
 from treespec_dagster.run_requests import Behind
 from treespec_dagster.stages import Stages
+from treespec_dagster.steps import OUTLINE_CHANGED, outline
 
 
 class Backlog:
     """One look at the store and the runs. With `insist`, nothing waits and nothing is given up."""
 
-    def __init__(self, stages: Stages, instance: dg.DagsterInstance, *, insist: bool = False):
-        self._stages, self._instance, self._insist = stages, instance, insist
+    def __init__(
+        self,
+        stages: Stages,
+        instance: dg.DagsterInstance,
+        *,
+        insist: bool = False,
+        checks: BlockingChecks | None = None,
+        waiting: dict[str, str] | None = None,
+    ):
+        self._stages, self._instance, self._insist, self._checks = stages, instance, insist, checks
+        self.waiting = {} if waiting is None else waiting
+        """By job, why work that is behind was not asked for."""
         self._settings, self._store = stages.settings, stages.settings.store
         # Before the store is read, or work that ends during the look would be asked for again.
         self._unfinished = instance.get_runs(dg.RunsFilter(statuses=UNFINISHED))
@@ -55,18 +69,26 @@ class Backlog:
             is_failed = key in present and state.failure is not None
             if (is_failed or state.good) and shown.get(key) != _shown_as(is_failed):
                 files.setdefault(key, present.get(key, state.latest.result.file))
-        return self._due(
-            stage,
-            shown,
-            (
-                Behind(key, hash_of(file.stamp, plan), file.size)
-                for key, file in sorted(files.items())
-                if self._insist or self._has_settled(file)
-            ),
-        )
+        behind = []
+        for key, file in sorted(files.items()):
+            if self._insist or self._has_settled(file):
+                behind.append(Behind(key, hash_of(file.stamp, plan), file.size))
+            else:
+                self.waiting[stage.range_job.name] = f"{key} may still be growing"
+        return self._due(stage, shown, behind)
+
+    def under_old_spec(self) -> set[str]:
+        """The files that are to be read again because the spec has changed."""
+        plan = plan_hash(self.spec)
+        return {
+            key
+            for key, state in self.ledger.states.items()
+            if (receipt := {"ok": state.good, "failed": state.latest}.get(state.name))
+            and receipt.plan_hash != plan
+        }
 
     def to_build(self) -> list[Behind]:
-        if not self.snapshot:
+        if not self.snapshot or self._is_blocked(self._stages.trees.range_job.name):
             return []
         trees, stage = manifest_of(self.snapshot).trees, self._stages.trees
         shown = shown_states(self._settings, self._instance, stage.key, self.keys)
@@ -96,13 +118,16 @@ class Backlog:
 
     def combine(self) -> dg.RunRequest | None:
         """Also when only what the run reports has changed: failed files, or the definitions."""
-        if not self.ledger.states and not self.snapshot:
+        if has_nothing_to_combine(self._store, self.ledger):
             return None
         failed = [(k, s.failure.cause) for k, s in self.ledger.states.items() if s.failure]
-        wanted = snapshot_id(self.spec, self.ledger)
+        wanted = snapshot_id(self.spec, self.ledger, plan_hash(self.spec))
         is_behind = not self.snapshot or self.snapshot.id != wanted
         assets = [spec.key.path for spec in self._stages.specs.tables.values()]
-        shown = [assets, self._settings.preview_rows, self._settings.check_rebuild]
+        shown: list[object] = [assets, self._settings.preview_rows, self._settings.check_rebuild]
+        shown.append(sorted(step.key.path for step in self._stages.specs.steps))
+        if self._checks and self._checks.must_pass:
+            shown += self._check_names(spec.key for spec in self._stages.specs.tables.values())
         return self._request(self._stages.combine_job, hash_of(wanted, failed, shown), is_behind)
 
     def steps(self) -> dg.RunRequest | None:
@@ -111,14 +136,22 @@ class Backlog:
         bound = job and bind_pipeline(self.spec, tables, self._settings.params)
         if not (job and bound and self.snapshot):
             return None
-        is_missing = not bound.pipeline.steps.keys() <= self._derived_stamps().keys()
-        version = fingerprint(self.snapshot.id, *bound)
-        return self._request(job, version, is_missing or self._insist)
+        if outline(bound.pipeline) != outline(self._stages.specs.pipeline):
+            self.waiting[job] = OUTLINE_CHANGED
+            return None
+        results = StepResults(self._store.derived_folder, self.snapshot.id)
+        is_behind = bool(results.behind() or bound.pipeline.steps.keys() - results.saved.keys())
+        checks = self._check_names(step.key for step in self._stages.specs.steps)
+        version = fingerprint(self.snapshot.id, *bound, *checks)
+        return self._request(job, version, is_behind or self._insist)
 
     def loads(self) -> list[dg.RunRequest]:
         if not self.snapshot:
             return []
         requests = []
+        conflict = StepResults(self._store.derived_folder, self.snapshot.id).conflict()
+        if is_of_older_spec(self._store, self.snapshot, self.spec):
+            conflict = SPEC_CHANGED
         for name, job in self._stages.load_jobs.items():
             try:
                 url = redact_url(destination_url(self.spec, name))
@@ -126,21 +159,52 @@ class Backlog:
                 # The run may have a variable that this process lacks, or will say why not.
                 url = ""
             version = hash_of(self.snapshot.id, url, self._derived_stamps())
-            requests.append(self._request(job, version, False))
+            requests.append(self._request(job, version, False, conflict))
         return [request for request in requests if request]
 
     def history(self, *jobs: str) -> History:
         return History(self._instance, jobs, self._unfinished)
 
-    def _request(self, job: str, version: str, is_behind: bool) -> dg.RunRequest | None:
+    def checked_tags(self, job: str) -> dict[str, str]:
+        """For a run below blocking checks, which may read only the tables that passed them."""
+        above = self._above(job)
+        return {CHECKED_TAG: self.snapshot.id} if self.snapshot and self._check_names(above) else {}
+
+    def _request(
+        self, job: str, version: str, is_behind: bool, obstacle: str | None = None
+    ) -> dg.RunRequest | None:
         history = self.history(job)
         attempts = history.attempts(WHOLE, version)
-        if attempts.has_succeeded and not is_behind:
+        if (attempts.has_succeeded and not is_behind) or self._is_blocked(job):
             return None
-        is_due = not history.unfinished and attempts.allow_another(self._settings.interval_seconds)
+        if not (obstacle or self._insist):
+            if history.unfinished:
+                obstacle = "its last run has not ended"
+            elif not attempts.allow_another(self._settings.interval_seconds):
+                obstacle = "its last run did not finish the work; see that run's log"
+        if obstacle:
+            self.waiting[job] = obstacle
+            return None
         # These go ahead of a long queue of files.
-        tags = {VERSION_TAG: version, "dagster/priority": "1"}
-        return dg.RunRequest(job_name=job, tags=tags) if is_due or self._insist else None
+        tags = {VERSION_TAG: version, "dagster/priority": "1", **self.checked_tags(job)}
+        return dg.RunRequest(job_name=job, tags=tags)
+
+    def _is_blocked(self, job: str) -> bool:
+        if not (self._checks and self.snapshot):
+            return False
+        tables = {spec.key for spec in self._stages.specs.tables.values()}
+        for key in self._checks.unpassed(self._above(job), tables, self.snapshot):
+            self.waiting[job] = f"the blocking check {key.to_user_string()} has not passed"
+            return True
+        return False
+
+    def _above(self, job: str) -> set[dg.AssetKey]:
+        keys = (key for asset in self._stages.assets_of[job] for key in asset.keys)
+        return self._stages.specs.above(keys)
+
+    def _check_names(self, assets: Iterable[dg.AssetKey]) -> list[str]:
+        wanted, keys = set(assets), self._checks.keys if self._checks else ()
+        return sorted(key.to_user_string() for key in keys if key.asset_key in wanted)
 
     def _due(
         self, stage: FileStage, shown: Mapping[str, str], files: Iterable[Behind]
@@ -153,6 +217,8 @@ class Backlog:
                 attempts = history.attempts(file.key, file.version)
                 if attempts.allow_another(self._settings.interval_seconds):
                     due.append(replace(file, deaths=attempts.deaths))
+                else:
+                    self.waiting[stage.range_job.name] = f"the last run for {file.key} failed"
         return due
 
     def _has_settled(self, file: SourceFile) -> bool:

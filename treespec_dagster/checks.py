@@ -11,6 +11,7 @@ import polars as pl
 
 from treespec_core.batch.reports import status
 from treespec_core.batch.verifying import verify
+from treespec_core.combine.copies import has_key
 from treespec_core.spec.columns import FILE, ID, LINE, PARENT_ID, PARENT_TABLE
 from treespec_core.spec.schema import Schema, Table
 from treespec_core.store.snapshots import Snapshot, manifest_of
@@ -71,12 +72,11 @@ def keys_unique(table: Table, snapshot: Snapshot) -> Findings:
     if not key:
         return 0, []
     scope = [] if info.dedup_key else [name for name in (PARENT_ID,) if name in present]
-    has_key = pl.any_horizontal(pl.col(name).is_not_null() for name in key)
-    return _places(rows.filter(has_key, pl.struct(*scope, *key).is_duplicated()))
+    return _places(rows.filter(has_key(key), pl.struct(*scope, *key).is_duplicated()))
 
 
 def no_orphans(table: Table, snapshot: Snapshot) -> Findings:
-    """Every row's parent is in the tables. Dedup without cascade leaves children behind."""
+    """Every row's parent is in the tables."""
     rows = snapshot.table(table.name).filter(pl.col(PARENT_ID).is_not_null())
     orphans = [
         (rows.filter(pl.col(PARENT_TABLE) == parent) if len(table.parents) > 1 else rows).join(

@@ -3,36 +3,70 @@
 import os
 import re
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, unquote
 
 import dagster as dg
+from pydantic import Field
 
+from treespec_core.batch.combining import snapshot_id
+from treespec_core.batch.preparing import plan_hash
 from treespec_core.errors import TreespecError
-from treespec_core.load import LoadError, load, redact_url
+from treespec_core.load.address import Address, LoadError
+from treespec_core.load.delivery import LoadContext
+from treespec_core.load.destinations import deliver_to, shortfalls
 from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.store.snapshots import Snapshot, manifest_of
+from treespec_core.store.store import Store, open_store
 from treespec_dagster.asset_specs import distinct_name
+from treespec_dagster.blocking import require_checked
 from treespec_dagster.failures import failure
 from treespec_dagster.settings import Settings
+
+SPEC_CHANGED = "the spec has changed, and the tables have yet to be combined under it"
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _RELATIVE_DUCKDB = re.compile(r"duckdb:///(?!/)([^?]+)(.*)", re.IGNORECASE | re.DOTALL)
 
 
+class LoadConfig(dg.Config):
+    replace: bool = Field(
+        False, description="Overwrite what another store, or you, put in the destination."
+    )
+
+
 def destination_asset(settings: Settings, name: str, spec: dg.AssetSpec) -> dg.AssetsDefinition:
     @dg.multi_asset(name=settings.named(f"destination_{distinct_name(name)}"), specs=[spec])
-    def destination(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+    def destination(
+        context: dg.AssetExecutionContext, config: LoadConfig
+    ) -> dg.MaterializeResult[None]:
         try:
-            url = destination_url(settings.read_spec(), name)
-            counts = load(settings.store.folder, url, warn=context.log.warning)
+            current, snapshot = settings.read_spec(), open_store(settings.store.folder)
+            address = Address.parse(destination_url(current, name))
+            require_checked(context, snapshot)
+            if is_of_older_spec(settings.store, snapshot, current):
+                raise LoadError(SPEC_CHANGED)
+            warn = context.log.warning
+            loading = LoadContext.of(settings.store, snapshot, warn, replace=config.replace)
+            counts = deliver_to(address, loading)
         except TreespecError as error:
             # A server that is down looks the same as one that is named wrongly.
             raise failure(context, "passing", str(error)) from None
-        if refused := counts.get("documents_refused"):
-            message = f"{redact_url(url)} refused {refused:,} document(s); the log names each"
+        if faults := shortfalls(counts):
+            message = f"{address.shown} {' and '.join(faults)}; the log says which"
             raise failure(context, "lasting", message)
-        return dg.MaterializeResult(metadata={"url": redact_url(url), **counts})
+        return dg.MaterializeResult(metadata={"url": address.shown, **counts})
 
     return destination
+
+
+def is_of_older_spec(store: Store, snapshot: Snapshot, spec: TreeSpec) -> bool:
+    """Whether the tables are behind because of a change to the spec, and not only of new files."""
+    elsewhere: Any = {"batching": {"source", "schedule"}, "pipeline": True, "destinations": True}
+    then, now = (each.model_dump(mode="json", exclude=elsewhere) for each in (snapshot.spec, spec))
+    plan = plan_hash(spec)
+    has_changed = then != now or manifest_of(snapshot).plan_hash != plan
+    return has_changed and snapshot.id != snapshot_id(spec, store.ledger(), plan)
 
 
 def destination_url(spec: TreeSpec, name: str) -> str:

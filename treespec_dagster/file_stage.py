@@ -9,6 +9,7 @@ from dagster._core.events import AssetMaterializationPlannedData
 from pydantic import Field
 
 from treespec_core.flatten.results import Failure
+from treespec_dagster.blocking import CHECKED_TAG, require_checked
 from treespec_dagster.failures import RETRY_POLICY, Context, explained_failures, failure
 from treespec_dagster.metadata import Metadata
 from treespec_dagster.partitions import key_of, partition_of
@@ -75,6 +76,8 @@ class FileStage:
 
     def _attempt(self, context: Context, keys: list[str], config: FilesConfig) -> Outcome:
         with explained_failures(context):
+            if CHECKED_TAG in context.run.tags:
+                require_checked(context, self._settings.store.snapshot())
             outcome = self._work(self._settings, keys, not config.files)
         passing = [each.error_in(key) for key, each in outcome.failed.items() if each.is_passing]
         if passing and context.retry_number < RETRY_POLICY.max_retries:

@@ -1,18 +1,23 @@
 """Gives combined tables to downstream assets, and stores what those return."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+from uuid import uuid4
 
 import dagster as dg
 import polars as pl
 from dagster_polars import PolarsParquetIOManager
+from pydantic import PrivateAttr
 from upath import UPath
 from xxhash import xxh3_64_hexdigest
 
+from treespec_core.pipeline.derived import DerivedTables
 from treespec_core.store.disk import replacing
 from treespec_core.store.store import Store, open_store
-from treespec_dagster.metadata import frame_metadata, preview
+from treespec_dagster.metadata import Metadata, frame_metadata, preview
+from treespec_dagster.steps import PARAMETER_VERSIONS
 
 _LONGEST_NAME = 200
 
@@ -23,25 +28,39 @@ class TreespecIOManager(PolarsParquetIOManager):
     out: str
     steps: list[str]
     preview_rows: int
+    _read: dict[str, dict[str, str]] = PrivateAttr(default_factory=dict)
+    """By op, the version of each table and step result that it was given."""
 
     def load_input(self, context: dg.InputContext) -> Any:
-        if not (table := _upstream_metadata(context).get("treespec/table")):
+        upstream = _upstream_metadata(context)
+        if table := upstream.get("treespec/table"):
+            snapshot = open_store(self.out)
+            frame, read = snapshot.table(table), {f"table {table!r}": snapshot.id}
+        elif step := upstream.get("treespec/step"):
+            result = self._derived().read(step)
+            frame, read = result.rows, {f"step {step!r}": result.version}
+        else:
             return super().load_input(context)
-        frame = open_store(self.out).table(table)
+        with suppress(dg.DagsterInvariantViolationError):  # No op asks in `load_asset_value`.
+            self._read.setdefault(context.op_def.name, {}).update(read)
         if columns := (context.definition_metadata or {}).get("columns"):
             frame = frame.select(columns)
         return frame.collect() if context.dagster_type.typing_type is pl.DataFrame else frame
 
     def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
-        if "treespec/table" not in context.definition_metadata:
-            Store.create(self.out)
+        if "treespec/table" in context.definition_metadata:
+            return
+        Store.create(self.out)
+        if not (step := context.definition_metadata.get("treespec/step")):
             super().handle_output(context, obj)
+            return
+        inputs = self._read.pop(context.op_def.name, {})
+        inputs |= context.output_metadata[PARAMETER_VERSIONS].value
+        self._derived().publish(step, obj, uuid4().hex, inputs)
+        path = dg.MetadataValue.path(Path(str(self.base_dir), f"{step}.parquet"))
+        context.add_output_metadata(self._describe(obj.lazy()) | {"path": path})
 
     def get_asset_relative_path(self, context: dg.InputContext | dg.OutputContext) -> UPath:
-        is_input = isinstance(context, dg.InputContext)
-        metadata = _upstream_metadata(context) if is_input else context.definition_metadata  # type: ignore[arg-type]
-        if step := (metadata or {}).get("treespec/step"):
-            return UPath(step)
         if (name := _file_name("__".join(context.asset_key.path))) in self.steps:
             raise dg.Failure(f"the asset {name} would overwrite the step of that name; rename one")
         return UPath(name)
@@ -64,11 +83,17 @@ class TreespecIOManager(PolarsParquetIOManager):
         with replacing(Path(str(path))) as draft:
             df.sink_parquet(draft)
         written = pl.scan_parquet(str(path), glob=False, hive_partitioning=False)
-        context.add_output_metadata(frame_metadata(written) | preview(written, self.preview_rows))
+        context.add_output_metadata(self._describe(written))
 
     def get_metadata(self, context: dg.OutputContext, obj: Any) -> dict[str, dg.MetadataValue[Any]]:
         """dagster-polars' own would put sample rows in the event log."""
         return {}
+
+    def _describe(self, rows: pl.LazyFrame) -> Metadata:
+        return frame_metadata(rows) | preview(rows, self.preview_rows)
+
+    def _derived(self) -> DerivedTables:
+        return DerivedTables(Store(self.out).derived_folder)
 
 
 def _upstream_metadata(context: dg.InputContext) -> dict[str, Any]:

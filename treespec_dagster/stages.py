@@ -22,6 +22,9 @@ class Stages:
         self.trees = FileStage(settings, "trees", specs.trees, trees.build)
         self._assets = [self.flatten.asset, self.trees.asset]
         self.jobs: list[Any] = []
+        self.assets_of: dict[str, list[dg.AssetsDefinition]] = {
+            self.trees.range_job.name: [self.trees.asset]
+        }
         for stage in (self.flatten, self.trees):
             self.jobs += [stage.range_job, stage.list_job]
 
@@ -53,6 +56,7 @@ class Stages:
     ) -> str:
         name = self.settings.named(verb)
         self._assets += assets
+        self.assets_of[name] = assets
         self.jobs.append(
             dg.define_asset_job(name, assets, executor_def=dg.in_process_executor, hooks=set(hooks))
         )

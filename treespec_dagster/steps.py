@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,12 @@ import polars as pl
 from treespec_core.pipeline import PipelineSpec, RetryConfig, StepDefinition
 from treespec_core.pipeline.attempt import STEP_FAILURES, attempt_step, describe_failure
 from treespec_core.pipeline.cache import StepCache
-from treespec_core.pipeline.derived import DerivedTables
+from treespec_core.pipeline.derived import DerivedTables, parameter_versions
+from treespec_core.pipeline.fingerprints import fingerprint
 from treespec_dagster.step_config import params_resource
+
+PARAMETER_VERSIONS = "parameter versions"
+OUTLINE_CHANGED = "the steps, their inputs or their parameters have changed; reload the definitions"
 
 
 def step_definitions(
@@ -26,10 +30,12 @@ def step_definitions(
     params: Mapping[str, Any] | None = None,
     group_name: str | None = None,
     cache: StepCache | None = None,
+    before_step: Callable[[dg.AssetExecutionContext], PipelineSpec] | None = None,
 ) -> dg.Definitions:
     """An asset for each step, and the resource `<key prefix>_params` that holds the parameters.
 
     The IO manager stores results in `derived_folder`. `params` replace the parameters' defaults.
+    `before_step` gives the pipeline whose code is to run.
     """
     pipeline.check_tables(tables)
     prefix = dagster_name("_".join(key_prefix))
@@ -62,25 +68,38 @@ def step_definitions(
             retry_policy=_retry_policy(step.retry),
             hooks={discard_results},
         )
-        def compute(context: dg.AssetExecutionContext, **frames: pl.LazyFrame) -> pl.DataFrame:
+        def compute(
+            context: dg.AssetExecutionContext, **frames: pl.LazyFrame
+        ) -> dg.Output[pl.DataFrame]:
+            current = before_step(context) if before_step else pipeline
             derived.claim(pipeline.steps)
             values = getattr(context.resources, params_key)
             named = {name: frames[argument] for argument, name in inputs.items()}
             try:
                 output, cached = attempt_step(
-                    pipeline, step, named, values, step_cache, context.log
+                    current, current.steps[step.name], named, values, step_cache, context.log
                 )
             except STEP_FAILURES as error:
                 raise dg.Failure(describe_failure(error)) from error
             used = {f"params/{param.name}": str(values[param.name]) for param in step.params}
-            context.add_output_metadata({"cached": cached, **used})
-            return output
+            versions = {PARAMETER_VERSIONS: parameter_versions(step, values)}
+            return dg.Output(output, metadata={"cached": cached, **used, **versions})
 
         return compute
 
     return dg.Definitions(
         assets=[step_asset(step) for step in pipeline.steps.values()],
         resources={params_key: params_resource(pipeline, params)},
+    )
+
+
+def outline(pipeline: PipelineSpec | None) -> str:
+    """A digest of the parts of a pipeline that its assets and their configuration are made from."""
+    steps = pipeline.steps.values() if pipeline else ()
+    params = pipeline.params.values() if pipeline else ()
+    return fingerprint(
+        [(step.name, step.depends_on, [each.name for each in step.params]) for step in steps],
+        [(each.name, each.type_name, each.default) for each in params],
     )
 
 

@@ -95,10 +95,14 @@ class Shop(Workbench):
                 runs.append((request.job_name[5:], files_asked(request.run_config)))
         raise AssertionError(f"the sensors never come to rest: {runs}")
 
-    def materialize(self, *keys, **options):
+    def materialize(self, *keys, config=None, **options):
         """As from the asset graph in the UI."""
         return self.definitions.resolve_implicit_global_asset_job_def().execute_in_process(
-            QUIET, self.instance, asset_selection=list(keys), raise_on_error=False, **options
+            QUIET | (config or {}),
+            self.instance,
+            asset_selection=list(keys),
+            raise_on_error=False,
+            **options,
         )
 
     def shown(self, asset):

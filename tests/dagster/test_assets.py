@@ -1,4 +1,5 @@
 import zipfile
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import dagster as dg
@@ -7,9 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.dagster.shop import BROKEN, FLATTENED, ORDERS, SPEC, TREES, numbered, orders
+from treespec_core import open_store
 from treespec_core.sources import opening
+from treespec_core.spec.schema import Schema
 from treespec_core.store.segments import SegmentWriter
 from treespec_core.store.store import Store
+from treespec_dagster.checks import no_orphans
 from treespec_dagster.partitions import key_of, partition_of
 
 COMBINED = [dg.AssetKey(["shop", "combined", name]) for name in ("batches", "orders", "lines")]
@@ -117,16 +121,15 @@ def test_checks_pass_on_sound_files_and_find_each_kind_of_flaw(shop):
     }
 
 
-@pytest.mark.parametrize(
-    ("dedup", "failure"),
-    [
-        (None, {("orders", "keys_unique"): 2}),
-        ({"table": "orders", "key": "id"}, {("lines", "no_orphans"): 1}),
-    ],
-)
-def test_checks_find_repeated_keys_and_orphans(shop, dedup, failure):
-    shop.edit(batching=SPEC["batching"] | {"dedup": dedup})
-    assert failed_checks(shop.load(), {"a.xml": orders(1, 1, 2)}) == failure
+def test_checks_find_repeated_keys_and_orphans(shop):
+    shop.edit(batching=SPEC["batching"] | {"dedup": None})
+    assert failed_checks(shop.load(), {"a.xml": orders("", "", 1, 1)}) == {
+        ("orders", "keys_unique"): 2
+    }
+    snapshot = open_store(shop.out)
+    tables = snapshot.tables()
+    damaged = SimpleNamespace(table=(tables | {"orders": tables["orders"].head(3)}).get)
+    assert no_orphans(Schema(snapshot.spec).tables["lines"], damaged)[0] == 1
 
 
 def test_the_rebuild_check_finds_what_a_spec_drops(shop):

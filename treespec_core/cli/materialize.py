@@ -2,6 +2,7 @@ import shlex
 from pathlib import Path
 
 from treespec_core.cli import options
+from treespec_core.cli.load import Replace
 from treespec_core.cli.reporting import finish_run
 from treespec_core.cli.terminal import progress_bars, say
 
@@ -12,6 +13,7 @@ def materialize(
     source: options.Source = None,
     workers: options.Workers = None,
     prune: options.Prune = False,
+    replace: Replace = False,
     param: options.Params = None,
     as_json: options.Json = False,
 ) -> None:
@@ -22,7 +24,9 @@ def materialize(
 
     settings = Settings(spec, store_at(out), source, split_params(param or []), workers=workers)
     with progress_bars() as progress:
-        report = materializing.materialize(settings, prune=prune, progress=progress)
+        report = materializing.materialize(
+            settings, prune=prune, replace=replace, progress=progress
+        )
     try:
         finish_run(report, as_json)
     finally:

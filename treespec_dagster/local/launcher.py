@@ -61,13 +61,15 @@ class Launcher:
             for name, r in results.items()
         ]
 
-    def run_loads(self, requests: Sequence[dg.RunRequest]) -> list[StepReport]:
+    def run_loads(self, requests: Sequence[dg.RunRequest], *, replace: bool) -> list[StepReport]:
         names, reports = {job: name for name, job in self._stages.load_jobs.items()}, []
         for done, request in enumerate(requests):
             self._progress("load", done, len(requests))
-            start, run = time.perf_counter(), self._execute(request)
+            [asset] = self._stages.assets_of[str(request.job_name)]
+            config = {"ops": {(op := asset.op.name): {"config": {"replace": replace}}}}
+            start = time.perf_counter()
+            run = self._execute(request.with_replaced_attrs(run_config=config))
             name, seconds = f"load {names[run.job_def.name]}", time.perf_counter() - start
-            [op] = run.job_def.graph.node_names()
             if error := error_of(run, op):
                 reports.append(StepReport(name, StepStatus.FAILED, None, seconds, 1, False, error))
                 continue

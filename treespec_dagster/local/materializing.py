@@ -7,10 +7,12 @@ from treespec_core.batch.progress import Progress
 from treespec_core.batch.reports import FailedFile, RunReport, status
 from treespec_core.batch.running import open_for_run
 from treespec_core.batch.surveying import note_absent, survey
-from treespec_core.pipeline.stage import bind_pipeline
+from treespec_core.pipeline import StepStatus
+from treespec_core.pipeline.stage import StepReport, bind_pipeline
 from treespec_core.store.snapshots import manifest_of
 from treespec_core.store.store import open_store
 from treespec_dagster.backlog import Backlog
+from treespec_dagster.blocking import BlockingChecks
 from treespec_dagster.local.instance import check_home, local_instance
 from treespec_dagster.local.launcher import Launcher
 from treespec_dagster.partitions import add_partitions, delete_partitions
@@ -18,7 +20,9 @@ from treespec_dagster.settings import Settings
 from treespec_dagster.stages import Stages
 
 
-def materialize(settings: Settings, *, prune: bool, progress: Progress) -> RunReport:
+def materialize(
+    settings: Settings, *, prune: bool, progress: Progress, replace: bool = False
+) -> RunReport:
     """What `treespec_core.run` does, with trees and destinations, as runs that the UI shows."""
     start, store, stages = time.perf_counter(), settings.store, Stages(settings)
     check_home(store)
@@ -31,9 +35,11 @@ def materialize(settings: Settings, *, prune: bool, progress: Progress) -> RunRe
 
     with local_instance(store) as instance:
         launcher = Launcher(stages, instance, progress)
+        checks = BlockingChecks.recorded_in(instance, stages.combine_job)
+        waiting: dict[str, str] = {}
 
         def backlog() -> Backlog:
-            return Backlog(stages, instance, insist=True)
+            return Backlog(stages, instance, insist=True, checks=checks, waiting=waiting)
 
         found = survey(settings.loaded_spec, store) if pruned else found
         delete_partitions(settings, instance, backlog().unused_keys(found))
@@ -52,10 +58,14 @@ def materialize(settings: Settings, *, prune: bool, progress: Progress) -> RunRe
 
         behind, trees = set(trees_behind(store)), manifest_of(open_store(store.folder)).trees
         failed = launcher.run_files("build", stages.trees, backlog().to_build())
-        report.trees_built = len(behind & trees.keys() - failed.keys())
-        report.trees_removed = len(behind - trees.keys())
+        done = behind.difference(trees_behind(store), failed)
+        report.trees_built, report.trees_removed = len(done & {*trees}), len(done - {*trees})
         report.failed += [FailedFile(key, None, cause, True) for key, cause in failed.items()]
         report.steps = launcher.run_steps(backlog().steps())
-        report.steps += launcher.run_loads(backlog().loads())
+        report.steps += launcher.run_loads(backlog().loads(), replace=replace)
+        report.steps += [
+            StepReport(job, StepStatus.FAILED, None, 0, 0, False, why)
+            for job, why in waiting.items()
+        ]
     report.seconds = round(time.perf_counter() - start, 3)
     return report
