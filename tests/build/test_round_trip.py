@@ -41,7 +41,7 @@ CONTENT = st.recursive(
     TEXTS | ASIDES, lambda inner: elements(inner) | elements(inner), max_leaves=20
 )
 DOCUMENTS = st.builds(
-    '{}<o xmlns:x="urn:x" xmlns:y="urn:y" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance">{}</o>{}'.format,
+    '{}<o xmlns:x="urn:x" xmlns:y="urn:y" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance">{}<b/></o>{}'.format,
     st.sampled_from(["", "<!--before--><?p?>"]),
     st.lists(elements(CONTENT) | TEXTS, min_size=1, max_size=4).map("".join),
     st.sampled_from(["", "<!--after-->"]),
@@ -133,7 +133,7 @@ def test_a_row_can_be_adopted_from_the_other_format(bench):
         ("a.xml", '<r><o k="1"/></r>', '<r>\n<o k="2"/></r>', "/r/o", 2),
         ("a.xml", "<r><o/></r>", "<r><o/><o/></r>", "/r/o", 1),
         ("a.xml", "<r><o/></r>", "<r><!--new--><o/></r>", "/r", 1),
-        ("a.xml", '<r xmlns:p="urn:a">p:x</r>', '<r xmlns:p="urn:b">p:x</r>', "/r", 1),
+        ("a.xml", '<r xmlns:p="urn:a">p:x<o/></r>', '<r xmlns:p="urn:b">p:x<o/></r>', "/r", 1),
         ("a.json", '{"o": [{"t": 1}]}', '{"o": [{"t": true}]}', "/o/0/t", None),
         ("a.json", '{"o": []}', '{"o": [], "new": null}', "/new", None),
     ],

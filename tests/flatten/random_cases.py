@@ -75,7 +75,9 @@ def _steps(random):
 
 
 def random_xml(random):
-    defaults = random.choice(["", "", "", '<!ATTLIST c xsi:nil CDATA "true">'])
+    defaults = random.choice(
+        ["", "", '<!ATTLIST b k CDATA "1">', '<!ATTLIST c xsi:nil CDATA "true">']
+    )
     # libxml2 keeps an element's line in 16 bits.
     blank_lines = "\n" * random.choice([0, 0, 0, 65_525, 70_000])
     before, after = (random.choice(["", *ASIDES]) for _ in range(2))

@@ -208,7 +208,7 @@ def test_unmapped_content_can_fail_the_file(bench):
 def test_only_paths_not_met_before_are_new(bench):
     spec = records_spec({})
     assert bench.run(spec, {"a.xml": "<r><a/></r>"}).new_unmapped == ["/r/a"]
-    report = bench.run(spec, {"b.xml": "<r><a/>\n<b/><b/></r>"})
+    report = bench.run(spec, {"b.xml": "<r><a/>\n<b/><b/><o/></r>"})
     assert report.new_unmapped == ["/r/b"]
     assert [(u.count, u.file, u.line) for u in report.unmapped] == [
         (2, "a.xml", 1),

@@ -32,7 +32,9 @@ def walk(kind, spec, documents, chunk_size):
     for key, data in documents.items():
         walker.start_file(key)
         document, error = (
-            Document(key, Content(io.BytesIO(data), len(data)), None, chunk_size),
+            Document(
+                key, Content(io.BytesIO(data), len(data)), None, chunk_size, marks_defaults=True
+            ),
             None,
         )
         try:

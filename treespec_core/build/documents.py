@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 from treespec_core.build.amend import Amendment, Place, amend
+from treespec_core.build.doctype import with_doctype
 from treespec_core.build.draft import Draft
 from treespec_core.build.json_writer import json_document
 from treespec_core.build.naming import named
 from treespec_core.build.row_index import Row, RowIndex, TableWriter
 from treespec_core.build.template import ADDED_SLOT, Template
 from treespec_core.errors import TreespecError
-from treespec_core.sources.files import Shape, format_of
+from treespec_core.sources.files import Shape, format_of, is_json_lines
 from treespec_core.spec import json_elements, layout
 from treespec_core.spec.routes import Format
 
@@ -41,10 +42,10 @@ class DocumentWriter:
         self._prefixes: dict[str, str] | None = None
         roots = [self._write(row, self._place_of_root(row)) for row in self._roots]
         if shape != "xml":
-            return json_document(roots, shape)
+            return json_document(roots, shape, is_json_lines(key))
         if len(roots) != 1:
             raise TreespecError(f"an XML document has one root, but {len(roots)} rows are in it")
-        return f"{_DECLARATION}{roots[0].lstrip()}\n"
+        return f"{_DECLARATION}{with_doctype(roots[0].lstrip())}\n"
 
     def _place_of_root(self, row: Row) -> Place:
         as_json = f'<{json_elements.ITEM} {json_elements.KIND}="{json_elements.OBJECT}"/>'

@@ -16,11 +16,14 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 _STEP = "  "
 
 
-def json_document(roots: Sequence[str], shape: Shape) -> str:
+def json_document(roots: Sequence[str], shape: Shape, is_one_line: bool) -> str:
+    """`is_one_line` is for an array in a file that is named as JSON Lines."""
     parser = etree.XMLParser(huge_tree=True)
     trees = (with_members_renamed(etree.fromstring(root, parser)) for root in roots)
     if shape == "json-lines":
         return "".join(f"{_value(tree, '')}\n" for tree in trees)
+    if is_one_line:
+        return _enclosed("[]", [_value(tree, "") for tree in trees], "") + "\n"
     if shape == "json" and len(roots) == 1:
         return _value(next(trees), "\n") + "\n"
     return _enclosed("[]", [_value(tree, "\n" + _STEP) for tree in trees], "\n") + "\n"

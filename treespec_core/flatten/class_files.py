@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from treespec_core.errors import SourceError, SpecError, TreespecError
+from treespec_core.errors import SourceError
 from treespec_core.flatten.class_reader import OWN_TEXT, ClassReader, Place
 from treespec_core.flatten.elements import check_root
 from treespec_core.flatten.object_rows import stage_objects
 from treespec_core.flatten.object_walker import ObjectRow, walk_objects
 from treespec_core.flatten.python_values import as_text
+from treespec_core.flatten.recognition import check_is_empty
 from treespec_core.flatten.results import Flattened
 from treespec_core.flatten.rows import Unmapped, first_id, unmapped_error
 from treespec_core.flatten.staging import Sink, Staging
@@ -59,13 +60,8 @@ class ClassFlattener:
         with Opener() as opener:
             for file in files:
                 result = self._staging.results[file.key] = Flattened(file)
-                try:
-                    with opener.open(file) as content:
-                        self._read(result, Document(file.key, content, self._schema.spec.dtd_path))
-                except SpecError:
-                    raise
-                except TreespecError as error:
-                    self._staging.fail(file.key, error)
+                with self._staging.failing_alone(file.key), opener.open(file) as content:
+                    self._read(result, Document(file.key, content, self._schema.spec.dtd_path))
         self._staging.flush()
         return list(self._staging.results.values())
 
@@ -82,7 +78,12 @@ class ClassFlattener:
         roots = top.findall("*") if is_json else [top]
         root_class = self._extensions.classes[self._schema.root.node]
         trees = [reader.instance(root, root_class) for root in roots]
-        self._note_unmapped(result.key, reader, roots)
+        unmapped = self._unmapped(reader, roots)
+        if roots and not any(reader.recognizes(root, root_class) for root in roots):
+            fields = self._fields_of(root_class).values()
+            only_lists = all(field.is_many for field in fields)
+            check_is_empty(unmapped, is_json, may_have_header=only_lists)
+        self._staging.add_unmapped(result.key, unmapped)
 
         columns = self._schema.spec.batching.source_columns
         for name, value in tree_attributes(next(iter(trees), None), columns).items():
@@ -96,7 +97,7 @@ class ClassFlattener:
         if self._on_objects:
             self._on_objects(result.key, rows)
 
-    def _note_unmapped(self, key: str, reader: ClassReader, roots: list[Element]) -> None:
+    def _unmapped(self, reader: ClassReader, roots: list[Element]) -> Unmapped:
         unmapped: Unmapped = {}
         for place in (place for root in roots for place in reader.untaken(root)):
             path = self._path(reader, place)
@@ -104,7 +105,7 @@ class ClassFlattener:
                 raise unmapped_error(path, reader.line(place))
             line, count = unmapped.get(path, (reader.line(place), 0))
             unmapped[path] = (line, count + 1)
-        self._staging.add_unmapped(key, unmapped)
+        return unmapped
 
     def _rejects(self, key: str, reader: ClassReader, rows: list[ObjectRow]) -> pl.DataFrame:
         """Each belongs to the nearest object above it that is a row."""

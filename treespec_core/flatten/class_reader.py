@@ -15,6 +15,7 @@ from treespec_core.flatten.elements import (
     has_no_value,
     has_own_text,
     has_own_value,
+    is_element,
     line_of,
     plain_text,
     typed_text,
@@ -121,6 +122,19 @@ class ClassReader:
                 yield place
         if has_own_text(element) and not has_inline_markup:
             yield Place(element, OWN_TEXT)
+
+    def recognizes(self, element: Element, cls: type) -> bool:
+        """Whether anything in an element that has been read is a field, if only an empty one."""
+        fields = self._fields_of(cls)
+        parts = [*self._parts(element), Place(element, OWN_TEXT)]
+        if not fields or not self.taken.isdisjoint(parts):
+            return True
+        # In JSON, a null is no part, and an empty array is only a node with its name.
+        tags = (str(node.tag) if is_element(node) else node.text or "" for node in element)
+        names = {
+            folded(name) for each in fields.values() for name in (each.name, *_item_names(each))
+        }
+        return self.is_json and not names.isdisjoint(map(_folded_tag, tags))
 
     def name(self, place: Place) -> str:
         name = split_tag(place.tag)[1]

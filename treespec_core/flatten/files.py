@@ -1,12 +1,13 @@
 """Flattening a batch of source files."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
-from treespec_core.errors import SourceError, SpecError, TreespecError
+from treespec_core.errors import SourceError
 from treespec_core.flatten.object_rows import stage_objects
 from treespec_core.flatten.object_walker import ObjectRow, walk_object
 from treespec_core.flatten.python_values import as_text
+from treespec_core.flatten.recognition import Recognizer
 from treespec_core.flatten.results import Flattened
 from treespec_core.flatten.rows import Walker
 from treespec_core.flatten.staging import Sink, Staging
@@ -38,7 +39,7 @@ class Flattener:
         self._schema, self._extensions = schema, extensions
         self._chunk_size, self._on_objects = chunk_size, on_objects
         self._staging = Staging(schema, extensions.hooks, sink)
-        self._walkers: dict[Format, Walker] = {}
+        self._walkers: dict[Format, tuple[Plan, Walker]] = {}
         self._format: Format = "xml"
         self._bytes_held = 0
 
@@ -48,15 +49,8 @@ class Flattener:
             for file in files:
                 result = self._staging.results[file.key] = Flattened(file)
                 start = time.perf_counter()
-                try:
-                    if parser := self._extensions.parser:
-                        self._parse(result, opener, parser)
-                    else:
-                        self._walk(result, opener)
-                except SpecError:
-                    raise
-                except TreespecError as error:
-                    self._staging.fail(file.key, error)
+                for _ in self._read(result, opener):
+                    self._flush()
                 result.seconds = round(time.perf_counter() - start, 4)
                 if self._bytes_held >= FLUSH_BYTES:
                     self._flush()
@@ -66,29 +60,37 @@ class Flattener:
             for result in self._staging.results.values()
         ]
 
-    def _walk(self, result: Flattened, opener: Opener) -> None:
-        walker = self._walker_for(format_of(result.key))
+    def _read(self, result: Flattened, opener: Opener) -> Iterator[None]:
+        """Pauses for each flush, so that a failure to write is not taken for the file's."""
+        if (format := format_of(result.key)) != self._format:
+            yield
+            self._format = format
+        with self._staging.failing_alone(result.key):
+            if parser := self._extensions.parser:
+                self._parse(result, opener, parser)
+            else:
+                yield from self._walk(result, opener)
+
+    def _walk(self, result: Flattened, opener: Opener) -> Iterator[None]:
+        if self._format not in self._walkers:
+            plan = Plan(self._schema, self._format)
+            self._walkers[self._format] = plan, new_walker(plan)
+        plan, walker = self._walkers[self._format]
         walker.start_file(result.key)
         dtd = self._schema.spec.dtd_path
         with opener.open(result.file) as content:
-            document, flushed = Document(result.key, content, dtd, self._chunk_size), 0
-            for _ in document.stream(walker):
+            document = Document(result.key, content, dtd, self._chunk_size, marks_defaults=True)
+            recognizer, flushed = Recognizer(plan, walker), 0
+            for _ in document.stream(recognizer):
                 # Counted from this file's start, so that its rows do not depend on its batch.
                 if content.size - flushed >= FLUSH_BYTES:
                     flushed = content.size
-                    self._flush()
+                    yield
+            recognizer.check(walker.unmapped)
             result.content_hash, result.shape = content.hash(), document.shape
         result.content_size = content.size
         self._bytes_held += content.size - flushed
         self._staging.add_unmapped(result.key, walker.unmapped)
-
-    def _walker_for(self, format: Format) -> Walker:
-        if format != self._format:
-            self._flush()
-            self._format = format
-        if format not in self._walkers:
-            self._walkers[format] = new_walker(Plan(self._schema, format))
-        return self._walkers[format]
 
     def _parse(self, result: Flattened, opener: Opener, parser: Parser) -> None:
         spec = self._schema.spec
@@ -112,7 +114,8 @@ class Flattener:
         self._bytes_held += result.file.size
 
     def _flush(self) -> None:
-        if walker := self._walkers.get(self._format):
+        if self._format in self._walkers:
+            _, walker = self._walkers[self._format]
             for name, raw in walker.drain().items():
                 self._staging.add_raw(self._schema.tables[name], raw, self._format == "json")
         self._staging.flush()

@@ -17,12 +17,12 @@ _BEFORE_HANDLE = re.compile(rb"(\xef\xbb\xbf)?(<\?xml\s[^>]*>|(?=\s*<[^\0?]))")
 
 
 class GrowingTree:
-    def __init__(self, first_chunk: bytes, dtd: Path | None) -> None:
+    def __init__(self, first_chunk: bytes, dtd: Path | None, marks_defaults: bool) -> None:
         found = _BEFORE_HANDLE.match(first_chunk)
         self.start = found[0] + _HANDLE + first_chunk[found.end() :] if found else first_chunk
         """To be fed in place of the first chunk."""
         self._has_handle = bool(found)
-        self._parser = new_parser(dtd, events=["comment" if found else "start"])
+        self._parser = new_parser(dtd, marks_defaults, events=["comment" if found else "start"])
         self._first: etree._Element | None = None
         self._root: etree._Element | None = None
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 from io import TextIOWrapper
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import ijson
@@ -16,6 +17,7 @@ from treespec_core.spec import json_elements as elements
 from treespec_core.spec.layout import escape_text
 
 _USUAL_PIECE = 2**16
+_HELD_IN_MEMORY = 2**24
 _PLAIN_EXPONENTS = range(-40, 40)
 _ESCAPES = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)|\\.?")
 _LONGEST_ESCAPE = len(r"\ud83d\ude00")
@@ -27,7 +29,8 @@ class JsonReader:
     def __init__(self, content: Content, is_lines: bool) -> None:
         self.shape: Shape = "json-lines" if is_lines else "json"
         self._bytes = content.buffered()
-        self._pieces = ["<roots>"]
+        self._is_lines = is_lines
+        self._pieces: list[str] = []
         self._open: list[tuple[str, str | None]] = []
         """For each open object or array: its end tag, and for an array its items' element."""
         self._members: list[set[str]] = []
@@ -35,23 +38,41 @@ class JsonReader:
         self._line = 1
         self._is_empty = True
         self._unchecked = ""
+        self._array_start = ""
+        """The start tag that a leading array gets if it turns out to be one line of several."""
 
     def __iter__(self) -> Iterator[bytes]:
+        chunks = self._chunks()
+        start, first = b"<roots>", next(chunks)
+        if self._is_lines and self._array_start:
+            # Only what follows the array shows whether it is a record or the list of them.
+            with SpooledTemporaryFile(_HELD_IN_MEMORY) as held:
+                held.write(first)
+                while self.shape == "json-array" and (chunk := next(chunks, None)) is not None:
+                    held.write(chunk)
+                held.seek(0)
+                yield start + (self._array_start.encode() if self.shape == "json-lines" else b"")
+                yield from iter(lambda: held.read(_USUAL_PIECE), b"")
+        else:
+            yield start + first
+        yield from chunks
+
+    def _chunks(self) -> Iterator[bytes]:
         events: list[tuple[str, Any]] = ijson.sendable_list()
-        parser = ijson.basic_parse_coro(events, multiple_values=self.shape == "json-lines")
+        parser = ijson.basic_parse_coro(events, multiple_values=self._is_lines)
         text = TextIOWrapper(self._bytes, json.detect_encoding(self._bytes.peek(4)[:4]))
         unfinished = 0
         try:
             # The parser reads an unfinished value again with each piece, so those grow with it.
             while piece := text.readline(size := max(_USUAL_PIECE, unfinished)):
                 self._refuse_half_characters(piece, is_cut=len(piece) == size)
-                parser.send(piece.encode())
+                self._send(parser, piece)
                 unfinished = 0 if events else unfinished + len(piece)
                 yield from self._convert(events)
                 self._line += piece.endswith("\n")
             self._refuse_half_characters("", is_cut=False)
-            if not self._is_empty or self.shape == "json":
-                parser.close()
+            self._send(parser, " ")  # ends a number that the file ends in
+            parser.close()
             yield from self._convert(events)
         except ijson.JSONError as error:
             self._is_empty &= not events
@@ -59,6 +80,14 @@ class JsonReader:
         except UnicodeDecodeError as error:
             raise SourceError(f"the text is not {error.encoding}; save it as UTF-8") from None
         yield "".join([*self._pieces, "</roots>"]).encode()
+
+    def _send(self, parser: Any, piece: str) -> None:
+        try:
+            parser.send(piece.encode())
+        except (ValueError, ArithmeticError, SystemError):
+            # The last is how ijson's C code reports Python's limit on the digits of an int.
+            cause = "a number has too many digits or too large an exponent; put quotes around it"
+            raise SourceError(cause, self._line) from None
 
     def _convert(self, events: list[tuple[str, Any]]) -> Iterator[bytes]:
         for event, value in events:
@@ -69,7 +98,10 @@ class JsonReader:
             self._pieces.clear()
 
     def _add(self, event: str, value: Any) -> None:
-        self._is_empty = False
+        is_first, self._is_empty = self._is_empty, False
+        if self.shape == "json-array" and not self._open:
+            self.shape = "json-lines"
+            self._pieces.append(f"</{elements.ITEM}>")
         if event == "map_key":
             if value in self._members[-1]:
                 raise SourceError(f"the member {value!r} is given twice; remove one", self._line)
@@ -87,8 +119,8 @@ class JsonReader:
         elif event != "start_array":
             kind, text = _scalar(value, is_item=item_name is not None)
             self._pieces.append(f"{self._start_tag(name, kind)}{text}</{name}>")
-        elif not self._open and self.shape == "json":
-            self.shape = "json-array"
+        elif is_first:
+            self.shape, self._array_start = "json-array", self._start_tag(name, elements.ARRAY)
             self._push("", "", elements.ITEM)
         elif item_name:
             self._start(name, elements.ARRAY, elements.ITEM)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from treespec_core.errors import PassingError, SourceError
+from treespec_core.errors import PassingError, SourceError, TreespecError
 from treespec_core.sources.files import Shape, SourceFile
 from treespec_core.spec.models import TypeName
 from treespec_core.spec.value_types import Digits
@@ -21,8 +21,14 @@ class Failure:
     """Storage failed or the file was being written, so trying again may work."""
 
     @staticmethod
-    def of(error: SourceError) -> "Failure":
-        return Failure(error.cause, error.line, isinstance(error, PassingError))
+    def of(error: BaseException) -> "Failure":
+        if isinstance(error, SourceError):
+            return Failure(error.cause, error.line, isinstance(error, PassingError))
+        if isinstance(error, TreespecError):
+            return Failure(str(error))
+        detail = str(error).strip().partition("\n")[0][:200]
+        cause = f"reading it raised {type(error).__name__}: {detail}".removesuffix(": ")
+        return Failure(cause, is_passing=isinstance(error, MemoryError | OSError))
 
     def error_in(self, key: str) -> SourceError:
         return SourceError(self.cause, self.line, key)

@@ -1,11 +1,15 @@
 """Turning the rows of several files into staged frames, and keeping each file's account."""
 
-from collections.abc import Callable
+import errno
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import compress
+from typing import Any
 
 import polars as pl
+from polars.exceptions import PanicException
 
-from treespec_core.errors import SourceError, TreespecError
+from treespec_core.errors import SourceError, SpecError
 from treespec_core.flatten.casting import cast, unescape_json
 from treespec_core.flatten.object_rows import StagedRows, stage_hooked
 from treespec_core.flatten.results import ColumnTypes, Failure, Flattened, common_type
@@ -13,9 +17,10 @@ from treespec_core.flatten.rows import Unmapped
 from treespec_core.spec.columns import FILE, ID, REJECTS, REPORT_SCHEMAS, UNMAPPED, file_column
 from treespec_core.spec.discovered import is_discovered
 from treespec_core.spec.hooks import HookRegistry, has_hooks
+from treespec_core.spec.models import FieldSpec
 from treespec_core.spec.plan import PROBE_PREFIX
 from treespec_core.spec.schema import Schema, Table
-from treespec_core.spec.value_types import Digits
+from treespec_core.spec.value_types import DECIMAL_DIGITS, DECIMAL_PLACES, Digits
 
 Sink = Callable[[str, pl.DataFrame], None]
 """Takes a table's name and more of its rows, in file order."""
@@ -30,39 +35,57 @@ class Staging:
         self._waiting: dict[str, list[pl.DataFrame]] = {}
         self._unmapped: list[tuple[str, int | None, str, int]] = []
 
-    def fail(self, key: str, error: TreespecError) -> None:
-        cause = error if isinstance(error, SourceError) else SourceError(str(error))
-        self.results[key].failure = self.results[key].failure or Failure.of(cause)
+    @contextmanager
+    def failing_alone(self, key: str) -> Iterator[None]:
+        """Makes whatever is raised the file's failure, unless it would fail any file."""
+        try:
+            yield
+        except (Exception, PanicException) as error:
+            is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+            if is_full or isinstance(error, SpecError):
+                raise
+            self._fail(key, error)
+
+    def _fail(self, key: str, error: BaseException) -> None:
+        self.results[key].failure = self.results[key].failure or Failure.of(error)
 
     def add_unmapped(self, key: str, unmapped: Unmapped) -> None:
         self._unmapped += [(key, line, path, count) for path, (line, count) in unmapped.items()]
 
     def add_raw(self, table: Table, raw: pl.DataFrame, is_json: bool) -> None:
+        with suppress(Exception, PanicException):
+            self._add_raw(table, raw, is_json)
+            return
+        # One at a time, the files show which of them is the cause.
+        for (key,), rows in raw.group_by(FILE, maintain_order=True):
+            with self.failing_alone(key):
+                self._add_raw(table, rows, is_json)
+
+    def _add_raw(self, table: Table, raw: pl.DataFrame, is_json: bool) -> None:
         if table.name in self._schema.below[table.name]:
             raw = raw.sort(FILE, ID)
         frame, rejects = cast(unescape_json(raw) if is_json else raw, table, self._schema)
-        self._add_rejects(rejects)
         frame = self._take_probes(frame)
         if not has_hooks(self._hooks, table.node, "on_flatten"):
-            self.add(table, StagedRows(frame))
+            self.add(table, StagedRows(frame, rejects=[rejects]))
             return
+        self._add_rejects(rejects)
         for (key,), rows in frame.group_by(FILE, maintain_order=True):
-            try:
+            with self.failing_alone(key):
                 self.add(table, stage_hooked(rows, table, self._schema, self._hooks))
-            except TreespecError as error:
-                self.fail(key, error)
 
     def add(self, table: Table, staged: StagedRows) -> None:
         frame = staged.frame.select(each for each in staged.frame if each.null_count() < len(each))
-        self._waiting.setdefault(table.name, []).append(frame)
-        for rejects in staged.rejects:
-            self._add_rejects(rejects)
         if staged.extra_types:
             self._note_columns(frame[FILE][0], table, staged.extra_types)
         else:
             self._note_discovered(table, frame)
         types = {name: field.type for name, field in table.fields.items()} | staged.extra_types
         self._note_digits(table, frame, [n for n in frame.columns if types.get(n) == "decimal"])
+        # Last, so that rows which raised above can be added again without being doubled.
+        for rejects in staged.rejects:
+            self._add_rejects(rejects)
+        self._waiting.setdefault(table.name, []).append(frame)
 
     def flush(self) -> None:
         """Hands over the rows of the files that have not failed so far."""
@@ -89,12 +112,8 @@ class Staging:
         self._waiting.setdefault(REJECTS, []).append(rejects)
         if self._schema.spec.meta.bad_values == "error":
             for reject in rejects.sort("line").unique("file", keep="first").to_dicts():
-                wanted = self._schema.tables[reject["table"]].fields[reject["column"]].type
-                cause = (
-                    f"{reject['text'][:80]!r} at {reject['path']} does not fit the type {wanted}; "
-                    "mend it, change the field's type or format, or set meta.bad_values to reject"
-                )
-                self.fail(reject["file"], SourceError(cause, reject["line"]))
+                field = self._schema.tables[reject["table"]].fields[reject["column"]]
+                self._fail(reject["file"], _misfit(reject, field))
 
     def _take_probes(self, frame: pl.DataFrame) -> pl.DataFrame:
         probes = [name for name in frame.columns if name.startswith(PROBE_PREFIX)]
@@ -119,3 +138,16 @@ class Staging:
                 known = self.results[key].digits.setdefault(table.name, {})
                 digits = Digits(*most)
                 known[name] = Digits.most([digits, known[name]]) if name in known else digits
+
+
+def _misfit(reject: dict[str, Any], field: FieldSpec) -> SourceError:
+    wanted, options = str(field.type), "type or format"
+    if field.type == "decimal":
+        places = DECIMAL_PLACES if field.scale is None else field.scale
+        wanted += f" (up to {DECIMAL_DIGITS - places} digits before the point and {places} after)"
+        options = "type, format or scale"
+    return SourceError(
+        f"{reject['text'][:80]!r} at {reject['path']} does not fit the type {wanted}; "
+        f"mend it, change the field's {options}, or set meta.bad_values to reject",
+        reject["line"],
+    )

@@ -39,13 +39,22 @@ class Visitor(Protocol):
 
 class Document:
     def __init__(
-        self, key: str, content: Content, dtd: Path | None = None, chunk_size: int = CHUNK_SIZE
+        self,
+        key: str,
+        content: Content,
+        dtd: Path | None = None,
+        chunk_size: int = CHUNK_SIZE,
+        *,
+        marks_defaults: bool = False,
     ) -> None:
+        """`marks_defaults` puts `layout.DTD_DEFAULTS` before the attributes that a DTD supplies."""
+        self._marks_defaults = marks_defaults
         self._reader: JsonReader | XmlReader
         if format_of(key) == "json":
             self._reader, self._dtd = JsonReader(content, is_json_lines(key)), None
         else:
-            self._reader, self._dtd = XmlReader(content, chunk_size, dtd is not None), dtd
+            self._reader = XmlReader(content, chunk_size, dtd is not None, marks_defaults)
+            self._dtd = dtd
 
     @property
     def shape(self) -> Shape:
@@ -55,20 +64,22 @@ class Document:
     def stream(self, visitor: Visitor) -> Iterator[None]:
         """Pauses after each chunk, so that the caller can put rows away."""
         try:
-            yield from _stream(iter(self._reader), self._dtd, visitor)
+            yield from _stream(iter(self._reader), self._dtd, self._marks_defaults, visitor)
         except etree.XMLSyntaxError as error:
             reader = self._reader
             raise (reader.explain if isinstance(reader, XmlReader) else explain)(error) from None
 
 
-def _stream(chunks: Iterator[bytes], dtd: Path | None, visitor: Visitor) -> Iterator[None]:
+def _stream(
+    chunks: Iterator[bytes], dtd: Path | None, marks_defaults: bool, visitor: Visitor
+) -> Iterator[None]:
     head = list(islice(chunks, 2))
     if len(head) < 2:
-        parser = new_parser(dtd)
+        parser = new_parser(dtd, marks_defaults)
         parser.feed(b"".join(head))
         visitor.visit_root(parser.close())
         return
-    with GrowingTree(head[0], dtd) as tree:
+    with GrowingTree(head[0], dtd, marks_defaults) as tree:
         spine = _Spine(visitor)
         for chunk in chain([tree.start, head[1]], chunks):
             if (root := tree.feed(chunk)) is not None:

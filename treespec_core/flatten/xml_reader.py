@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from lxml import etree
 
-from treespec_core.errors import SourceError, SpecError
+from treespec_core.errors import SourceError
+from treespec_core.flatten.dtd import external_subset
+from treespec_core.flatten.prolog import with_plain_doctype
 from treespec_core.sources.opening import Content
 
 MAX_DEPTH = 256
@@ -17,7 +18,7 @@ _HEAD_BYTES = 2**16
 _DECLARATION = re.compile(rb"(\xef\xbb\xbf)?(\s*)(<\?xml\s[^>]*>)?")
 _SAYS_UTF_16 = re.compile(rb"<\?xml[^>]*encoding=.utf-16", re.IGNORECASE)
 _HTML = re.compile(rb"<!doctype\s+html|<html[\s>]", re.IGNORECASE)
-_IN_ENTITY = {code: f"&#{code};" for code in b'%"&'}
+_START_TAG = re.compile(rb"<[A-Za-z][^\0]")
 _OPTIONS: dict[str, Any] = {
     "huge_tree": True,
     "resolve_entities": "internal",
@@ -30,7 +31,9 @@ _OPTIONS: dict[str, Any] = {
 class XmlReader:
     """Iterates over a document's bytes."""
 
-    def __init__(self, content: Content, chunk_size: int, has_dtd: bool) -> None:
+    def __init__(
+        self, content: Content, chunk_size: int, has_dtd: bool, marks_defaults: bool = False
+    ) -> None:
         self._content = content
         self._chunk_size = chunk_size
         self._head = head = content.read(_HEAD_BYTES)
@@ -38,10 +41,10 @@ class XmlReader:
         assert start
         bom, blanks, declaration = start.groups(b"")
         rest = head[start.end() :]
-        needs_doctype = has_dtd and rest.lstrip().startswith(b"<") and b"<!DOCTYPE" not in rest
-        doctype = b'<!DOCTYPE document SYSTEM "entities">' if needs_doctype else b""
         # Blank lines move behind the declaration, where they are allowed and are still counted.
-        self._start = bom + declaration + doctype + blanks + rest
+        self._start = bom + declaration + blanks + rest
+        if has_dtd or not _START_TAG.match(rest.lstrip()):
+            self._start = with_plain_doctype(self._start, content.read, has_dtd, marks_defaults)
 
     def __iter__(self) -> Iterator[bytes]:
         for offset in range(0, len(self._start), self._chunk_size):
@@ -96,32 +99,20 @@ def explain(error: etree.XMLSyntaxError) -> SourceError:
     return SourceError(f"not well-formed XML at column {column}: {cause}", line)
 
 
-def new_parser(dtd: Path | None, **events: Any) -> "etree.XMLPullParser[etree._Element]":
+def new_parser(
+    dtd: Path | None, marks_defaults: bool = False, **events: Any
+) -> "etree.XMLPullParser[etree._Element]":
     parser = etree.XMLPullParser(**{"events": (), **events}, load_dtd=bool(dtd), **_OPTIONS)
-    # Needed with no DTD too: collect_ids=False makes libxml2 ask for one despite load_dtd=False.
-    parser.resolvers.add(_Entities(_declarations(dtd, dtd.stat().st_mtime_ns) if dtd else " "))
+    # Needed with no DTD too, since libxml2 asks for one despite load_dtd=False.
+    parser.resolvers.add(_OwnDtd(" " + (external_subset(dtd, marks_defaults) if dtd else "")))
     return parser
 
 
-class _Entities(etree.Resolver):
-    """Answers every request for an external DTD with the entities of the spec's own."""
+class _OwnDtd(etree.Resolver):
+    """Answers every request for an external DTD with the declarations of the spec's own."""
 
     def __init__(self, declarations: str) -> None:
         self._declarations = declarations
 
     def resolve(self, system_url: str | None, public_id: str | None, context: Any) -> Any:
         return self.resolve_string(self._declarations, context)
-
-
-@lru_cache(maxsize=8)
-def _declarations(path: Path, version: int) -> str:
-    try:
-        entities = etree.DTD(str(path)).entities()
-    except etree.DTDParseError as error:
-        raise SpecError(f"meta.dtd: cannot read {path}: {error}") from None
-    texts = {entity.name: entity.content for entity in entities if entity.content is not None}
-    return "".join(
-        f'<!ENTITY {name} "{text.translate(_IN_ENTITY)}">'
-        for name, text in texts.items()
-        if name not in ("lt", "gt", "amp", "apos", "quot")
-    )

@@ -92,7 +92,7 @@ class Meta(Model):
     namespaces: dict[str, str] = {}
     """Prefix to URI, for paths. An empty URI stands for no namespace."""
     dtd: str | None = None
-    """A local DTD that supplies entities."""
+    """A local DTD that supplies entities and attribute defaults."""
     unmapped: Literal["keep", "drop", "error"] = "keep"
     """What happens to content that no field or child takes."""
     bad_values: Literal["reject", "error"] = "reject"

@@ -179,6 +179,14 @@ class State:
             and any(not column.is_probe for column in self.texts)
         )
 
+    @property
+    def leads_to_rows(self) -> bool:
+        return any(isinstance(position.target, Opening) for position in self._ahead)
+
+    @property
+    def takes_any_name(self) -> bool:
+        return any(each.route.elements[each.depth].is_wildcard for each in self._ahead)
+
     def choice(self, tag: str) -> Choice:
         if tag not in self._choices:
             steps = ((each, each.route.elements[each.depth]) for each in self._ahead)

@@ -1,0 +1,123 @@
+"""DTDs, reduced to plain declarations of entities and attributes.
+
+lxml has no setting that expands parameter entities and still refuses external ones. So expat,
+which opens no file by itself, reads the DTD, and lxml is given the outcome.
+"""
+
+import logging
+from collections.abc import Iterable
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+from xml.parsers import expat
+
+from treespec_core.errors import SpecError
+from treespec_core.spec.layout import DTD_DEFAULTS
+
+_REFERENCES = {code: f"&#{code};" for code in b'%"&<\t\r\n'}
+
+
+class _Attribute(NamedTuple):
+    element: str
+    name: str
+    type: str
+    default: str | None
+
+    def __str__(self) -> str:
+        # All types but CDATA are alike to a parser that does not validate.
+        kind = "CDATA" if self.type == "CDATA" else "NMTOKENS"
+        default = "#IMPLIED" if self.default is None else _quoted(self.default)
+        return f"<!ATTLIST {self.element} {self.name} {kind} {default}>"
+
+
+class Declarations:
+    """What a DTD declares. The first declaration of a name is the one that holds."""
+
+    def __init__(self) -> None:
+        self._entities: list[str] = []
+        self._attributes: dict[tuple[str, str], _Attribute] = {}
+
+    def new_parser(self) -> expat.XMLParserType:
+        parser = expat.ParserCreate("utf-8")
+        parser.SetParamEntityParsing(expat.XML_PARAM_ENTITY_PARSING_ALWAYS)
+        parser.EntityDeclHandler = self._add_entity
+        parser.AttlistDeclHandler = self._add_attribute
+        return parser
+
+    def _add_entity(self, name: str, is_parameter: bool, text: str | None, *_: object) -> None:
+        if text is not None and not is_parameter:
+            self._entities.append(f"<!ENTITY {name} {_quoted(text)}>")
+
+    def _add_attribute(
+        self, element: str, name: str, kind: str, default: str | None, _: bool
+    ) -> None:
+        self._attributes.setdefault((element, name), _Attribute(element, name, kind, default))
+
+    def markers(self) -> str:
+        """Returns declarations that, put first, make DTD_DEFAULTS precede each tag's defaults."""
+        elements = dict.fromkeys(each.element for each in self._defaults())
+        marker = f"xml:{DTD_DEFAULTS}"
+        return "".join(str(_Attribute(name, marker, "CDATA", "\t")) for name in elements)
+
+    def text(self, *, is_last: bool) -> str:
+        """Returns one line. An attribute with no default matters only to overrule a later DTD."""
+        attributes = self._defaults() if is_last else self._attributes.values()
+        return "".join([*self._entities, *map(str, attributes)])
+
+    def _defaults(self) -> Iterable[_Attribute]:
+        return (each for each in self._attributes.values() if each.default is not None)
+
+
+def _quoted(text: str) -> str:
+    return f'"{text.translate(_REFERENCES)}"'
+
+
+@lru_cache(maxsize=8)
+def internal_subset(prolog: str) -> Declarations:
+    """Reads a document's start, up to the end of its DOCTYPE. Raises ExpatError if it is wrong.
+
+    As XML 1.0 section 5.1 says, declarations after an external parameter entity are ignored.
+    """
+    declarations = Declarations()
+    declarations.new_parser().Parse(prolog.encode(), False)
+    return declarations
+
+
+def external_subset(path: Path, marks_defaults: bool) -> str:
+    """Returns the declarations of the spec's DTD, and of the local files that it includes."""
+    return _external_subset(path, marks_defaults, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=8)
+def _external_subset(path: Path, marks_defaults: bool, version: int) -> str:
+    declarations = Declarations()
+    _include(declarations.new_parser(), path)
+    return (declarations.markers() if marks_defaults else "") + declarations.text(is_last=True)
+
+
+def _include(outer: expat.XMLParserType, path: Path) -> None:
+    parser = outer.ExternalEntityParserCreate(None)
+    parser.SetBase(str(path.parent))
+    parser.ExternalEntityRefHandler = partial(_include_module, parser)
+    try:
+        parser.Parse(path.read_bytes(), True)
+    except (expat.ExpatError, OSError, LookupError, ValueError) as error:
+        if isinstance(error, SpecError):
+            raise
+        raise SpecError(f"meta.dtd: cannot read {path}: {error}") from None
+
+
+def _include_module(
+    parser: expat.XMLParserType, _: str | None, base: str | None, name: str | None, __: str | None
+) -> int:
+    path = Path(base or "", unquote((name or "").removeprefix("file://")))
+    if path.is_file():
+        _include(parser, path)
+    else:
+        logging.getLogger(__name__).warning(
+            "meta.dtd includes %s, which is no local file, so what that declares is missing", name
+        )
+        # Otherwise expat would ignore all later declarations.
+        parser.ExternalEntityParserCreate(None).Parse(b" ", True)
+    return 1
