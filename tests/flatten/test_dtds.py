@@ -1,5 +1,6 @@
 """Attribute defaults and parameter entities, with ElementTree as the reference."""
 
+import os
 from xml.etree import ElementTree
 
 import polars as pl
@@ -7,6 +8,7 @@ import pytest
 from lxml import etree
 
 from tests.workbench import records_spec
+from treespec_core import BatchFlattener
 from treespec_core.batch.verifying import verify
 
 FIELDS = {"cur": "@cur", "unit": "@unit", "t": "."}
@@ -99,6 +101,17 @@ def test_edits_of_supplied_attributes_reach_the_document(bench):
     )
     rebuilt = bench.rebuilt({"o": edited})["a.xml"]
     assert by_element_tree(rebuilt) == [("CHF", None, "a"), ("EUR", "kg", "b")]
+    assert as_written(rebuilt)[1] == {"cur": "CHF"}
+
+
+def test_a_changed_module_of_the_specs_dtd_is_read_again(bench):
+    (bench.folder / "own.dtd").write_text('<!ENTITY % units SYSTEM "units.ent">%units;')
+    spec = records_spec(FIELDS, dtd=str(bench.folder / "own.dtd"))
+    bench.write("<r><o/></r>")
+    for version, unit in enumerate(["kg", "lb"]):
+        (bench.folder / "units.ent").write_text(f'<!ATTLIST o unit CDATA "{unit}">')
+        os.utime(bench.folder / "units.ent", (version, version))
+        assert BatchFlattener(spec).flatten_batch(bench.inbox / "*")["o"][0]["unit"] == unit
 
 
 def test_defaults_reach_open_nodes_markup_and_xml_space(bench):

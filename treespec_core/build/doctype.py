@@ -15,10 +15,13 @@ Defaults = dict[tuple[str, str], str]
 """By element and attribute name, the value in its quotes."""
 
 
-def with_doctype(markup: str) -> str:
-    """Moves supplied attributes into a DOCTYPE, where that leaves the document's meaning alone."""
-    if DTD_DEFAULTS_MARKUP not in markup:
-        return markup
+def with_doctype(markup: str, is_edited: bool) -> str:
+    """Moves supplied attributes into a DOCTYPE, where that leaves the document's meaning alone.
+
+    An edited document has them all in its tags, so that a reader with no DTD sees every edit.
+    """
+    if is_edited or DTD_DEFAULTS_MARKUP not in markup:
+        return markup.replace(DTD_DEFAULTS_MARKUP, "")
     tags = [tag for tag in _START_TAG_OR_ASIDE.finditer(markup) if tag[1]]
     defaults = _defaults(tags)
 
@@ -36,7 +39,7 @@ def with_doctype(markup: str) -> str:
 
 
 def _defaults(tags: list[re.Match[str]]) -> Defaults:
-    """An edited, added or adopted element may lack an attribute, and must not gain it."""
+    """An element adopted from another file may lack an attribute, and must not gain it."""
     elements = Counter(tag[1] for tag in tags)
     having = Counter((tag[1], name) for tag in tags for name, _ in _ATTRIBUTE.findall(tag[2]))
     values: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)

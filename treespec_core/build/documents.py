@@ -45,7 +45,7 @@ class DocumentWriter:
             return json_document(roots, shape, is_json_lines(key))
         if len(roots) != 1:
             raise TreespecError(f"an XML document has one root, but {len(roots)} rows are in it")
-        return f"{_DECLARATION}{with_doctype(roots[0].lstrip())}\n"
+        return f"{_DECLARATION}{with_doctype(roots[0].lstrip(), self._is_edited)}\n"
 
     def _place_of_root(self, row: Row) -> Place:
         as_json = f'<{json_elements.ITEM} {json_elements.KIND}="{json_elements.OBJECT}"/>'

@@ -17,6 +17,18 @@ from treespec_core.spec.layout import DTD_DEFAULTS
 
 _REFERENCES = {code: f"&#{code};" for code in b'%"&<\t\r\n'}
 
+_Versions = dict[Path, int | None]
+
+
+class _Dtd(NamedTuple):
+    versions: _Versions
+    """Of each file that it was read from."""
+    markers: str
+    text: str
+
+
+_read_dtds: dict[Path, _Dtd] = {}
+
 
 class _Attribute(NamedTuple):
     element: str
@@ -86,20 +98,24 @@ def internal_subset(prolog: str) -> Declarations:
 
 def external_subset(path: Path, marks_defaults: bool) -> str:
     """Returns the declarations of the spec's DTD, and of the local files that it includes."""
-    return _external_subset(path, marks_defaults, path.stat().st_mtime_ns)
+    dtd = _read_dtds.get(path)
+    if dtd is None or any(_version(file) != version for file, version in dtd.versions.items()):
+        declarations, versions = Declarations(), _Versions()
+        _include(declarations.new_parser(), path, versions)
+        text = declarations.text(is_last=True)
+        dtd = _read_dtds[path] = _Dtd(versions, declarations.markers(), text)
+    return dtd.markers + dtd.text if marks_defaults else dtd.text
 
 
-@lru_cache(maxsize=8)
-def _external_subset(path: Path, marks_defaults: bool, version: int) -> str:
-    declarations = Declarations()
-    _include(declarations.new_parser(), path)
-    return (declarations.markers() if marks_defaults else "") + declarations.text(is_last=True)
+def _version(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.is_file() else None
 
 
-def _include(outer: expat.XMLParserType, path: Path) -> None:
+def _include(outer: expat.XMLParserType, path: Path, versions: _Versions) -> None:
+    versions[path] = _version(path)
     parser = outer.ExternalEntityParserCreate(None)
     parser.SetBase(str(path.parent))
-    parser.ExternalEntityRefHandler = partial(_include_module, parser)
+    parser.ExternalEntityRefHandler = partial(_include_module, parser, versions)
     try:
         parser.Parse(path.read_bytes(), True)
     except (expat.ExpatError, OSError, LookupError, ValueError) as error:
@@ -109,12 +125,18 @@ def _include(outer: expat.XMLParserType, path: Path) -> None:
 
 
 def _include_module(
-    parser: expat.XMLParserType, _: str | None, base: str | None, name: str | None, __: str | None
+    parser: expat.XMLParserType,
+    versions: _Versions,
+    _: str | None,
+    base: str | None,
+    name: str | None,
+    __: str | None,
 ) -> int:
     path = Path(base or "", unquote((name or "").removeprefix("file://")))
     if path.is_file():
-        _include(parser, path)
+        _include(parser, path, versions)
     else:
+        versions[path] = None
         logging.getLogger(__name__).warning(
             "meta.dtd includes %s, which is no local file, so what that declares is missing", name
         )
