@@ -143,6 +143,8 @@ def test_a_name_that_is_not_utf8_fails_alone(bench):
     assert verify(bench.out).same == 3
     with pytest.raises(TreespecError, match=r"caf\\xe9: its name is not UTF-8"):
         run(SPEC, bench.out, source=bench.inbox / name)
+    with pytest.raises(TreespecError, match="its name is not UTF-8"):
+        run(SPEC, bench.folder / name, source=bench.inbox)
 
 
 def test_an_ascii_locale_gives_the_same_keys(bench):

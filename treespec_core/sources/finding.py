@@ -10,7 +10,7 @@ from pathlib import Path
 
 from treespec_core.errors import PassingError, SourceError, TreespecError
 from treespec_core.sources.files import SourceFile, suffix_of
-from treespec_core.sources.local import list_local
+from treespec_core.sources.local import list_local, refuse_unstorable
 from treespec_core.sources.opening import Opener, too_expanded, unpacking_limit
 from treespec_core.sources.remote import list_remote
 from treespec_core.sources.storage import cause_of, local_path, open_bytes
@@ -58,6 +58,9 @@ def find_sources(
     def known_paths() -> set[str]:
         return {key[: end.start()] for key in known_keys for end in re.finditer("/|$", key)}
 
+    if outside:
+        refuse_unstorable(outside)
+        refuse_unstorable(folder)
     listing = Listing()
     index = {} if archives is None else archives
     by_real_path: dict[str, SourceFile] = {}

@@ -53,8 +53,7 @@ def _list(
     while parts and (not glob.has_magic(parts[0]) or _is_meant_literally(base, parts[0])):
         base /= parts.pop(0)
     base = Path(os.path.normpath(base.absolute()))
-    if (readable := _readable(str(base))) != str(base):
-        raise TreespecError(f"cannot list {readable}: {_RENAME}")
+    refuse_unstorable(base)
     is_one_file = not parts and not base.is_dir()
     top = base.parent if is_one_file else base
     if not top.is_dir():
@@ -150,6 +149,12 @@ def _file(key: str, path: str, scheme: str) -> SourceFile | None:
     except OSError as error:
         return replace(unread, problem=f"cannot read the file: {error.strerror}")
     return None
+
+
+def refuse_unstorable(path: Path) -> None:
+    """Raises for a path that cannot be written into a store's JSON."""
+    if (readable := _readable(str(path))) != str(path):
+        raise TreespecError(f"{readable}: {_RENAME}")
 
 
 def _readable(name: str) -> str:
