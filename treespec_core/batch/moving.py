@@ -48,7 +48,8 @@ def _check(folder: str, moves: list[_Move], opener: Opener) -> None:
         elif (found := _hash(move.new, opener)) != move.content_hash and (
             not found or found != _hash(move.old, opener)
         ):
-            raise same_key_error(move.old, move.new, f". If it is a newer copy, remove {folder}")
+            advice = f". If the second is to replace the first, rename the folder {folder}"
+            raise same_key_error(move.old, move.new, advice)
     is_folder_there = os.path.isdir(local_path(folder) or "")  # noqa: PTH112
     doubtful = [move for move in gone if is_folder_there or move.had_vanished]
     if doubtful and not any(_hash(move.new, opener) == move.content_hash for move in moves):
