@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from tests.infer.test_xsd import DOCUMENT, SHOP, schema
 from treespec_core.cli import app
 from treespec_core.errors import TreespecError
+from treespec_core.infer import update
 
 
 @pytest.fixture
@@ -51,6 +52,51 @@ def test_update_reads_the_specs_own_source_and_says_what_changed(here):
     here.add("<r><m>1</m></r>")
     assert treespec("infer --update spec.yaml").stdout == "r: new column m\nUpdated spec.yaml.\n"
     assert treespec("infer --update spec.yaml").stdout == "Found nothing to add to spec.yaml.\n"
+
+
+@pytest.mark.parametrize("target", ["data/0.xml", "spec.yaml"])
+def test_a_document_or_an_edited_spec_is_replaced_only_by_force(here, target):
+    here.add("<r><n>1</n></r>")
+    here.write(here.text.replace("table: r ", "table: s "))
+    before = Path(target).read_text()
+    with pytest.raises(TreespecError, match="--force"):
+        treespec(f"infer data -o {target}")
+    assert Path(target).read_text() == before
+    assert treespec(f"infer data -o {target} --force").exit_code == 0
+    assert "table: r " in Path(target).read_text()
+
+
+def test_an_update_does_not_make_an_edited_spec_replaceable(here):
+    here.add("<r><n>1</n></r>")
+    for line in ["infer data -o spec.yaml", "infer --update spec.yaml"] * 2:
+        here.add(f"<r><n{len(here.files)}/></r>")
+        assert treespec(line).exit_code == 0
+    here.write(here.text.replace("nodes:", "# mine\nnodes:"))
+    here.add("<r><m/></r>")
+    treespec("infer --update spec.yaml")
+    with pytest.raises(TreespecError, match="--force"):
+        treespec("infer data -o spec.yaml")
+
+
+def test_an_edit_saved_during_an_update_is_not_overwritten(here, monkeypatch):
+    here.add("<r><n>1</n></r>")
+    edited, update_spec = here.text + "# mine\n", update.update_spec
+    here.add("<r><m>1</m></r>")
+
+    def while_the_user_saves(*arguments, **options):
+        here.write(edited)
+        return update_spec(*arguments, **options)
+
+    monkeypatch.setattr(update, "update_spec", while_the_user_saves)
+    with pytest.raises(TreespecError, match="edited just now"):
+        treespec("infer --update spec.yaml")
+    assert here.text == edited
+
+
+def test_init_does_not_write_through_a_link(here):
+    Path("spec.yaml").symlink_to("elsewhere.yaml")
+    with pytest.raises(TreespecError, match="already there"):
+        treespec("init")
 
 
 def test_entities_come_from_a_dtd(here):

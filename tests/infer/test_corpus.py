@@ -3,9 +3,15 @@ import pytest
 from tests.infer.folders import clean_tables
 from treespec_core import run
 from treespec_core.batch.verifying import verify
+from treespec_core.infer import infer_spec, observe
 from treespec_core.sources.finding import find_sources
 
 FORMATS = ["placsp", "codice", "ccda", "pubmed", "camt053", "ubl", "fhir", "ocds"]
+
+
+def test_tenders_get_their_key(corpus):
+    files = find_sources(["placsp/*_28-29.zip"], corpus).files
+    assert "  #   table: entry\n  #   key: [id]\n" in infer_spec(observe(files), "test")
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -6,10 +6,12 @@ from random import Random
 
 import pytest
 
+from tests.infer.folders import clean_tables
 from tests.infer.test_generated import documents
-from tests.workbench import Workbench
+from tests.workbench import Workbench, files_in
 from treespec_core import run
 from treespec_core.batch import inferring
+from treespec_core.errors import StoreError
 from treespec_core.infer import observations
 
 GOOD = "<r><o>1</o><o>2</o></r>"
@@ -23,6 +25,11 @@ ERRORS = [
 
 def failed(report):
     return [each.file for each in report.failed]
+
+
+def assert_takes_everything(bench):
+    assert clean_tables(bench.out)
+    bench.assert_lossless()
 
 
 def assert_as_a_clean_run(bench):
@@ -72,6 +79,81 @@ def test_a_log_of_errors_is_not_an_error(bench):
     assert failed(report) == ["c.xml"]
 
 
+RECORD = '{"id": 1, "status": "paid", "code": "A"}'
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        '{"error": "slow down", "retry_in": 30, "status": 429}',
+        '{"errors": [{"message": "Bad"}], "data": null}',
+        '{"type": "about:blank", "title": "Gone", "status": 410}',
+        '{"message": "Forbidden"}',
+    ],
+)
+def test_a_json_error_fails_as_a_file_and_replaces_no_rows(bench, error):
+    assert failed(bench.run(None, {"a.json": RECORD, "e.json": error})) == ["e.json"]
+    report = bench.run(None, {"a.json": error, "b.json": RECORD, "f.jsonl": error})
+    assert failed(report) == ["a.json", "e.json", "f.jsonl"]
+    assert bench.rows("record") == [("1", "paid", "A")] * 2
+
+
+def test_an_unknown_kind_of_error_replaces_no_rows(bench):
+    bench.run(None, {"a.json": RECORD})
+    assert failed(bench.run(None, {"a.json": '{"fehler": "zu viele"}'})) == ["a.json"]
+    assert bench.rows("record") == [("1", "paid", "A")]
+
+
+def test_records_that_mention_errors_are_records(bench):
+    records = [
+        '{"id": 7, "error": "timeout"}',
+        '{"errors": [{"message": "partial"}], "data": {"n": 1}}',
+        '{"status": "ok", "error": null, "message": "hello"}',
+        '[{"error": "a"}, {"error": "b"}]',
+    ]
+    assert bench.run(None, {f"{n}.json": text for n, text in enumerate(records)}).ok
+
+
+@pytest.mark.parametrize("later", ["<r><n>2</n><m>3</m></r>", "<r><n>2</n></r>"])
+@pytest.mark.parametrize(
+    "edit", [("table: r ", "table: mine "), ("    fields:", "    # mine\n    fields:")]
+)
+def test_an_edit_saved_during_a_run_is_kept(bench, later, edit):
+    bench.run(None, "<r><n>1</n></r>")
+    path = bench.out / "spec.yaml"
+    edited = path.read_text().replace(*edit)
+
+    def save(stage, done, total):
+        if stage == "infer":
+            path.write_text(edited)
+
+    bench.run(None, {"b.xml": later}, progress=save)
+    bench.run(None, {"c.xml": "<r><z>4</z></r>"})
+    assert edit[1] in path.read_text()
+    assert ("z: " in path.read_text()) == ("#" in edit[1])
+
+
+def test_a_spec_saved_during_the_first_inference_is_used(bench):
+    mine = "meta: {name: a, root_element: r}\nnodes: {r: {table: mine}}"
+
+    def save(stage, done, total):
+        if stage == "infer":
+            bench.out.mkdir(exist_ok=True)
+            (bench.out / "spec.yaml").write_text(mine)
+
+    bench.run(None, "<r><n>1</n></r>", progress=save)
+    assert bench.rows("mine") == [("1",)]
+
+
+@pytest.mark.parametrize("name", ["observations.json", "inference.json"])
+def test_a_users_file_in_the_folder_stops_a_new_store(bench, name):
+    bench.out.mkdir()
+    (bench.out / name).write_text("mine")
+    with pytest.raises(StoreError, match=name):
+        bench.run(None, GOOD)
+    assert files_in(bench.out) == {name: b"mine"}
+
+
 def test_a_number_that_later_comes_as_a_string_is_text(bench):
     bench.run(None, {"a.jsonl": '{"n": 5}'})
     report = bench.run(None, {"b.jsonl": '{"n": "7"}'})
@@ -89,16 +171,16 @@ def test_a_pruned_file_takes_its_columns_and_types_with_it(bench):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_any_history_ends_as_a_clean_run(bench, monkeypatch, seed):
+def test_after_any_history_the_spec_takes_everything(bench, monkeypatch, seed):
     monkeypatch.setattr(observations, "_MOST_SMALL", 1)
     chance, suffix = Random(seed), ["xml", "json"][seed % 2]
     texts = documents(seed)
     for name in "abcab":
         bench.run(None, {f"{name}.{suffix}": chance.choice(texts)})
-    assert_as_a_clean_run(bench)
+    assert_takes_everything(bench)
     (bench.inbox / f"b.{suffix}").unlink()
     bench.run(None, prune=True)
-    assert_as_a_clean_run(bench)
+    assert_takes_everything(bench)
 
 
 def test_only_new_content_is_read_for_inference(bench, monkeypatch):

@@ -61,11 +61,12 @@ def test_a_file_that_fails_halfway_adds_nothing(folder, small_limits):
         ("<html><body><p>Try later</p></body></html>", "HTML page"),
         ('<html xmlns="http://www.w3.org/1999/xhtml"><body/></html>', "its root is <html>"),
         ("<Error><Code>SlowDown</Code></Error>", "its root is <Error>, and the spec is for <r>"),
-        ('{"error": "slow down"}', "its root is JSON"),
+        ('{"z": 1}', "its root is JSON"),
+        ('{"error": "slow down"}', "a server's error"),
         ("<r>" + "<a>" * 256 + "</a>" * 256 + "</r>", "nested more than 256 deep"),
         ("", "empty"),
     ],
-    ids=["html", "xhtml", "root", "json", "deep", "empty"],
+    ids=["html", "xhtml", "root", "json", "json error", "deep", "empty"],
 )
 def test_an_odd_file_is_noted_and_left_out(folder, odd, why):
     made = folder(GOOD, GOOD, GOOD, odd)

@@ -14,6 +14,9 @@ TYPES = [
     ("n", ["0", "1"], "int"),
     ("n", ["1", "2.50"], "decimal"),
     ("n", ["1", "9223372036854775808"], "decimal"),
+    ("n", ["1" * 25 + ".5", "2.25"], "decimal"),
+    ("n", ["0." + "1" * 34, "125.50"], "decimal"),
+    ("n", ["0." + "1" * 34, "125000.50"], "string"),
     ("n", ["1.5e-7", "2"], "float"),
     ("n", ["1.2345678901234567891e-7", "2"], "string"),
     ("n", ["12E4", "31E2"], "string"),
@@ -87,6 +90,25 @@ def test_a_json_string_is_never_a_number(folder):
     made = folder('{"a": "5", "b": 5, "c": "true", "d": true, "e": "2025-01-31", "f": null}')
     expected = {"a": "string", "b": "int", "c": "string", "d": "bool", "e": "date", "f": "string"}
     assert made.types("record") == expected
+
+
+def test_padding_in_json_is_kept_as_text(folder):
+    made = folder('[{"on": "2025-01-31"}, {"on": " 2025-01-31"}, {"on": " "}]')
+    assert [row["on"] for row in made.tables()["record"]] == ["2025-01-31", " 2025-01-31", " "]
+
+
+def test_preserved_blanks_get_a_column(folder):
+    assert folder('<r><t xml:space="preserve"> </t></r>').tables()["r"][0]["t"] == " "
+
+
+def test_an_element_that_is_a_number_here_and_has_parts_there(folder):
+    rows = folder(values("n", "7", "<x>1</x><y>2</y>")).tables()["o"]
+    assert rows == [{"n": 7, "x": None, "y": None}, {"n": None, "x": 1, "y": 2}]
+
+
+def test_the_defaults_of_a_dtd_are_observed(folder):
+    made = folder('<!DOCTYPE r [<!ATTLIST o n CDATA "none">]><r><o n="1"/><o/></r>')
+    assert made.tables()["o"] == [{"n": "1"}, {"n": "none"}]
 
 
 def test_a_value_split_by_a_comment_is_read_whole(folder):

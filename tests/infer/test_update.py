@@ -50,6 +50,24 @@ def test_an_inferred_type_is_widened_and_a_chosen_one_is_not(folder):
     assert made.types("r") == {"a": "decimal", "b": "string", "c": "float"}
 
 
+def test_a_decimal_gets_the_scale_that_its_values_need(folder):
+    texts = ["1.5", "0." + "1" * 20, "0." + "1" * 30]
+    made = folder(f"<r><n>{texts[0]}</n></r>")
+    made.infer()
+    for text in texts[1:]:
+        made.update(f"<r><n>{text}</n></r>")
+    assert made.tables()["r"] == [{"n": Decimal(text)} for text in texts]
+
+
+@pytest.mark.parametrize("instead", ["", "town: buyer/city"])
+def test_a_name_that_the_user_gave_up_goes_to_no_other_path(folder, instead):
+    made = folder("<r><n>1</n><buyer><city>Alby</city></buyer></r>")
+    edit(made, ("city: buyer/city", instead))
+    made.update("<r><city>Depot</city></r>")
+    assert made.nodes["r"]["fields"]["city_value"] == "city"
+    assert "city" not in made.nodes["r"]["fields"]
+
+
 def test_what_begins_to_repeat_gets_a_table_and_keeps_its_column(folder):
     made = folder("<r><t>a</t></r>")
     made.infer()

@@ -1,9 +1,11 @@
 import socket
 
 import pytest
+import yaml
 
 from treespec_core.errors import TreespecError
 from treespec_core.infer import Summary, infer_spec, observe
+from treespec_core.infer.update import update_spec
 from treespec_core.infer.xsd import declared_roots
 
 SHOP = """
@@ -98,6 +100,65 @@ def test_documents_add_to_a_schema_and_overrule_its_types(folder):
     from_schema(made, schema(made, SHOP), observe(made.files))
     (shop,) = made.tables()["shop"]
     assert (shop["opened"], shop["undeclared"], shop["a"]) == ("2025-01-31+01:00", 5, None)
+
+
+def sequence(name, parts, rest="", occurs=""):
+    kind = f"<xs:complexType><xs:sequence>{parts}</xs:sequence>{rest}</xs:complexType>"
+    return f'<xs:element name="{name}" {occurs}>{kind}</xs:element>'
+
+
+MANY, OPTIONAL = 'maxOccurs="9"', 'minOccurs="0"'
+ORDERS = sequence(
+    "r",
+    sequence(
+        "o",
+        '<xs:element name="qty" type="xs:int" default=" 1 " minOccurs="0" nillable="true"/>'
+        + sequence("box", "", '<xs:attribute name="size" default="M"/>', OPTIONAL),
+        '<xs:attribute name="cur" default="EUR"/><xs:attribute name="v" type="xs:int" fixed="2"/>',
+        MANY,
+    ),
+)
+SPARSE = """<r xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"><o><qty/><box/></o><o/>
+<o cur="USD"><qty xsi:nil="true"/><box size="L"/></o></r>"""
+
+
+@pytest.mark.parametrize("way", ["schema", "both", "update"])
+def test_defaults_apply_as_the_schema_says(folder, way):
+    made = folder(SPARSE)
+    path = schema(made, ORDERS)
+    if way == "update":
+        made.write(update_spec(made.text, made.path, Summary(), declared=declared_roots(path)))
+    else:
+        from_schema(made, path, observe(made.files) if way == "both" else None)
+    rows = made.tables()["o"]
+    assert [(row["cur"], row["v"], row["box_size"]) for row in rows] == [
+        ("EUR", 2, "M"),
+        ("EUR", 2, None),
+        ("USD", 2, "L"),
+    ]
+    assert [row["qty"] and int(row["qty"]) for row in rows] == [1, None, None]
+    assert made.nodes["o"]["fields"]["cur"] == {"path": "@cur", "default": "EUR"}
+
+
+def test_an_update_leaves_the_defaults_that_the_user_changed(folder):
+    made = folder()
+    path = schema(made, ORDERS)
+    text = from_schema(made, path).text.replace("EUR", "GBP").replace(', default: "2"', "")
+    updated = update_spec(text, made.path, Summary(), declared=declared_roots(path))
+    assert yaml.safe_load(updated) == yaml.safe_load(text) != yaml.safe_load(made.text)
+
+
+@pytest.mark.parametrize("has_sources", [False, True])
+def test_like_elements_keep_their_own_defaults(folder, has_sources):
+    def side(name, currency):
+        attributes = f'<xs:attribute name="n"/><xs:attribute name="cur" default="{currency}"/>'
+        return sequence(name, sequence("line", "", attributes, MANY))
+
+    made = folder('<r><a><line n="1"/></a><b><line n="2"/></b></r>')
+    path = schema(made, sequence("r", side("a", "EUR") + side("b", "USD")))
+    tables = from_schema(made, path, observe(made.files) if has_sources else None).tables()
+    rows = [row for name, rows in tables.items() if name != "r" for row in rows]
+    assert sorted((row["n"], row["cur"]) for row in rows) == [("1", "EUR"), ("2", "USD")]
 
 
 def test_types_that_multiply_give_a_spec_of_a_sane_size(folder):

@@ -1,7 +1,9 @@
-"""A store's own spec. While unedited, it is the one that its files give, in any order."""
+"""A store's own spec. While unedited, it follows the files, and its names keep their meaning."""
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,15 +11,19 @@ from treespec_core.batch.pool import choose_workers, in_batches, in_workers
 from treespec_core.batch.preparing import hash_of, patterns_of
 from treespec_core.batch.progress import Progress, no_progress
 from treespec_core.batch.restoring import rebuilt_sources
+from treespec_core.errors import SpecError
 from treespec_core.infer import Summary, infer_spec, left_out, observe
+from treespec_core.infer.comments import comments_in, with_comments_of
 from treespec_core.infer.observations import (
+    VERSION,
     Observation,
     dump_observations,
     load_observations,
     merged,
 )
+from treespec_core.infer.offered import unsealed
+from treespec_core.infer.published import Published
 from treespec_core.infer.roots import ANY_JSON
-from treespec_core.infer.spec_text import with_sources
 from treespec_core.infer.update import spec_from_text
 from treespec_core.sources.files import SourceFile
 from treespec_core.spec.columns import UNMAPPED
@@ -26,6 +32,7 @@ from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.disk import write_whole
 from treespec_core.store.receipts import FileState
+from treespec_core.store.spec_file import EditedError, SpecFile
 from treespec_core.store.store import Inference, Ledger, Store
 
 
@@ -45,42 +52,97 @@ def first_spec(
     workers: int | None,
     progress: Progress,
 ) -> None:
+    """Writes the store's spec, unless its user has put one there meanwhile."""
     name = re.sub(r"\W+", "_", store.folder.name, flags=re.ASCII).strip("_") or "documents"
     observations = list(_observe_batches(files, workers, progress))
-    whole = merged(observations)
-    text, failing = infer_spec(whole.summary, name, patterns), left_out(whole.summary)
+    whole, published = merged(observations), published_names(store)
+    text = infer_spec(whole.summary, name, patterns, published=published)
+    failing = left_out(whole.summary)
     whole.versions |= {file.key: file.stamp for file in files if file.key in failing}
     for each in observations:
         each.versions = {key: whole.versions[key] for key in each.versions}
     write_whole(Store.create(store.folder).observations, dump_observations(observations))
-    _save(store, text, whole.versions, is_as_written=True)
+    hashes = [_identity(spec_from_text(text, store.folder))]
+    inference = Inference(hashes, whole.versions, VERSION, published, comments_in(text))
+    if (file := SpecFile(store.inferred_spec)).text is None:
+        with suppress(EditedError):
+            _save(store, file, text, inference)
 
 
-def infer_again(spec: TreeSpec, store: Store, workers: int | None, progress: Progress) -> bool:
+def infer_again(
+    spec: TreeSpec, saved: TreeSpec, store: Store, workers: int | None, progress: Progress
+) -> TreeSpec | None:
     """Brings the store's spec up to date with its files, unless it is edited.
 
-    Returns whether its nodes changed.
+    `spec` is what the run works with, and `saved` what the file held when the run began.
+    Returns the spec to go on with, if its nodes changed.
     """
-    inference, patterns = store.inference(), patterns_of(spec)
-    if _identity(spec) not in inference.spec_hashes:
-        return False
-    ledger, old_text = store.ledger(), store.inferred_spec.read_text("utf-8-sig")
+    while True:
+        with suppress(EditedError):
+            return _try_again(spec, saved, store, workers, progress)
+
+
+def _try_again(
+    spec: TreeSpec, saved: TreeSpec, store: Store, workers: int | None, progress: Progress
+) -> TreeSpec | None:
+    file, inference = SpecFile(store.inferred_spec), store.inference()
+    old_text = file.text or ""
+    try:
+        old = spec_from_text(old_text, store.folder)
+    except SpecError:
+        return None
+    if not is_unedited(old, store):
+        return None
+    is_source_edited = old.batching.source != saved.batching.source
+    patterns = _sources_of(old if is_source_edited else spec)
+    ledger, has_moved = store.ledger(), patterns != _sources_of(old)
     versions = {key: _version(s) for key, s in ledger.states.items() if s.name != "pruned"}
-    has_moved = patterns_of(spec_from_text(old_text, store.folder)) != patterns
-    if versions == inference.covered and not has_moved:
-        return False
+    if (versions, VERSION) == (inference.covered, inference.version) and not has_moved:
+        return _if_changed(spec, old)
     whole = merged(_observations(store, ledger, versions, workers, progress))
     if not whole.summary.paths:
-        return False
+        return None
 
-    known = _roots_with_rows(spec, ledger, whole.summary)
-    text = infer_spec(whole.summary, spec.meta.name, patterns, known=known)
-    has_changed = _identity(spec_from_text(text, store.folder)) != _identity(spec)
-    keeps_comments = not has_changed and hash_of(old_text) not in inference.spec_hashes
-    if keeps_comments:
-        text = with_sources(old_text, patterns) if has_moved else old_text
-    _save(store, text, whole.versions, is_as_written=not keeps_comments)
-    return has_changed
+    known, published = _roots_with_rows(old, ledger, whole.summary), published_names(store)
+    published.note_spec(old)
+    text = infer_spec(whole.summary, old.meta.name, patterns, known=known, published=published)
+    new, comments = spec_from_text(text, store.folder), comments_in(text)
+    if not (unsealed(old_text)[1] or hash_of(old_text) in inference.spec_hashes):
+        text = with_comments_of(old_text, text, inference.comments)
+    _save(
+        store, file, text, Inference([_identity(new)], whole.versions, VERSION, published, comments)
+    )
+    return _if_changed(spec, new)
+
+
+def _sources_of(spec: TreeSpec) -> list[str]:
+    return patterns_of(spec) if spec.batching.source else []
+
+
+def _if_changed(spec: TreeSpec, new: TreeSpec) -> TreeSpec | None:
+    """The run goes on with the sources that it began with."""
+    if _identity(new) == _identity(spec):
+        return None
+    batching = new.batching.model_copy(update={"source": spec.batching.source})
+    return new.model_copy(update={"batching": batching})
+
+
+def is_unedited(spec: TreeSpec, store: Store) -> bool:
+    """Inference writes no default out, so one that is written was chosen."""
+    parts = {"meta", "nodes"}
+    plain = spec.model_dump(include=parts, exclude_defaults=True)
+    is_plain = spec.model_dump(include=parts, exclude_unset=True) == plain
+    return is_plain and _identity(spec) in store.inference().spec_hashes
+
+
+def published_names(store: Store) -> Published:
+    """All that its inferred specs have had, and those of its tables, whichever spec gave them."""
+    if not store.exists():
+        return Published()
+    published = store.inference().published
+    if snapshot := store.snapshot():
+        published.note_spec(snapshot.spec)
+    return published
 
 
 def _version(state: FileState) -> str:
@@ -150,13 +212,19 @@ def _roots_with_rows(spec: TreeSpec, ledger: Ledger, summary: Summary) -> list[s
     return roots
 
 
-def _save(store: Store, text: str, versions: dict[str, str], *, is_as_written: bool) -> None:
+def _save(store: Store, file: SpecFile, text: str, inference: Inference) -> None:
     """In an order that never makes the spec look edited, or look up to date too early."""
     known = store.inference()
-    hashes = [_identity(spec_from_text(text, store.folder)), *[hash_of(text)] * is_as_written]
-    store.save_inference(Inference([*known.spec_hashes, *hashes], known.covered))
-    write_whole(store.inferred_spec, text.encode())
-    store.save_inference(Inference(hashes, versions))
+    either = replace(
+        known,
+        spec_hashes=[*known.spec_hashes, *inference.spec_hashes],
+        published=inference.published,
+        comments=[*known.comments, *inference.comments],
+    )
+    store.save_inference(either)
+    if text != file.text:
+        file.write(text)
+    store.save_inference(inference)
 
 
 def _identity(spec: TreeSpec) -> str:

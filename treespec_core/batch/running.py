@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +11,18 @@ from treespec_core.batch.code_lists import code_list_versions
 from treespec_core.batch.combining import combine_store
 from treespec_core.batch.flattening import flatten_files
 from treespec_core.batch.in_memory import no_files
-from treespec_core.batch.inferring import first_spec, infer_again
+from treespec_core.batch.inferring import first_spec, infer_again, is_unedited
 from treespec_core.batch.preparing import Source, absolute_patterns, patterns_of, plan_hash, prepare
 from treespec_core.batch.progress import Progress, no_progress
 from treespec_core.batch.reports import FailedFile, RunReport, status
+from treespec_core.batch.screening import screened
 from treespec_core.batch.surveying import Survey, note_absent, survey
 from treespec_core.errors import TreespecError
 from treespec_core.infer import describe_changes
 from treespec_core.pipeline.stage import bind_pipeline, run_pipeline
 from treespec_core.sources.finding import find_sources
 from treespec_core.spec.schema import Schema
-from treespec_core.spec.tree_spec import SpecLike, TreeSpec
+from treespec_core.spec.tree_spec import SpecLike, TreeSpec, as_spec
 from treespec_core.store.store import Folder, Store, open_store
 
 
@@ -44,16 +46,20 @@ def run(
     is_own_spec = spec is None
     if is_own_spec and not store.inferred_spec.exists():
         _infer_first(store, source, workers, progress)
-    spec = prepare(spec or store.inferred_spec, source)
+    saved = as_spec(spec or store.inferred_spec)
+    spec = prepare(saved, source)
     pipeline = bind_pipeline(spec, Schema(spec).published_tables, params)
     found = open_for_run(spec, store, prune=prune)
 
     pruned = note_absent(store, found, prune=prune)
-    flattened = _flatten(spec, store, found, workers, progress)
+    flatten = partial(
+        _flatten, store=store, is_own_spec=is_own_spec, workers=workers, progress=progress
+    )
+    flattened = flatten(spec, found)
     earlier_spec = spec
-    while is_own_spec and infer_again(spec, store, workers, progress):
-        spec = prepare(store.inferred_spec, source)
-        flattened |= _flatten(spec, store, survey(spec, store), workers, progress)
+    while is_own_spec and (inferred := infer_again(spec, saved, store, workers, progress)):
+        spec = inferred
+        flattened |= flatten(spec, survey(spec, store))
     spec_changes = describe_changes(earlier_spec, spec)
     combined = combine_store(spec, store, progress)
 
@@ -86,9 +92,16 @@ def open_for_run(spec: TreeSpec, store: Store, *, prune: bool = False) -> Survey
 
 
 def _flatten(
-    spec: TreeSpec, store: Store, found: Survey, workers: int | None, progress: Progress
+    spec: TreeSpec,
+    found: Survey,
+    store: Store,
+    is_own_spec: bool,
+    workers: int | None,
+    progress: Progress,
 ) -> set[str]:
     files = found.unsettled(plan_hash(spec), retry_failed=True)
+    if is_own_spec:
+        files = screened(files, spec, found.ledger, is_edited=not is_unedited(spec, store))
     receipts = flatten_files(
         spec, store, files, ledger=found.ledger, workers=workers, progress=progress
     )

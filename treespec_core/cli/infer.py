@@ -12,6 +12,7 @@ from treespec_core.errors import TreespecError
 
 if TYPE_CHECKING:
     from treespec_core.infer import Summary
+    from treespec_core.infer.published import Published
 
 Sources = Annotated[
     list[str] | None, Argument(metavar="SOURCE...", help="Globs in quotes, folders or URLs.")
@@ -38,6 +39,9 @@ Dtd = Annotated[
     Option("--dtd", metavar="FILE", exists=True, dir_okay=False, help="A DTD with the entities."),
 ]
 Name = Annotated[str | None, Option("--name", metavar="NAME", help="The spec's name.")]
+Force = Annotated[
+    bool, Option("--force", help="With -o, replace a file that is edited or not a spec.")
+]
 Examples = Annotated[bool, Option("--examples", help="Show a value beside each field.")]
 
 
@@ -51,6 +55,7 @@ def infer(
     dtd: Dtd = None,
     name: Name = None,
     examples: Examples = False,
+    force: Force = False,
     workers: options.Workers = None,
     as_json: options.Json = False,
 ) -> None:
@@ -62,7 +67,7 @@ def infer(
     from treespec_core.spec.routes import split_tag
     from treespec_core.spec.schema import Schema
     from treespec_core.spec.tree_spec import TreeSpec
-    from treespec_core.store.disk import write_whole
+    from treespec_core.store.spec_file import EditedError, SpecFile
 
     if not (sources or xsd or update):
         raise TreespecError("there is nothing to go by: give a source, or --xsd")
@@ -70,6 +75,11 @@ def infer(
         raise TreespecError("--root chooses among a schema's elements; give --xsd too")
     if update and (dtd or name):
         raise TreespecError("--update keeps the spec's own meta; set name and dtd there")
+    output = output or update
+    is_in_place = bool(update and output and update.resolve() == output.resolve())
+    is_guarded = not (force or is_in_place)
+    if output and is_guarded:
+        _refuse_to_replace(output, SpecFile(output).text)
     old = TreeSpec.from_yaml(update) if update else None
     patterns, folder = sources or [], Path()
     if old and not (sources or xsd):
@@ -79,19 +89,30 @@ def infer(
     seen = [*known, *(split_tag(tag)[1] for _, tag in summary.files)]
     declared = declared_roots(xsd, root or [], seen) if xsd else []
 
-    output = output or update
-    if old and update:
+    # Reading the sources took time, in which the spec may have been edited.
+    file = SpecFile(output) if output else None
+    if update:
+        old, published = TreeSpec.from_yaml(update), _names_published_with(update)
         text = update.read_text("utf-8-sig")
-        text = update_spec(text, old.folder, summary, examples=examples, declared=declared)
+        text = update_spec(
+            text, old.folder, summary, examples=examples, declared=declared, published=published
+        )
     else:
         name = name or _name(output or xsd)
         globs = [_as_seen_from(output, pattern) for pattern in patterns]
         entities = _as_seen_from(output, str(dtd)) if dtd else None
         text = infer_spec(summary, name, globs, examples=examples, dtd=entities, declared=declared)
     new = spec_from_text(text, folder)
-    if output:
+    if output and file and text != file.text:
+        if is_guarded:
+            _refuse_to_replace(output, file.text, text)
         output.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(output, text.encode())
+        try:
+            file.write(text)
+        except EditedError:
+            raise TreespecError(
+                f"{output} was edited just now, and is left as it is; try again"
+            ) from None
 
     odd, tables = left_out(summary, declared, known), Schema(new).tables
     changes = describe_changes(old, new) if old else []
@@ -108,6 +129,24 @@ def infer(
         fields = counted(sum(len(table.fields) for table in tables.values()), "column")
         say(f"Wrote {output}: {counted(len(tables), 'table')}, {fields}.")
     raise Exit(1 if odd else 0)
+
+
+def _refuse_to_replace(path: Path, old: str | None, new: str | None = None) -> None:
+    from treespec_core.infer.spec_text import may_replace
+
+    if old and not may_replace(old, new):
+        raise TreespecError(
+            f"{path} is not an unedited inferred spec, and would be lost; name another file, "
+            "add to a spec with --update, or replace it with --force"
+        )
+
+
+def _names_published_with(spec: Path) -> "Published | None":
+    from treespec_core.batch.inferring import published_names
+    from treespec_core.store.store import Store
+
+    store = Store(spec.parent)
+    return published_names(store) if spec.name == store.inferred_spec.name else None
 
 
 def _observe(

@@ -19,7 +19,7 @@ def init(
     """Write a working example to start from: a spec, and made-up files for it."""
     spec = folder / "spec.yaml"
     for path in (spec, folder / "exports", folder / _SCHEMA):
-        if path.exists():
+        if path.exists() or path.is_symlink():
             raise TreespecError(
                 f"{path} is already there; name a new folder: treespec init example"
             )

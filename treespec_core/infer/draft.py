@@ -1,22 +1,23 @@
 """From outlines to nodes with names, paths and types."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from treespec_core.infer.defaults import with_default
 from treespec_core.infer.facts import Facts
-from treespec_core.infer.names import Wish, choose_names
-from treespec_core.infer.readings import choose_reading, field_for
-from treespec_core.infer.shapes import Place, Shape, Steps
+from treespec_core.infer.names import Wish, choose_lasting_names
+from treespec_core.infer.published import NAME_PATH, Published, saved_path
+from treespec_core.infer.readings import choose_reading, field_holding
+from treespec_core.infer.shapes import BUILT_IN_PREFIXES, Place, Shape, Steps
 from treespec_core.infer.tables import Outline
 from treespec_core.infer.words import is_code, words_of
 from treespec_core.spec.models import FieldSpec
 from treespec_core.spec.paths import OWN_NAME, WILDCARD, quote_step
-from treespec_core.spec.routes import XML, XSI
 
 JSON_ROOT = "record"
 _ENTRY = "entry"
-_BUILT_IN = {XML: "xml", XSI: "xsi"}
 
 
 @dataclass
@@ -53,8 +54,8 @@ class Prefixes:
 
     def __init__(self, declared: Iterable[tuple[str, str]], bound: Mapping[str, str]) -> None:
         self._declared = {uri: prefix for prefix, uri in sorted(declared, reverse=True)}
-        self._prefixes = _BUILT_IN | {uri: prefix for prefix, uri in bound.items()}
-        self._used = {*_BUILT_IN.values(), *bound}
+        self._prefixes = BUILT_IN_PREFIXES | {uri: prefix for prefix, uri in bound.items()}
+        self._used = {*BUILT_IN_PREFIXES.values(), *bound}
         self.added: dict[str, str] = {}
 
     def path(self, steps: Steps) -> str:
@@ -62,7 +63,7 @@ class Prefixes:
 
     def label(self, place: Place) -> str:
         """The step as a name shows it."""
-        prefix = f"{self._prefix(uri)} " if (uri := _uri_to_name(place)) else ""
+        prefix = f"{self._prefix(uri)} " if (uri := place.uri_to_name) else ""
         return "@" * place.is_attribute + prefix + place.name.lstrip("@")
 
     def labels(self, steps: Steps) -> tuple[str, ...]:
@@ -72,7 +73,7 @@ class Prefixes:
     def _step(self, place: Place) -> str:
         if place.is_wildcard:
             return WILDCARD
-        prefix = "" if (uri := _uri_to_name(place)) is None else f"{self._prefix(uri)}:"
+        prefix = "" if (uri := place.uri_to_name) is None else f"{self._prefix(uri)}:"
         return "@" * place.is_attribute + prefix + quote_step(place.name)
 
     def _prefix(self, uri: str) -> str:
@@ -88,20 +89,21 @@ class Prefixes:
         return self._prefixes[uri]
 
 
-def _uri_to_name(place: Place) -> str | None:
-    uris = {shape.uri for shape in place.shapes}
-    return uris.pop() if len(uris) == 1 and uris <= _BUILT_IN.keys() else place.uri
-
-
 @dataclass
 class Taken:
-    """What a spec that is being added to already has."""
+    """What a spec that is being added to already has, and the names that earlier ones had."""
 
     nodes: dict[Outline, DraftNode] = field(default_factory=dict)
     table_names: set[str] = field(default_factory=set)
     """Those of nodes too."""
     columns: dict[Outline, set[str]] = field(default_factory=dict)
     source_columns: set[str] = field(default_factory=set)
+    published: Published = field(default_factory=Published)
+    """The new names are added to it."""
+    heirs: dict[Outline, str] = field(default_factory=dict)
+    """The new tables that go on under a published name."""
+    was_used: Callable[[str, str], bool] = lambda table, name: False
+    """Whether a table has had a column or child of this name. Under no table: a table's name."""
 
 
 def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: Taken) -> list[DraftNode]:
@@ -117,7 +119,7 @@ def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: Taken) -> li
             ways.setdefault(child, []).append(way)
 
     new = [outline for outline in ways if outline not in taken.nodes]
-    tables = _table_names({outline: ways[outline] for outline in new}, taken.table_names)
+    tables = _table_names({outline: ways[outline] for outline in new}, taken)
     nodes, used = dict(taken.nodes), set(taken.table_names)
     for outline, table in zip(new, tables, strict=True):
         name = "".join(word.capitalize() for word in table.split("_"))
@@ -128,8 +130,11 @@ def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: Taken) -> li
         anchor = "" if outline is tops[0] else WILDCARD if outline.is_keyed else place.name
         elements = [] if anchor == WILDCARD else elements
         nodes[outline] = DraftNode(name, table, anchor, place.facts.count, elements)
+    uses = Counter(child for each in ways for _, child in each.links if child is not each)
+    for outline, node in nodes.items():
+        taken.published.table(node.table).is_shared |= uses[outline] > 1
     for outline in ways:
-        _fill(outline, nodes, prefixes, taken.source_columns | taken.columns.get(outline, set()))
+        _fill(outline, nodes, prefixes, taken)
     return _depth_first([nodes[top] for top in tops])
 
 
@@ -141,7 +146,7 @@ def _root_name(place: Place) -> str:
     return JSON_ROOT if commonest.is_json else commonest.name
 
 
-def _table_names(ways: Mapping[Outline, list[tuple[str, ...]]], taken: set[str]) -> list[str]:
+def _table_names(ways: Mapping[Outline, list[tuple[str, ...]]], taken: Taken) -> list[str]:
     """A table is named as its element, unless that is `item` or one parent's bare id or code."""
     wishes = []
     for outline, (way, *others) in ways.items():
@@ -150,35 +155,58 @@ def _table_names(ways: Mapping[Outline, list[tuple[str, ...]]], taken: set[str])
         is_item = outline.place.shapes[0].is_nested_item
         stem = 2 if is_item or (has_one_parent and is_bare and is_code(words)) else 1
         wishes.append(Wish(way, "/".join(way), "rows", stem))
-    return choose_names(wishes, taken)
+    kept = {index: taken.heirs[each] for index, each in enumerate(ways) if each in taken.heirs}
+    published = {name.lower() for name in taken.published.tables}
+    return choose_lasting_names(
+        wishes, taken.table_names, kept, lambda name: name in published or taken.was_used("", name)
+    )
 
 
 def _fill(
-    outline: Outline, nodes: Mapping[Outline, DraftNode], prefixes: Prefixes, taken: set[str]
+    outline: Outline, nodes: Mapping[Outline, DraftNode], prefixes: Prefixes, taken: Taken
 ) -> None:
     def wish(steps: Steps, kind: str) -> Wish:
         labels = prefixes.labels(steps) or (_ENTRY if steps else own_text,)
         return Wish(labels, prefixes.path(steps), kind)
 
-    node = nodes[outline]
+    def names(wishes: list[Wish], first: int) -> list[str]:
+        """`first` is the index of the first one's path."""
+        own = {at: kept[first + at] for at in range(len(wishes)) if first + at in kept}
+        chosen = choose_lasting_names(wishes, used, own, is_retired)
+        used.update(chosen)
+        return chosen
+
+    def is_retired(name: str) -> bool:
+        return name in retired or taken.was_used(node.table, name)
+
+    node, used = nodes[outline], taken.source_columns | taken.columns.get(outline, set())
+    published = taken.published.table(node.table)
+    retired = {name.lower() for name in published.paths}
+    paths = [NAME_PATH] * outline.is_keyed
+    paths += map(saved_path, [*outline.columns, *(steps for steps, _ in outline.links)])
+    kept = {at: name for at, name in published.names_for(paths).items() if name not in used}
+
     if outline.is_keyed:
-        (name,) = choose_names([Wish(("name",), OWN_NAME, "key")], taken)
+        (name,) = names([Wish(("name",), OWN_NAME, "key")], 0)
         node.fields.append(DraftField(name, FieldSpec(path=OWN_NAME), (), Facts(), node.rows))
-        taken = {*taken, name}
     subject = node.table if node.anchor == WILDCARD else outline.place.name
     has_value = any(len(s) == 1 and words_of(s[0].name) == ("value",) for s in outline.columns)
     own_text = "text" if has_value else "value"
     wishes = [wish(s, "attribute" if s and s[-1].is_attribute else "") for s in outline.columns]
-    columns = choose_names(wishes, taken)
-    for name, steps in zip(columns, outline.columns, strict=True):
+    for name, steps in zip(names(wishes, len(node.fields)), outline.columns, strict=True):
         last = steps[-1] if steps else outline.place
         spec, facts = _field_spec(last, [subject, *(step.name for step in steps)]), last.facts
-        spec.path = prefixes.path(steps)
+        spec = with_default(spec, last, prefixes.path(steps))
         filled = facts.filled + facts.branches * last.holds_prose
         node.fields.append(DraftField(name, spec, steps, facts, filled))
-    members = choose_names([wish(steps, "rows") for steps, _ in outline.links], {*taken, *columns})
+    members = names([wish(steps, "rows") for steps, _ in outline.links], len(node.fields))
     for name, (steps, child) in zip(members, outline.links, strict=True):
         node.children.append(DraftChild(name, nodes[child], prefixes.path(steps), steps[-1].facts))
+
+    for each, path in zip(node.fields, paths, strict=False):
+        published.note(each.name, path)
+    for link, path in zip(node.children, paths[len(node.fields) :], strict=True):
+        published.note(link.member, path, link.node.table)
 
 
 def _field_spec(last: Place, names: Sequence[str]) -> FieldSpec:
@@ -186,7 +214,7 @@ def _field_spec(last: Place, names: Sequence[str]) -> FieldSpec:
         return FieldSpec(type="xml")
     if last.holds_prose:
         return FieldSpec()
-    return field_for(choose_reading(last.facts, names))
+    return field_holding(choose_reading(last.facts, names), last.facts)
 
 
 def _depth_first(tops: list[DraftNode]) -> list[DraftNode]:

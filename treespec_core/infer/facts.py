@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from heapq import nsmallest
 
+from treespec_core.infer.copies import Copies, merge_copies
+
 SAMPLE_SIZE = 256
 MAX_NAMES = 2000
 """More names than this directly below one element are data, and are not told apart."""
@@ -30,6 +32,10 @@ class Facts:
     example: str | None = None
     sample: Counter[int] = field(default_factory=Counter)
     """For an identifier: how often each of the values with the lowest hashes was met."""
+    copies: Copies = field(default_factory=dict)
+    """For an identifier: some of the records that had it."""
+    defaults: frozenset[str | None] = frozenset()
+    """In a schema: the default or fixed value of each declaration, or None for one with neither."""
 
     def add(self, other: "Facts") -> None:
         self.count += other.count
@@ -45,6 +51,9 @@ class Facts:
         if "decimal" not in (self.fits or ()):
             self.whole_digits = self.scale = 0
         self.example = min(filter(None, [self.example, other.example]), default=None)
+        self.defaults |= other.defaults
+        if other.copies:
+            self.copies = merge_copies(self.copies, other.copies)
         if other.sample:
             self.sample = Counter(
                 dict(nsmallest(SAMPLE_SIZE, (self.sample + other.sample).items()))

@@ -1,6 +1,6 @@
 """Which shapes are the same element at different paths."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from treespec_core.infer.shapes import Shape
 from treespec_core.infer.words import is_vague
@@ -11,14 +11,16 @@ TEXT = "."
 class Kinds:
     """Sets of shapes that would share a node. To start with: those alike in name and content."""
 
-    def __init__(self, shapes: Iterable[Shape]) -> None:
+    def __init__(self, shapes: Iterable[Shape], groups: Mapping[Shape, Hashable]) -> None:
+        """Shapes of different `groups` start apart."""
         self._leaders: dict[Shape, Shape] = {}
-        by_name: dict[str, dict[frozenset[str], Shape]] = {}
+        by_name: dict[tuple[str, Hashable], dict[frozenset[str], Shape]] = {}
         for shape in shapes:
             if shape.same_as not in (None, shape):
                 self.join([shape, shape.same_as])
                 continue
-            variants, parts = by_name.setdefault(shape.name, {}), parts_of(shape)
+            variants = by_name.setdefault((shape.name, groups.get(shape)), {})
+            parts = parts_of(shape)
             if parts in variants:
                 self.join([variants[parts], shape])
             else:

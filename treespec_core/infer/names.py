@@ -1,7 +1,7 @@
 """Short, unique names for paths. They depend on the set of paths, and not on its order."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -24,6 +24,25 @@ class Wish(NamedTuple):
     """A word to add if nothing in the path tells it from a rival."""
     stem: int | None = None
     """How many of its last steps the name has at least. By default, as many as say something."""
+
+
+def choose_lasting_names(
+    wishes: Sequence[Wish],
+    taken: Collection[str],
+    kept: Mapping[int, str],
+    is_retired: Callable[[str], bool],
+) -> list[str]:
+    """`kept` has the names that some already have, by index. No other gets a retired name."""
+    names, closed = choose_names(wishes, taken), set(taken)
+    for index, name in kept.items():
+        names[index] = name
+    while late := [at for at, name in enumerate(names) if at not in kept and is_retired(name)]:
+        closed.update(names)
+        for index, name in zip(
+            late, choose_names([wishes[at] for at in late], closed), strict=True
+        ):
+            names[index] = name
+    return names
 
 
 def choose_names(wishes: Sequence[Wish], taken: Collection[str] = ()) -> list[str]:

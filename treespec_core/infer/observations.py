@@ -4,9 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from treespec_core.infer.summary import Summary
+
+VERSION = 1
+"""Of what is observed, and of what is inferred from it. A store with another starts over."""
 
 _SMALL_BYTES = 2**23
 _MOST_SMALL = 8
@@ -38,13 +41,17 @@ def dump_observations(observations: list[Observation]) -> bytes:
     """Small ones are merged, or every run would leave one more to load."""
     if len(small := [each for each in observations if each.size < _SMALL_BYTES]) > _MOST_SMALL:
         observations = [merged(small), *(e for e in observations if e.size >= _SMALL_BYTES)]
-    return _adapter().dump_json(observations, exclude_defaults=True)
+    return _adapter().dump_json({VERSION: observations}, exclude_defaults=True)
 
 
 def load_observations(data: bytes) -> list[Observation]:
-    return _adapter().validate_json(data)
+    """Those of another version, or damaged ones, are none: the files are observed again."""
+    try:
+        return _adapter().validate_json(data).get(VERSION, [])
+    except ValidationError:
+        return []
 
 
 @cache
-def _adapter() -> TypeAdapter[list[Observation]]:
-    return TypeAdapter(list[Observation])
+def _adapter() -> TypeAdapter[dict[int, list[Observation]]]:
+    return TypeAdapter(dict[int, list[Observation]])

@@ -1,6 +1,6 @@
 """The walk that counts paths and gathers their values. It runs once for every element."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from heapq import nsmallest
 
@@ -10,6 +10,7 @@ from treespec_core.flatten.elements import all_text, is_element
 from treespec_core.flatten.streaming import Element
 from treespec_core.flatten.xml_reader import MAX_DEPTH, too_deep
 from treespec_core.infer import words
+from treespec_core.infer.copies import Position, Sampler, merge_copies
 from treespec_core.infer.facts import MAX_NAMES, OTHER_NAMES, SAMPLE_SIZE, Facts, FactsByPath
 from treespec_core.infer.readings import ALL_READINGS, JSON_LITERALS, narrow_readings
 from treespec_core.spec import json_elements
@@ -25,10 +26,15 @@ class Tally:
     __slots__ = (
         *("path", "children", "first", "next", "follows", "visit", "parent_visit"),
         *("repeats", "branches", "loose_texts", "texts", "attributes"),
+        *("position", "earlier", "sampler", "samplers"),
     )
 
-    def __init__(self, path: tuple[str, ...]) -> None:
-        self.path = path
+    def __init__(
+        self, path: tuple[str, ...], earlier: FactsByPath, position: Position | None = None
+    ) -> None:
+        """`earlier` has the facts of the files that came before."""
+        self.path, self.earlier = path, earlier
+        self.position = position or Position(path[0] == "json")
         self.children: dict[str, Tally] = {}
         self.first: dict[object, Tally] = {}
         """The children that have come first, by tag."""
@@ -38,13 +44,27 @@ class Tally:
         self.visit = self.parent_visit = self.branches = self.loose_texts = 0
         self.repeats = False
         self.texts: list[str | None] = []
-        self.attributes: defaultdict[str, list[str]] = defaultdict(list)
+        self.attributes: dict[str, list[str]] = {}
+        self.sampler = self._sampler_for(path) if _is_identifier(path) else None
+        self.samplers: dict[str, Sampler] = {}
+        """For the attributes that are identifiers."""
+
+    def attribute(self, name: str) -> list[str]:
+        """The values that it has had since the facts were last taken."""
+        path = (*self.path, f"@{name}")
+        if path[0] == "xml" and name not in self.samplers and _is_identifier(path):
+            self.samplers[name] = self._sampler_for(path)
+        return self.attributes.setdefault(name, [])
+
+    def _sampler_for(self, path: tuple[str, ...]) -> Sampler:
+        copies = self.earlier[path].copies if path in self.earlier else {}
+        return Sampler(self.position, len(self.path) - 1, copies)
 
     def child(self, tag: str) -> "Tally":
         if tag not in self.children and len(self.children) >= MAX_NAMES:
             tag = OTHER_NAMES
         if tag not in self.children:
-            self.children[tag] = Tally((*self.path, tag))
+            self.children[tag] = Tally((*self.path, tag), self.earlier, self.position)
         return self.children[tag]
 
     def walk(self, nodes: Iterable[Element], previous: "Tally | None" = None) -> "Tally | None":
@@ -61,9 +81,13 @@ class Tally:
                 tally.repeats = True
             tally.parent_visit, previous, expected = visit, tally, tally.next
             for name, value in node.items():
-                tally.attributes[name].append(value)
+                (tally.attributes.get(name) or tally.attribute(name)).append(value)
+                if name in tally.samplers:
+                    tally.samplers[name].note(value, node)
             if not len(node):
-                tally.texts.append(node.text)
+                tally.texts.append(text := node.text)
+                if tally.sampler:
+                    tally.sampler.note(text, node)
                 continue
             loose_texts = tally.loose_texts
             tally.enter(node)
@@ -105,23 +129,27 @@ def take_facts(top: Tally, known: FactsByPath) -> FactsByPath:
     found: FactsByPath = {}
     batch: list[tuple[Facts, list[str]]] = []
 
-    def take(path: tuple[str, ...], facts: Facts, texts: Iterable[str | None]) -> Facts:
+    def take(
+        path: tuple[str, ...], facts: Facts, texts: Iterable[str | None], sampler: Sampler | None
+    ) -> None:
         found[path] = facts
-        if values := _trimmed(texts):
+        if values := _counted(texts, "" if path[0] == "json" else BLANK):
+            facts.copies = merge_copies(sampler.copies, {}) if sampler else {}
             facts.fits = known[path].fits if path in known else None
             _describe(facts, path, values)
             batch.append((facts, list(values)))
-        return facts
 
     with_strings = []
     for tally in top.descendants():
         count = tally.branches + len(tally.texts)
         facts = Facts(count, tally.repeats, set(tally.follows), tally.loose_texts, tally.branches)
-        take(tally.path, facts, tally.texts)
+        take(tally.path, facts, tally.texts, tally.sampler)
         if top.path[0] == "xml":
             for name, values in tally.attributes.items():
-                take((*tally.path, f"@{name}"), Facts(len(values)), values)
-        elif json_elements.STRING in tally.attributes[json_elements.KIND]:
+                take(
+                    (*tally.path, f"@{name}"), Facts(len(values)), values, tally.samplers.get(name)
+                )
+        elif json_elements.STRING in tally.attributes.get(json_elements.KIND, ()):
             with_strings.append(facts)
         tally.branches = tally.loose_texts = 0
         tally.texts.clear()
@@ -132,18 +160,22 @@ def take_facts(top: Tally, known: FactsByPath) -> FactsByPath:
     return found
 
 
-def _trimmed(texts: Iterable[str | None]) -> dict[str, int]:
-    """How often each value that is not blank was met."""
+def _counted(texts: Iterable[str | None], padding: str) -> dict[str, int]:
+    """How often each value was met, without its padding. Empty ones are left out."""
     values: dict[str, int] = {}
     for text, count in Counter(texts).items():
-        if text and (value := text.strip(BLANK)):
+        if text and (value := text.strip(padding)):
             values[value] = values.get(value, 0) + count
     return values
+
+
+def _is_identifier(path: tuple[str, ...]) -> bool:
+    return words.is_identifier(words.subject_of([split_tag(tag)[1] for tag in path[-3:]]))
 
 
 def _describe(facts: Facts, path: tuple[str, ...], values: dict[str, int]) -> None:
     facts.filled = sum(values.values())
     facts.example = min(values)[:_EXAMPLE_LENGTH]
-    if words.is_identifier(words.subject_of([split_tag(tag)[1] for tag in path[-3:]])):
+    if _is_identifier(path):
         hashes = zip(map(xxh3_64_intdigest, map(str.encode, values)), values.values(), strict=True)
         facts.sample = Counter(dict(nsmallest(SAMPLE_SIZE, hashes)))

@@ -8,7 +8,7 @@ import polars as pl
 from treespec_core.infer import words
 from treespec_core.infer.facts import Facts
 from treespec_core.spec.models import FieldSpec
-from treespec_core.spec.value_types import DECIMAL_DIGITS, value_type
+from treespec_core.spec.value_types import DECIMAL_DIGITS, DECIMAL_PLACES, WHOLE_DIGITS, value_type
 
 COMPACT_DATE = "compact date"
 COMPACT_TIME = "compact time"
@@ -45,6 +45,27 @@ def field_for(reading: str) -> FieldSpec:
     return FieldSpec.model_validate({"type": reading} if reading in _TYPES else {})
 
 
+def field_holding(reading: str, facts: Facts) -> FieldSpec:
+    """A decimal gets a scale only if its values are beyond what it holds without one."""
+    is_long = facts.whole_digits > WHOLE_DIGITS or facts.scale > DECIMAL_PLACES
+    if reading == "decimal" and is_long:
+        return FieldSpec(type="decimal", scale=facts.scale)
+    return field_for(reading)
+
+
+def widened(field: FieldSpec, reading: str, fits: Collection[str], facts: Facts) -> FieldSpec:
+    """The field's own type if it holds the values, or else the narrowest that does."""
+    if reading != "decimal" and reading in fits:
+        return field
+    if reading not in ("int", "decimal") or "decimal" not in fits:
+        return FieldSpec()
+    if field.scale is None:
+        return field_holding("decimal", facts)
+    scale = max(field.scale, facts.scale)
+    holds_all = facts.whole_digits + scale <= DECIMAL_DIGITS
+    return FieldSpec(type="decimal", scale=scale) if holds_all else FieldSpec()
+
+
 def narrow_readings(batch: Sequence[tuple[Facts, Collection[str]]]) -> None:
     """Leaves in each `fits` only the readings that suit the values beside it."""
     for facts, values in batch:
@@ -54,7 +75,8 @@ def narrow_readings(batch: Sequence[tuple[Facts, Collection[str]]]) -> None:
             parts = [value.lstrip("-0").partition(".") for value in values]
             facts.whole_digits = max(len(whole) for whole, _, _ in parts)
             facts.scale = max(len(fraction) for _, _, fraction in parts)
-    for reading in _MATCHERS:
+    # What a decimal holds depends on its scale, so its digits are counted instead.
+    for reading in ALL_READINGS - {"decimal"}:
         hopeful = [(facts, values) for facts, values in batch if reading in (facts.fits or ())]
         for index in _refused(reading, [values for _, values in hopeful]):
             facts = hopeful[index][0]

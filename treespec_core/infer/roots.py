@@ -41,7 +41,7 @@ class _Root:
     def is_error(self) -> bool:
         """Whether it looks like what a server sends in place of a document."""
         is_small = len(self.names) <= _LARGEST_ERROR
-        return self.label == "<html>" or (is_small and all(map(_speaks_of_errors, self.shapes)))
+        return self.label == "<html>" or (is_small and all(map(speaks_of_errors, self.shapes)))
 
     def resembles(self, other: "_Root") -> bool:
         return self is other or 2 * len(self.names & other.names) > len(self.names)
@@ -90,7 +90,7 @@ def _usual(roots: list[_Root], kept: list[_Root]) -> list[_Root]:
     return usual
 
 
-def _speaks_of_errors(shape: Shape) -> bool:
+def speaks_of_errors(shape: Shape) -> bool:
     """As `<Error>`, `<Envelope><Body><Fault>` and `<Reply><Code/><Message/></Reply>` do."""
     if _ERRORS.intersection(words_of(shape.name)):
         return not any(each.facts.repeats and each.elements for each in shape.elements)
@@ -98,4 +98,4 @@ def _speaks_of_errors(shape: Shape) -> bool:
     words = {word for each in parts for word in words_of(each.name)}
     if "message" in words and words <= _ABOUT_ERRORS:
         return not any(each.facts.repeats or each.elements for each in parts)
-    return len(parts) == 1 and not parts[0].facts.repeats and _speaks_of_errors(parts[0])
+    return len(parts) == 1 and not parts[0].facts.repeats and speaks_of_errors(parts[0])

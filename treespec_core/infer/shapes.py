@@ -8,8 +8,9 @@ from functools import cached_property
 from treespec_core.infer.facts import MAX_NAMES, OTHER_NAMES, Facts, FactsByPath
 from treespec_core.spec.json_elements import ITEM, member_name
 from treespec_core.spec.paths import WILDCARD
-from treespec_core.spec.routes import XSI, Match, split_tag
+from treespec_core.spec.routes import XML, XSI, Match, split_tag
 
+BUILT_IN_PREFIXES = {XML: "xml", XSI: "xsi"}
 _PLUMBING = ("nil", "schemaLocation", "noNamespaceSchemaLocation")
 
 
@@ -86,6 +87,12 @@ class Place:
         self.name = WILDCARD if is_wildcard else self.shapes[0].name
         self.is_attribute = self.shapes[0].is_attribute
         self.holds_prose = False
+
+    @property
+    def uri_to_name(self) -> str | None:
+        """The namespace that a path has to give for it, if any."""
+        uris = {shape.uri for shape in self.shapes}
+        return uris.pop() if len(uris) == 1 and uris <= BUILT_IN_PREFIXES.keys() else self.uri
 
     @cached_property
     def facts(self) -> Facts:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from treespec_core.errors import TreespecError
+from treespec_core.infer.defaults import groups_by_defaults
 from treespec_core.infer.draft import (
     DraftChild,
     DraftField,
@@ -13,13 +14,13 @@ from treespec_core.infer.draft import (
     draft_nodes,
 )
 from treespec_core.infer.entries import Entry, block_lines, inline, quoted
+from treespec_core.infer.heirs import outline_heirs
 from treespec_core.infer.hints import likely_dedup, likely_key
-from treespec_core.infer.offered import footer, marks_of
-from treespec_core.infer.roots import choose_roots
-from treespec_core.infer.shapes import Place, Shape
+from treespec_core.infer.offered import footer, marks_of, sealed, split_footer, unsealed
+from treespec_core.infer.published import Published
+from treespec_core.infer.roots import ANY_JSON, choose_roots
+from treespec_core.infer.shapes import Shape
 from treespec_core.infer.summary import Summary
-from treespec_core.infer.tables import Mapped, outline_tables
-from treespec_core.infer.yaml_edits import YamlEdits
 from treespec_core.spec.models import FieldSpec
 
 _HEADING = "# Inferred by Treespec. Rename, retype or remove whatever you like."
@@ -35,16 +36,21 @@ def infer_spec(
     dtd: Path | str | None = None,
     declared: Sequence[Shape] = (),
     known: Sequence[str] = (),
+    published: Published | None = None,
 ) -> str:
     """The YAML of a spec. `sources` and `dtd` go in as given.
 
-    `declared` are a schema's roots, and `known` names roots that must not be left out.
+    `declared` are a schema's roots, and `known` names roots that must not be left out. The
+    `published` names keep their meaning, and the spec's own are added to them.
     """
     roots, _ = choose_roots(summary, declared, known)
     if not roots:
         raise nothing_to_go_by(summary)
     prefixes = Prefixes(summary.prefixes, {})
-    nodes = draft_nodes(outline_tables([Place(roots)], Mapped()), prefixes, Taken())
+    published = published or Published()
+    top, heirs = outline_heirs(roots, published, groups_by_defaults(roots, declared))
+    nodes = draft_nodes([top], prefixes, Taken(published=published, heirs=heirs))
+    published.note_roots(nodes[0].table, [ANY_JSON if r.is_json else r.name for r in roots])
 
     meta = [Entry("name", inline(name)), Entry("root_element", inline(nodes[0].name))]
     if prefixes.added:
@@ -59,16 +65,18 @@ def infer_spec(
     lines = [_HEADING, _RATES] if nodes[0].rows else [_HEADING]
     lines += [*block_lines([Entry("meta", meta)]), "", "nodes:"]
     for node in nodes:
-        lines += [*block_lines([node_entry(node, examples)], "  "), ""]
+        lines += [*block_lines([node_entry(node, examples, likely_key(nodes[0], node))], "  "), ""]
     if batching:
         lines += ["batching:", *block_lines(batching, "  ")]
-    return "\n".join(lines).rstrip() + "\n" + footer(marks_of(nodes))
+    return sealed("\n".join(lines).rstrip() + "\n" + footer(marks_of(nodes)))
 
 
-def with_sources(text: str, sources: Sequence[str]) -> str:
-    edits = YamlEdits(text)
-    edits.put(["batching", "source"], _sources_text(sources))
-    return edits.result()
+def may_replace(old: str, new: str | None) -> bool:
+    """Whether writing `new` over `old` loses no edit. With no `new`, whether that may be so."""
+    body, is_unedited = unsealed(old)
+    if is_unedited or new is None:
+        return is_unedited or body.startswith(_HEADING)
+    return split_footer(body)[0] == split_footer(unsealed(new)[0])[0]
 
 
 def _sources_text(sources: Sequence[str]) -> str:
@@ -91,15 +99,17 @@ def namespace_entries(prefixes: Prefixes) -> list[Entry]:
     return [Entry(prefix, quoted(uri)) for prefix, uri in sorted(prefixes.added.items())]
 
 
-def node_entry(node: DraftNode, examples: bool) -> Entry:
+def node_entry(node: DraftNode, examples: bool, key: Sequence[DraftField]) -> Entry:
     entries = [Entry("table", inline(node.table), _rows(node.rows))]
     if node.elements:
         elements = node.elements[0] if len(node.elements) == 1 else node.elements
         entries.append(Entry("element", inline(elements)))
-    if key := likely_key(node):
-        share = key.facts.distinct_share
+    if key:
+        share = key[-1].facts.distinct_share
         note = "no repeat seen" if share == 1 else f"about {_percent(share)} distinct"
-        entries.append(Entry("primary_key", inline([key.name]), note, is_suggestion=True))
+        entries.append(
+            Entry("primary_key", inline([each.name for each in key]), note, is_suggestion=True)
+        )
     entries.append(Entry("fields", [field_entry(each, node, examples) for each in node.fields]))
     if node.children:
         entries.append(Entry("children", [child_entry(child) for child in node.children]))

@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, PlainSerializer
 from treespec_core.errors import SourceError
 from treespec_core.flatten.streaming import Document, Element
 from treespec_core.flatten.xml_reader import MAX_DEPTH, html_page, too_deep
+from treespec_core.infer.error_bodies import ERROR_BODY, LARGEST_BYTES, is_error_body, members_of
 from treespec_core.infer.facts import FactsByPath, add_facts
 from treespec_core.infer.observer import Tally, take_facts
 from treespec_core.sources.files import SourceFile, format_of
@@ -59,7 +60,7 @@ class Summary:
 def observe(files: Iterable[SourceFile], dtd: Path | None = None) -> Summary:
     """A file that cannot be read to its end is noted in `failures`, and adds nothing else."""
     summary, unsettled = Summary(), 0
-    tops = {format: Tally((format,)) for format in ("xml", "json")}
+    tops = {format: Tally((format,), summary.paths) for format in ("xml", "json")}
 
     def settle() -> None:
         for top in tops.values():
@@ -69,14 +70,14 @@ def observe(files: Iterable[SourceFile], dtd: Path | None = None) -> Summary:
         for file in files:
             try:
                 with opener.open(file) as content:
-                    reading = _Reading(file.key, content)
+                    reading = _Reading(file.key, content, summary.paths)
                     reading.read(dtd)
             except SourceError as error:
                 summary.failures[file.key] = str(error)
                 continue
             summary.merge(reading.summary)
             if reading.whole is not None:
-                _walk_whole(tops[format_of(file.key)], reading.whole)
+                _walk_whole(tops[format_of(file.key)], file.key, reading.whole)
                 unsettled += content.size
             if unsettled > BATCH_BYTES:
                 settle()
@@ -85,7 +86,8 @@ def observe(files: Iterable[SourceFile], dtd: Path | None = None) -> Summary:
     return summary
 
 
-def _walk_whole(top: Tally, root: Element) -> None:
+def _walk_whole(top: Tally, key: str, root: Element) -> None:
+    top.position.start(key)
     top.visit += 1
     top.walk(root if top.path[0] == "json" else [root])
 
@@ -93,12 +95,13 @@ def _walk_whole(top: Tally, root: Element) -> None:
 class _Reading:
     """Keeps one file apart until it has ended well: whole if it is small, else as its own facts."""
 
-    def __init__(self, key: str, content: Content) -> None:
+    def __init__(self, key: str, content: Content, earlier: FactsByPath) -> None:
         self.summary = Summary()
         self.whole: Element | None = None
         self._key, self._content = key, content
-        self._top = Tally((format_of(key),))
+        self._top = Tally((format_of(key),), earlier)
         self._top.visit = 1
+        self._top.position.start(key)
         self._open: list[Tally] = []
         self._previous: Tally | None = None
 
@@ -126,6 +129,9 @@ class _Reading:
         self._note_root(root)
         if too_far_down := _TOO_DEEP(root):
             raise too_deep(too_far_down[0].sourceline)
+        is_small_json = self._top.path[0] == "json" and self._content.size <= LARGEST_BYTES
+        if is_small_json and is_error_body(members_of(root)):
+            raise SourceError(ERROR_BODY)
         self.whole = root
 
     def open(self, element: Element) -> bool:
@@ -142,13 +148,14 @@ class _Reading:
         tally.repeats |= tally.parent_visit == parent.visit
         tally.parent_visit = parent.visit
         for name, value in element.items():
-            tally.attributes[name].append(value)
+            tally.attribute(name).append(value)
         tally.enter(element)
         self._open.append(tally)
         self._previous = None
         return True
 
     def visit_children(self, parent: Element, count: int) -> None:
+        self._top.position.open_depth = len(self._open[-1].path) - 1
         self._previous = self._open[-1].walk(islice(parent, count), self._previous)
 
     def close(self, element: Element) -> None:

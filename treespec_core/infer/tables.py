@@ -1,6 +1,6 @@
 """Choosing the elements that make rows. All others fold into the row above them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from treespec_core.infer.keys import are_more_of, keys_among
@@ -8,9 +8,11 @@ from treespec_core.infer.kinds import Kinds, recurring
 from treespec_core.infer.parts import large_parts
 from treespec_core.infer.prose import is_prose
 from treespec_core.infer.shapes import Place, Shape, Steps, in_document_order
+from treespec_core.spec.routes import XML
 
 _LARGEST_TEXT_HOLDER = 10_000
 _ENOUGH_PARENTS = 20
+_SPACE = f"{{{XML}}}space"
 
 
 @dataclass(eq=False)
@@ -36,18 +38,24 @@ class Mapped:
     """A field takes all of their text."""
 
 
-def outline_tables(roots: Sequence[Place], mapped: Mapped) -> list[Outline]:
+def outline_tables(
+    roots: Sequence[Place], mapped: Mapped, groups: Mapping[Shape, Hashable] | None = None
+) -> list[Outline]:
     """The table of each root, from which links lead to the rest.
 
-    To add to a spec, there is a root for each of its nodes.
+    To add to a spec, there is a root for each of its nodes. Shapes of different `groups` get
+    different tables wherever a spec can tell them apart. A group that is a table's name gets one.
     """
-    return _Outliner(roots, mapped).settle()
+    return _Outliner(roots, mapped, groups or {}).settle()
 
 
 class _Outliner:
     """Sharing a node brings more shapes together, so the passes go on until nothing changes."""
 
-    def __init__(self, roots: Sequence[Place], mapped: Mapped) -> None:
+    def __init__(
+        self, roots: Sequence[Place], mapped: Mapped, groups: Mapping[Shape, Hashable]
+    ) -> None:
+        self._groups = groups
         self._roots, self._closed, self._folded = roots, mapped.closed, mapped.folded
         self._values, self._prose = mapped.values, set(mapped.values)
         self._entered: set[Shape] = set()
@@ -57,7 +65,11 @@ class _Outliner:
         for root in roots:
             self._find_prose(root)
         shapes = self._shapes()
-        self._kinds = Kinds(shape for shape in shapes if shape not in self._tops)
+        self._kinds = Kinds((shape for shape in shapes if shape not in self._tops), groups)
+        firsts: dict[str, Shape] = {}
+        for shape in shapes:
+            if isinstance(table := groups.get(shape), str):
+                self._kinds.join([firsts.setdefault(table, shape), shape])
         self._rows = {shape for shape in shapes if shape.facts.repeats or shape.same_as}
         self._rows -= self._tops
         self._share(shapes)
@@ -74,7 +86,7 @@ class _Outliner:
         for root in self._roots:
             self._kinds.join(root.shapes)
             for outer, inner in (pair for top in root.shapes for pair in recurring(top)):
-                if inner in live and inner not in self._folded:
+                if inner in live and inner not in self._folded and self._go_together(outer, inner):
                     self._kinds.join([outer, inner])
                     shared.append(inner)
         kinds = set(map(self._kinds.of, shared))
@@ -82,6 +94,9 @@ class _Outliner:
         self._rows.update(
             shape for shape in live - staying if shape.has_parts and self._kinds.of(shape) in kinds
         )
+
+    def _go_together(self, one: Shape, other: Shape) -> bool:
+        return self._groups.get(one) == self._groups.get(other)
 
     def _shapes(self) -> list[Shape]:
         shapes = [shape for root in self._roots for shape in root.shapes]
@@ -133,6 +148,7 @@ class _Outliner:
             if self._makes_rows(child):
                 self._rows.update(child.shapes)
                 like = self._keys_like([child], place) if child.is_wildcard else []
+                like = [each for each in like if self._go_together(each, child.shapes[0])]
                 self._has_joined |= self._kinds.join([*child.shapes, *like])
                 yield (*steps, child), True
             else:
@@ -197,4 +213,5 @@ def _has_text(place: Place) -> bool:
     facts = place.facts
     children = sum(child.facts.count for shape in place.shapes for child in shape.elements)
     is_bulk = children > _LARGEST_TEXT_HOLDER * facts.count
-    return facts.fits is not None or (facts.loose_texts > 0 and not is_bulk)
+    keeps_blanks = not children and any(each.shapes[0].tag == _SPACE for each in place.attributes)
+    return facts.fits is not None or keeps_blanks or (facts.loose_texts > 0 and not is_bulk)

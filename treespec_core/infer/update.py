@@ -1,14 +1,28 @@
 """Adding newly met paths to a spec, and keeping all that its user wrote."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 from treespec_core.infer.coverage import Coverage, anchor_of
+from treespec_core.infer.defaults import declared_default, groups_by_defaults, holds
 from treespec_core.infer.draft import DraftNode, Prefixes, Taken, draft_nodes
 from treespec_core.infer.entries import inline
-from treespec_core.infer.offered import footer, mark_of, marks_of, split_footer
-from treespec_core.infer.readings import COMPACT_DATE, field_for, readings_of
+from treespec_core.infer.hints import likely_key
+from treespec_core.infer.offered import (
+    default_mark,
+    footer,
+    mark_of,
+    marks_of,
+    name_mark,
+    sealed,
+    split_footer,
+    type_mark,
+    unsealed,
+)
+from treespec_core.infer.published import Published
+from treespec_core.infer.readings import COMPACT_DATE, field_for, readings_of, widened
 from treespec_core.infer.roots import choose_roots
 from treespec_core.infer.shapes import Place, Shape, Steps
 from treespec_core.infer.spec_text import (
@@ -39,17 +53,22 @@ def update_spec(
     *,
     examples: bool = False,
     declared: Sequence[Shape] = (),
+    published: Published | None = None,
 ) -> str:
-    """The YAML `text`, of a spec in `folder`, with what the files have and it lacks."""
+    """The YAML `text`, of a spec in `folder`, with what the files have and it lacks.
+
+    No new path gets a name that the spec has had, or that is among the `published`.
+    """
+    text, is_unedited = unsealed(text)
     # A new link to an old node brings that node more shapes, which the next round sees.
     while True:
         schema = Schema(spec_from_text(text, folder))
         roots, _ = choose_roots(summary, declared, schema.root.elements)
         if not roots:
             raise nothing_to_go_by(summary)
-        updated = _Update(text, schema, summary, roots, examples).result()
+        updated = _Update(text, schema, summary, roots, examples).result(published or Published())
         if updated is None:
-            return text
+            return sealed(text) if is_unedited else text
         text = updated
 
 
@@ -64,15 +83,18 @@ class _Update:
         self._prefixes = Prefixes(summary.prefixes, schema.spec.meta.namespaces)
         self._removed = self._marks.difference(self._marks_in_use())
 
-    def result(self) -> str | None:
+    def result(self, published: Published) -> str | None:
         self._add_root_elements()
         for link in self._coverage.repeating:
             at = ["nodes", self._schema.tables[link.parent].node, "children", link.member]
             self._edits.put([*at, "cardinality"], "many")
-        self._add_paths()
+        self._marks.update(self._names_in_use())
+        self._add_paths(deepcopy(published))
         self._edits.add(["meta", "namespaces"], namespace_entries(self._prefixes))
         if not self._edits.has_any:
             self._widen_types()
+        if not self._edits.has_any:
+            self._add_defaults()
         return self._edits.result() + footer(self._marks) if self._edits.has_any else None
 
     def _marks_in_use(self) -> Iterator[str]:
@@ -80,6 +102,12 @@ class _Update:
             anchor = anchor_of(table)
             yield from (mark_of(anchor, each.path or "", "field") for each in table.fields.values())
             yield from (mark_of(anchor, link.path or "", "child") for link in table.down)
+
+    def _names_in_use(self) -> Iterator[str]:
+        for name, table in self._schema.tables.items():
+            yield name_mark("", name)
+            yield from (name_mark(name, column) for column in table.fields)
+            yield from (name_mark(name, link.member) for link in table.down)
 
     def _add_root_elements(self) -> None:
         root = self._schema.root
@@ -94,25 +122,44 @@ class _Update:
         for (table, name), shapes in self._coverage.values.items():
             field, place, anchor = table.fields[name], Place(shapes), anchor_of(table)
             reading = COMPACT_DATE if field.format else field.type
-            is_as_inferred = mark_of(anchor, field.path or "", field.type) in self._marks and (
-                field.model_copy(update={"path": None}) == field_for(reading)
-            )
+            kept = field.model_dump(include={"path", "default", "default_as"})
+            inferred = field_for(reading).model_copy(update=kept | {"scale": field.scale})
+            is_as_inferred = type_mark(anchor, field) in self._marks and field == inferred
             is_whole = any(self._coverage.is_read_whole(table, shape) for shape in shapes)
             is_text = is_whole or place.facts.loose_texts
             if not is_as_inferred or reading == "string" or not (is_text or place.facts.filled):
                 continue
             fits = frozenset() if is_text else readings_of(place.facts)
-            if reading not in fits:
-                wider = field_for("decimal" if reading == "int" and "decimal" in fits else "string")
-                wider.path = field.path
+            wider = widened(field, reading, fits, place.facts).model_copy(update=kept)
+            if wider != field:
                 self._edits.put(["nodes", table.node, "fields", name], field_text(wider))
-                self._marks.add(mark_of(anchor, field.path or "", wider.type))
+                self._marks.add(type_mark(anchor, wider))
 
-    def _add_paths(self) -> None:
+    def _add_defaults(self) -> None:
+        """A default that the user wrote stands, and one that the user removed stays out."""
+        for (table, name), shapes in self._coverage.values.items():
+            field, anchor = table.fields[name], anchor_of(table)
+            options = declared_default(Place(shapes), field.path or "")
+            new = field.model_copy(update=options)
+            is_chosen = field.default is not None and default_mark(anchor, field) not in self._marks
+            if new == field or is_chosen or default_mark(anchor, new) in self._marks:
+                continue
+            if holds(field, options["default"]):
+                self._marks.add(default_mark(anchor, new))
+                if self._edits.is_mapping(at := ["nodes", table.node, "fields", name]):
+                    for key, value in {"path": field.path, **options}.items():
+                        self._edits.put([*at, key], inline(value))
+                else:
+                    self._edits.put(at, field_text(new))
+
+    def _add_paths(self, published: Published) -> None:
         spec, rows = self._schema.spec, self._coverage.rows
-        tops = outline_tables([Place(shapes) for shapes in rows.values()], self._coverage.mapped)
+        apart = groups_by_defaults(self._roots, [root for root in self._roots if root.same_as])
+        tops = outline_tables([Place(each) for each in rows.values()], self._coverage.mapped, apart)
         names = {*spec.nodes, *(node.table for node in spec.nodes.values()), *spec.code_lists}
         taken = Taken(table_names=names, source_columns=set(spec.batching.source_columns))
+        taken.published = published
+        taken.was_used = lambda table, name: name_mark(table, name) in self._marks
         for table, top in zip(rows, tops, strict=True):
             self._keep_what_is_new(table, top)
             count = top.place.facts.count
@@ -126,7 +173,8 @@ class _Update:
             self._edits.add(["nodes", node.name, "fields"], fields)
             self._edits.add(["nodes", node.name, "children"], [*map(child_entry, node.children)])
         new = [node for node in nodes if node not in taken.nodes.values()]
-        self._edits.add(["nodes"], [node_entry(node, self._examples) for node in new], gap="\n")
+        entries = [node_entry(node, self._examples, likely_key(nodes[0], node)) for node in new]
+        self._edits.add(["nodes"], entries, gap="\n")
 
     def _keep_what_is_new(self, table: Table, top: Outline) -> None:
         coverage, path = self._coverage, self._prefixes.path

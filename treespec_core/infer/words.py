@@ -27,6 +27,7 @@ _VAGUE = vocabulary(
     "ref number item line start end low high unit percent prtry othr or"
 )
 _CARRIERS = vocabulary("value val text content item")
+_CHANGED = vocabulary("updated update modified changed revised edited timestamp")
 _COUNTING = vocabulary("of")
 MONEY = _MEASURES - vocabulary("total quantity qty count length")
 TIMES = vocabulary("date time dt day born birth dob")
@@ -57,6 +58,10 @@ def is_vague(step: str) -> bool:
 
 def is_identifier(words: Sequence[str]) -> bool:
     return bool(words) and (words[-1] in _IDENTIFIERS or words[0] == "id")
+
+
+def is_about_change(words: Sequence[str]) -> bool:
+    return not _CHANGED.isdisjoint(words)
 
 
 def is_code(words: Sequence[str]) -> bool:

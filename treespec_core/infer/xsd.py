@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import reduce
 from operator import add, or_
 from pathlib import Path
@@ -15,6 +16,7 @@ from treespec_core.infer.facts import OTHER_NAMES, Facts
 from treespec_core.infer.parts import MAX_COLUMNS
 from treespec_core.infer.shapes import Shape
 from treespec_core.spec.routes import XSI
+from treespec_core.spec.value_types import DECIMAL_DIGITS
 
 _XS = "{http://www.w3.org/2001/XMLSchema}"
 _READINGS = {
@@ -58,6 +60,7 @@ def declared_roots(
 class _Part(NamedTuple):
     element: Any
     repeats: bool
+    defaults: frozenset[str | None]
 
 
 class _Declarations:
@@ -76,7 +79,9 @@ class _Declarations:
         self._queue: list[tuple[Shape, Any]] = []
 
     def expand(self, roots: list[Any]) -> list[Shape]:
-        shapes = [self._row(Shape(root.name, Facts()), root) for root in roots]
+        shapes = [
+            self._row(Shape(root.name, Facts(defaults=_defaults(root))), root) for root in roots
+        ]
         for shape, declared in self._queue:
             self._fill(shape, declared)
         return shapes
@@ -97,7 +102,11 @@ class _Declarations:
             if variant.is_simple() or variant.has_simple_content():
                 shape.facts.add(_value(variant if variant.is_simple() else variant.content))
         shape.children = [
-            Shape(name, _value(kind), is_attribute=True)
+            Shape(
+                name,
+                replace(_value(kind), defaults=self._attribute_defaults(declared, name)),
+                is_attribute=True,
+            )
             for name, kind in self._attributes(declared)
         ]
         if len(variants) > 1:
@@ -106,6 +115,7 @@ class _Declarations:
         previous = ""
         for part in self._parts_of(declared):
             child = Shape(part.element.name, Facts(repeats=part.repeats, follows={previous}))
+            child.facts.defaults = part.defaults
             if self._makes_rows(part, declared):
                 self._row(child, part.element)
             else:
@@ -124,14 +134,26 @@ class _Declarations:
         )
         return list(dict.fromkeys(found))
 
+    def _attribute_defaults(self, declared: Any, name: str) -> frozenset[str | None]:
+        """A variant that lacks the attribute gives it no value, so it counts as having none."""
+        found = (getattr(each, "attributes", {}).get(name) for each in self._variants(declared))
+        return frozenset(
+            value for each in found for value in ([None] if each is None else _defaults(each))
+        )
+
     def _parts_of(self, declared: Any) -> list[_Part]:
         if declared not in self._parts:
             variants = [] if declared.has_mixed_content() else self._variants(declared)
             groups = [each.content for each in variants if each.has_complex_content()]
             most = reduce(or_, map(_occurrences, groups), Counter[str]())
-            found = (e for group in groups for p in group.iter_elements() for e in _stand_ins(p))
+            found = [e for group in groups for p in group.iter_elements() for e in _stand_ins(p)]
+            defaults: dict[str, frozenset[str | None]] = {}
+            for each in found:
+                defaults[each.name] = defaults.get(each.name, frozenset()) | _defaults(each)
             elements = {(each.name, each.type): each for each in found if most[each.name]}
-            self._parts[declared] = [_Part(e, most[e.name] > 1) for e in elements.values()]
+            self._parts[declared] = [
+                _Part(e, most[e.name] > 1, defaults[e.name]) for e in elements.values()
+            ]
         return self._parts[declared]
 
     def _makes_rows(self, part: _Part, parent: Any) -> bool:
@@ -162,7 +184,30 @@ def _value(simple: Any) -> Facts:
     known = [_READINGS[each.name] for each in _lineage(simple) if each.name in _READINGS]
     if known[:1] == ["int"] and not _fits_int(simple):
         known = ["decimal"]
-    return Facts(fits=frozenset([] if simple.is_list() else known[:1]))
+    facts = Facts(fits=frozenset([] if simple.is_list() else known[:1]))
+    if "decimal" in (facts.fits or ()):
+        facts.whole_digits, facts.scale = _digits(simple)
+    return facts
+
+
+def _digits(decimal: Any) -> tuple[int, int]:
+    """The most before the point and after it, as far as the type says and a column holds."""
+    total, fraction = (decimal.get_facet(f"{_XS}{name}Digits") for name in ("total", "fraction"))
+    if any(each.name == f"{_XS}integer" for each in _lineage(decimal)):
+        return DECIMAL_DIGITS, 0
+    if fraction is None:
+        return 0, 0
+    scale = fraction.value
+    return max(0, min(total.value if total else 0, DECIMAL_DIGITS - scale)), scale
+
+
+def _defaults(declaration: Any) -> frozenset[str | None]:
+    """The value as the type reads it: most types collapse its whitespace."""
+    value, kind = declaration.value_constraint, declaration.type
+    if value is None or getattr(declaration, "use", "") == "prohibited":
+        return frozenset([None])
+    simple = kind if kind.is_simple() else kind.content if kind.has_simple_content() else None
+    return frozenset([value if simple is None else simple.normalize(value)])
 
 
 def _fits_int(integer: Any) -> bool:

@@ -28,6 +28,10 @@ class YamlEdits:
             done = end
         return "".join([*pieces, self._text[done:]])
 
+    def is_mapping(self, at: Sequence[str]) -> bool:
+        found = self._find(at)
+        return found is not None and isinstance(found[1], yaml.MappingNode) and bool(found[1].value)
+
     def put(self, at: Sequence[str], value: str) -> None:
         """Gives the key a new value on one line."""
         if found := self._find(at):

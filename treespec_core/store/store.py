@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from treespec_core.errors import StoreError
 from treespec_core.flatten.results import Flattened
+from treespec_core.infer.published import Published
 from treespec_core.sources.finding import ArchiveIndex
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store import snapshots
@@ -35,6 +36,11 @@ class Inference:
     """Of the specs as they were inferred, and of their texts. Any other has been edited."""
     covered: dict[str, str]
     """Key to version, for the files that the spec was inferred from."""
+    version: int = 0
+    """Of the inference that wrote it."""
+    published: Published = field(default_factory=Published)
+    comments: list[str] = field(default_factory=list)
+    """Those that inference wrote. Any other is the user's."""
 
 
 _SAVED_SPEC = TypeAdapter(SavedSpec)

@@ -1,0 +1,41 @@
+"""Rewriting a spec file that its user may be editing."""
+
+import shutil
+from pathlib import Path
+
+from treespec_core.store.disk import replacing, sync
+
+
+class EditedError(Exception):
+    pass
+
+
+class SpecFile:
+    """A file as it was when this was made. It need not be there."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path.resolve()
+        self._content = self._read()
+
+    @property
+    def text(self) -> str | None:
+        if self._content is None:
+            return None
+        return self._content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+    def write(self, text: str) -> None:
+        """Raises EditedError, and writes nothing, if the file is no longer as it was."""
+        with replacing(self._path) as draft:
+            draft.write_bytes(text.encode())
+            if self._path.exists():
+                shutil.copymode(self._path, draft)
+            # Editors take no lock, so all that is slow comes before the comparison.
+            sync(draft)
+            if self._read() != self._content:
+                raise EditedError
+
+    def _read(self) -> bytes | None:
+        try:
+            return self._path.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
