@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shlex
 from pathlib import Path
@@ -64,6 +65,15 @@ def test_a_document_or_an_edited_spec_is_replaced_only_by_force(here, target):
     assert Path(target).read_text() == before
     assert treespec(f"infer data -o {target} --force").exit_code == 0
     assert "table: r " in Path(target).read_text()
+
+
+@pytest.mark.parametrize("force", ["", "--force"])
+def test_only_a_regular_file_is_replaced(here, force):
+    here.add("<r><n>1</n></r>")
+    os.mkfifo("pipe")
+    with pytest.raises(TreespecError, match="not a regular file"):
+        treespec(f"infer data -o pipe {force}")
+    assert Path("pipe").is_fifo()
 
 
 def test_an_update_does_not_make_an_edited_spec_replaceable(here):

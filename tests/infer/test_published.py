@@ -30,10 +30,12 @@ def test_the_newcomer_gets_another_name(bench):
     assert_first_names_hold(bench)
 
 
-def test_the_names_of_a_released_store_hold(bench):
-    bench.write({"a.json": FIRST})
+def test_a_released_store_keeps_its_names_and_loses_its_error_row(bench):
+    bench.write({"a.json": FIRST, "e.json": '{"error": "busy", "status": 503}'})
     assert released_treespec("run", "--source", bench.inbox, "--out", bench.out).returncode == 0
-    assert bench.run(None, {"b.json": LATER}).ok
+    report = bench.run(None, {"b.json": LATER})
+    assert [(each.file, each.keeps_rows) for each in report.failed] == [("e.json", False)]
+    assert "status" not in bench.table("record").columns
     assert_first_names_hold(bench)
 
 

@@ -175,3 +175,10 @@ def test_long_names_are_short_distinct_and_stable(folder, stem):
     assert len(set(pair)) == 2
     assert all(len(name.encode()) <= 63 for name in pair)
     assert names(folder, f"<new/><{stem}B/><{stem}A/>")[1:] == pair[::-1]
+
+
+def test_an_array_saved_as_json_lines_infers_as_json_does(folder):
+    text = '[{"n": 1, "tags": ["a"]}, {"n": 2}]'
+    lines = folder(**{"a.jsonl": text})
+    assert lines.text == folder(text).text
+    assert lines.tables()["record"] == [{"n": 1}, {"n": 2}]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from treespec_core.batch.pool import choose_workers, in_batches, in_workers
+from treespec_core.batch.pool import WORKER_DIED, choose_workers, in_batches, in_workers
 from treespec_core.batch.preparing import hash_of, patterns_of
 from treespec_core.batch.progress import Progress, no_progress
 from treespec_core.batch.restoring import rebuilt_sources
@@ -193,10 +193,14 @@ def _observe_batches(
     workers = choose_workers(workers, sum(file.size for file in files))
     batches, done = in_batches(files, lambda file: file.size, workers), 0
     progress("infer", 0, len(files))
-    for batch, part in in_workers(partial(observe, dtd=dtd), batches, workers, lambda _: Summary()):
+    for batch, part in in_workers(partial(observe, dtd=dtd), batches, workers, _unobserved):
         versions = {file.key: part.hashes.get(file.key, file.stamp) for file in batch}
         yield Observation(versions, sum(file.size for file in batch), part)
         progress("infer", done := done + len(batch), len(files))
+
+
+def _unobserved(file: SourceFile) -> Summary:
+    return Summary(failures={file.key: WORKER_DIED})
 
 
 def _roots_with_rows(spec: TreeSpec, ledger: Ledger, summary: Summary) -> list[str]:

@@ -11,7 +11,7 @@ from treespec_core.batch.code_lists import code_list_versions
 from treespec_core.batch.combining import combine_store
 from treespec_core.batch.flattening import flatten_files
 from treespec_core.batch.in_memory import no_files
-from treespec_core.batch.inferring import first_spec, infer_again, is_unedited
+from treespec_core.batch.inferring import first_spec, infer_again
 from treespec_core.batch.preparing import Source, absolute_patterns, patterns_of, plan_hash, prepare
 from treespec_core.batch.progress import Progress, no_progress
 from treespec_core.batch.reports import FailedFile, RunReport, status
@@ -99,12 +99,10 @@ def _flatten(
     workers: int | None,
     progress: Progress,
 ) -> set[str]:
-    files = found.unsettled(plan_hash(spec), retry_failed=True)
+    files, ledger = found.unsettled(plan_hash(spec), retry_failed=True), found.ledger
     if is_own_spec:
-        files = screened(files, spec, found.ledger, is_edited=not is_unedited(spec, store))
-    receipts = flatten_files(
-        spec, store, files, ledger=found.ledger, workers=workers, progress=progress
-    )
+        files, ledger = screened(files, spec, store, ledger)
+    receipts = flatten_files(spec, store, files, ledger=ledger, workers=workers, progress=progress)
     return {receipt.key for receipt in receipts if receipt.event == "flattened"}
 
 

@@ -5,61 +5,75 @@ the records, so the spec alone would take it for one.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from treespec_core.errors import SourceError
+from treespec_core.batch.inferring import is_unedited
+from treespec_core.flatten.results import Flattened
 from treespec_core.flatten.streaming import Document, Element
 from treespec_core.infer.error_bodies import ERROR_BODY, LARGEST_BYTES, is_error_body, members_of
 from treespec_core.sources.files import SourceFile, format_of
-from treespec_core.sources.opening import Content, Opener
+from treespec_core.sources.opening import Opener
 from treespec_core.spec.paths import WILDCARD, parse_path
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
-from treespec_core.store.store import Ledger
+from treespec_core.store.receipts import Receipt
+from treespec_core.store.store import Ledger, Store
+
+_UNRELATED = (
+    "it has nothing in common with the document that it replaces, and may be a server's error; "
+    "fetch it again, or give it another name"
+)
 
 
 def screened(
-    files: Sequence[SourceFile], spec: TreeSpec, ledger: Ledger, *, is_edited: bool
-) -> list[SourceFile]:
-    """The files, with a problem noted on each that is to fail as an error."""
-    root = Schema(spec).root
+    files: Sequence[SourceFile], spec: TreeSpec, store: Store, ledger: Ledger
+) -> tuple[list[SourceFile], Ledger]:
+    """The files, with a problem noted on each that is to fail, and the ledger as it now is.
+
+    Rows that the store has from such an error itself are pruned.
+    """
+    root, is_edited = Schema(spec).root, not is_unedited(spec, store)
     paths = [*(each.path for each in root.fields.values()), *(link.path for link in root.down)]
     read = {step.name for path in paths for step in parse_path(path or ".")[:1]}
     takes_any = root.is_open or WILDCARD in read
-
-    def problem(file: SourceFile, members: dict[str, Element]) -> str | None:
-        if is_error_body(members):
-            is_wanted = is_edited and (takes_any or read.issuperset(members))
-            return None if is_wanted else ERROR_BODY
-        state = ledger.states.get(file.key)
-        if state and state.good and members and read and not takes_any and read.isdisjoint(members):
-            return (
-                "it has nothing in common with the document that it replaces, and may be a "
-                "server's error; fetch it again, or give it another name"
-            )
-        return None
+    hashes = {each.key: each.result.content_hash for each in ledger.good()}
+    prunings: list[Receipt] = []
 
     def screen(file: SourceFile) -> SourceFile:
-        if format_of(file.key) != "json" or file.size > LARGEST_BYTES:
-            return file
-        try:
-            with opener.open(file) as content:
-                roots = _small_json(file.key, content)
-        except SourceError:
-            return file
-        return file if roots is None else replace(file, problem=problem(file, members_of(roots)))
+        members, content_hash = _members_if_small(file, opener)
+        if is_error_body(members) and not (is_edited and (takes_any or read.issuperset(members))):
+            if hashes.get(file.key) == content_hash:
+                generation = ledger.next_generation(file.key)
+                prunings.append(Receipt("pruned", Flattened(file), "", generation))
+            return replace(file, problem=ERROR_BODY)
+        # An edited spec would fail this by itself. An inferred one would grow to take it.
+        is_unrelated = members and read and read.isdisjoint(members) and not takes_any
+        is_replacement = hashes.get(file.key, content_hash) != content_hash
+        if is_unrelated and is_replacement and not is_edited:
+            return replace(file, problem=_UNRELATED)
+        return file
 
     with Opener() as opener:
-        return list(map(screen, files))
+        files = list(map(screen, files))
+    if not prunings:
+        return files, ledger
+    with store.new_segment() as segment:
+        segment.commit(prunings)
+    return files, store.ledger()
 
 
-def _small_json(key: str, content: Content) -> Element | None:
-    """The element that lists its roots, unless it is too large to be a server's error."""
-    visitor = _Whole()
-    for _ in Document(key, content).stream(visitor):
-        if content.size > LARGEST_BYTES:
-            break
-    return visitor.root if content.size <= LARGEST_BYTES else None
+def _members_if_small(file: SourceFile, opener: Opener) -> tuple[dict[str, Element], str]:
+    """Those of a JSON object that is small enough to be an error, and its content's hash."""
+    if format_of(file.key) == "json" and file.size <= LARGEST_BYTES:
+        # Flattening meets the same trouble, and reports it.
+        with suppress(Exception), opener.open(file) as content:
+            whole = _Whole()
+            pauses = Document(file.key, content).stream(whole)
+            is_small = all(content.size <= LARGEST_BYTES for _ in pauses)
+            if is_small and whole.root is not None:
+                return members_of(whole.root), content.hash()
+    return {}, ""
 
 
 class _Whole:

@@ -3,17 +3,20 @@
 import shutil
 from pathlib import Path
 
+from treespec_core.errors import TreespecError
 from treespec_core.store.disk import replacing, sync
 
 
 class EditedError(Exception):
-    pass
+    """The file was saved by someone else since it was read."""
 
 
 class SpecFile:
     """A file as it was when this was made. It need not be there."""
 
     def __init__(self, path: Path) -> None:
+        if path.exists() and not path.is_file():
+            raise TreespecError(f"{path} is not a regular file; name a file for the spec")
         self._path = path.resolve()
         self._content = self._read()
 
