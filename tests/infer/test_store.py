@@ -73,6 +73,12 @@ def test_an_error_that_came_first_goes_once_it_is_fetched_again(bench):
     assert_as_a_clean_run(bench)
 
 
+def test_an_error_that_came_first_is_no_row_beside_documents(bench):
+    bench.run(None, {"a.xml": ERRORS[0]})
+    assert failed(bench.run(None, {"b.xml": GOOD})) == ["a.xml"]
+    assert (bench.column("r", "_file"), bench.rows("o")) == (["b.xml"], [(1,), (2,)])
+
+
 def test_a_log_of_errors_is_not_an_error(bench):
     log = "<errors>" + "<error><at>1</at></error>" * 2 + "</errors>"
     report = bench.run(None, {"a.xml": log, "b.xml": log, "c.xml": "<index><n>2</n></index>"})

@@ -23,7 +23,7 @@ from treespec_core.infer.observations import (
 )
 from treespec_core.infer.offered import unsealed
 from treespec_core.infer.published import Published
-from treespec_core.infer.roots import ANY_JSON
+from treespec_core.infer.roots import ANY_JSON, error_roots
 from treespec_core.infer.update import spec_from_text
 from treespec_core.sources.files import SourceFile
 from treespec_core.spec.columns import UNMAPPED
@@ -206,7 +206,7 @@ def _unobserved(file: SourceFile) -> Summary:
 def _roots_with_rows(spec: TreeSpec, ledger: Ledger, summary: Summary) -> list[str]:
     """Any JSON gives a root row, so it counts only if the spec takes all of some file."""
     stored = {receipt.key: receipt.result.rows for receipt in ledger.good()}
-    elements, roots = Schema(spec).root.elements, []
+    elements, roots = {*Schema(spec).root.elements} - error_roots(summary), []
     for (format, tag), keys in summary.files.items():
         rows = [stored[key] for key in keys if key in stored]
         if format == "json" and any(UNMAPPED not in each for each in rows):

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from treespec_core.infer.published import Published, SavedPath, SavedStep
-from treespec_core.infer.roots import ANY_JSON, speaks_of_errors
+from treespec_core.infer.roots import ANY_JSON
 from treespec_core.infer.shapes import Place, Shape
 from treespec_core.infer.tables import Mapped, Outline, outline_tables
 from treespec_core.spec.paths import WILDCARD
@@ -81,8 +81,7 @@ class _Locator:
         self._positions: dict[Shape, _Position] = {}
 
     def locate(self, roots: list[Shape]) -> dict[Shape, _Position]:
-        usual = [root for root in roots if not speaks_of_errors(root)] or roots
-        elements = {ANY_JSON if root.is_json else root.name for root in usual}
+        elements = {ANY_JSON if root.is_json else root.name for root in roots}
         tops = [name for name, each in self._published.items() if elements & {*each.roots}]
         start = self._in(tops[-1]) if tops else _NEW
         for root in roots:

@@ -41,7 +41,7 @@ class _Root:
     def is_error(self) -> bool:
         """Whether it looks like what a server sends in place of a document."""
         is_small = len(self.names) <= _LARGEST_ERROR
-        return self.label == "<html>" or (is_small and all(map(speaks_of_errors, self.shapes)))
+        return self.label == "<html>" or (is_small and all(map(_speaks_of_errors, self.shapes)))
 
     def resembles(self, other: "_Root") -> bool:
         return self is other or 2 * len(self.names & other.names) > len(self.names)
@@ -58,13 +58,7 @@ def choose_roots(
 
     A schema's roots decide, if there are any. `known` roots are always taken.
     """
-    by_label: dict[str, _Root] = {}
-    for (format, tag), shape in shapes_of(summary.paths).items():
-        label = "JSON" if shape.is_json else f"<{shape.name}>"
-        root = by_label.setdefault(label, _Root(label))
-        root.shapes.append(shape)
-        root.keys += summary.files[format, tag]
-    if not (roots := list(by_label.values())):
+    if not (roots := _roots_of(summary)):
         return list(declared), {}
 
     kept = [root for root in roots if root.is_one_of(known)]
@@ -79,6 +73,21 @@ def choose_roots(
     return [*declared, *(each for root in roots if root not in others for each in root.shapes)], odd
 
 
+def error_roots(summary: Summary) -> set[str]:
+    """The root elements whose documents read as a server's errors."""
+    return {root.shapes[0].name for root in _roots_of(summary) if root.is_error}
+
+
+def _roots_of(summary: Summary) -> list[_Root]:
+    by_label: dict[str, _Root] = {}
+    for (format, tag), shape in shapes_of(summary.paths).items():
+        label = "JSON" if shape.is_json else f"<{shape.name}>"
+        root = by_label.setdefault(label, _Root(label))
+        root.shapes.append(shape)
+        root.keys += summary.files[format, tag]
+    return list(by_label.values())
+
+
 def _usual(roots: list[_Root], kept: list[_Root]) -> list[_Root]:
     """The commonest root, with any that resemble it or that a fair share of files have."""
     main = max(roots, key=lambda root: root.weight)
@@ -90,7 +99,7 @@ def _usual(roots: list[_Root], kept: list[_Root]) -> list[_Root]:
     return usual
 
 
-def speaks_of_errors(shape: Shape) -> bool:
+def _speaks_of_errors(shape: Shape) -> bool:
     """As `<Error>`, `<Envelope><Body><Fault>` and `<Reply><Code/><Message/></Reply>` do."""
     if _ERRORS.intersection(words_of(shape.name)):
         return not any(each.facts.repeats and each.elements for each in shape.elements)
@@ -98,4 +107,4 @@ def speaks_of_errors(shape: Shape) -> bool:
     words = {word for each in parts for word in words_of(each.name)}
     if "message" in words and words <= _ABOUT_ERRORS:
         return not any(each.facts.repeats or each.elements for each in parts)
-    return len(parts) == 1 and not parts[0].facts.repeats and speaks_of_errors(parts[0])
+    return len(parts) == 1 and not parts[0].facts.repeats and _speaks_of_errors(parts[0])

@@ -9,7 +9,8 @@ from typing import Annotated, Self
 from lxml import etree
 from pydantic import BeforeValidator, PlainSerializer
 
-from treespec_core.errors import SourceError
+from treespec_core.errors import SourceError, SpecError
+from treespec_core.flatten.results import Failure
 from treespec_core.flatten.streaming import Document, Element
 from treespec_core.flatten.xml_reader import MAX_DEPTH, html_page, too_deep
 from treespec_core.infer.error_bodies import ERROR_BODY, LARGEST_BYTES, is_error_body, members_of
@@ -72,8 +73,11 @@ def observe(files: Iterable[SourceFile], dtd: Path | None = None) -> Summary:
                 with opener.open(file) as content:
                     reading = _Reading(file.key, content, summary.paths)
                     reading.read(dtd)
-            except SourceError as error:
-                summary.failures[file.key] = str(error)
+            except SpecError:
+                raise
+            except Exception as error:
+                is_worded = isinstance(error, SourceError)
+                summary.failures[file.key] = str(error) if is_worded else Failure.of(error).cause
                 continue
             summary.merge(reading.summary)
             if reading.whole is not None:
