@@ -7,6 +7,7 @@ nodes:
     element: [Invoice, CreditNote]
     fields:
       invoice_id: ID
+      document_type: name()  # an invoice and a credit note may have the same number
       issue_date: {path: IssueDate, type: date}
       due_date: {path: DueDate, type: date}
       type_code: InvoiceTypeCode
@@ -131,4 +132,8 @@ nodes:
 batching:
   source: data/*
   # If an invoice can arrive twice:
-  # dedup: {key: [seller_name, invoice_id], strategy: last_wins, cascade: true, children: replace}
+  # dedup:
+  #   key: [seller_name, document_type, invoice_id]
+  #   strategy: last_wins
+  #   cascade: true
+  #   children: replace
