@@ -125,7 +125,7 @@ class Backlog:
         is_behind = not self.snapshot or self.snapshot.id != wanted
         assets = [spec.key.path for spec in self._stages.specs.tables.values()]
         shown: list[object] = [assets, self._settings.preview_rows, self._settings.check_rebuild]
-        shown.append(sorted(step.key.path for step in self._stages.specs.steps))
+        shown.append(sorted(step.key.to_user_string() for step in self._stages.specs.steps))
         if self._checks and self._checks.must_pass:
             shown += self._check_names(spec.key for spec in self._stages.specs.tables.values())
         return self._request(self._stages.combine_job, hash_of(wanted, failed, shown), is_behind)

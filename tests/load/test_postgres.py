@@ -85,14 +85,15 @@ def test_what_postgresql_cannot_hold_is_reported(shop, postgresql):
         "moment": pl.Series([1999, 0]).cast(pl.Datetime("ns")),
         "category": pl.Series(["\0", "c"], dtype=pl.Categorical),
         "list": [["\\\0\0"], ["\\u0000"]],
+        "ratios": [[{"n": 1, "ratio": float("nan")}], None],
     }
     shop.january().derive("odd", pl.DataFrame(odd))
-    assert shop.load(postgresql.url)["cells_altered"] == 5
-    assert postgresql.sql("SELECT * FROM odd ORDER BY 1") == [
+    assert shop.load(postgresql.url)["cells_altered"] == 6
+    assert postgresql.sql("SELECT text, clock, moment, category, list FROM odd ORDER BY 1") == [
         ("a\ufffdb", time.max, datetime(1970, 1, 1, 0, 0, 0, 1), "\ufffd", ["\\\ufffd\ufffd"]),
         ("c", time(0, 0, 0, 1), datetime(1970, 1, 1), "c", ["\\u0000"]),
     ]
-    assert "table 'odd': altered 5 cell(s), such as in column 'text'" in shop.warnings[0]
+    assert "table 'odd': altered 6 cell(s), such as in column 'text'" in shop.warnings[0]
 
 
 def test_an_altered_cell_gives_status_1_and_keys_are_never_merged(shop, postgresql):

@@ -17,7 +17,7 @@ from treespec_core.load.address import Address, LoadError
 from treespec_core.load.database import Database, Existing
 from treespec_core.load.keys import FAULTS, Key, KeyChoice, Kind
 from treespec_core.load.naming import Naming, digest, quote, quote_all
-from treespec_core.load.postgres_types import as_json, column_type, storable, to_csv
+from treespec_core.load.postgres_types import altered, column_type, storable, to_csv
 from treespec_core.load.tables import Table
 
 _MAX_COLUMNS = 1600
@@ -77,7 +77,7 @@ class Postgres(Database):
     naming = Naming(
         reserved=frozenset({"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}), max_bytes=63
     )
-    limits = "PostgreSQL has no NUL character (U+FFFD stands for it) and no nanoseconds"
+    limits = "PostgreSQL has no NUL (it becomes U+FFFD), no nanoseconds, and no NaN in JSON"
 
     def inspect(self) -> dict[str, Existing]:
         if not self.query("SELECT 1 FROM pg_namespace WHERE nspname = %s", self.schema):
@@ -105,11 +105,11 @@ class Postgres(Database):
             self._create(self.staged(table.name), table)
 
     def write(self, table: Table, rows: pl.DataFrame) -> Mapping[str, int]:
-        text, altered = to_csv(rows)
+        text, count = to_csv(rows)
         statement = f"COPY {self.staged(table.name)} FROM STDIN (FORMAT csv, FREEZE)"
         with self.connection.cursor().copy(statement) as copy:
             copy.write(text)
-        return {"rows_written": len(rows), "cells_altered": altered}
+        return {"rows_written": len(rows), "cells_altered": count}
 
     def publish(self, tables: Sequence[Table]) -> KeyChoice:
         self._tables = {table.name: table for table in tables}
@@ -134,7 +134,7 @@ class Postgres(Database):
         return storable(column)
 
     def altered(self, column: pl.Series) -> pl.Series:
-        return storable(column).ne_missing(as_json(column))
+        return altered(column)
 
     def default(self, table: str, column: str) -> str | None:
         [(default,)] = self.query(_DEFAULT, self.target(table), column)

@@ -3,6 +3,7 @@
 import io
 
 import polars as pl
+from polars.datatypes import DataTypeClass
 
 from treespec_core.load.database import to_microseconds
 
@@ -36,20 +37,39 @@ def column_type(dtype: pl.DataType) -> str:
 
 def to_csv(rows: pl.DataFrame) -> tuple[bytes, int]:
     """CSV in which only a bare empty field is null, and how many cells had to be altered."""
-    columns, altered = [], 0
+    columns, count = [], 0
     for place, column in enumerate(rows.get_columns()):
-        given = as_json(column)
-        if (fitted := _without_nul(to_microseconds(given), column.dtype)) is not given:
-            altered += int(fitted.ne_missing(given).sum())
+        if (fitted := storable(column)) is not column:
+            count += int(altered(column).sum())
         columns.append(fitted.alias(str(place)))
     printable = pl.DataFrame(columns).select(_printable(pl.col(c.name), c.dtype) for c in columns)
     buffer = io.BytesIO()
     printable.write_csv(buffer, include_header=False, quote_style="non_numeric")
-    return buffer.getvalue(), altered
+    return buffer.getvalue(), count
 
 
-def as_json(column: pl.Series) -> pl.Series:
-    """Lists and structs as JSON text, and any other column as it is."""
+def altered(column: pl.Series) -> pl.Series:
+    """Whether each cell would differ in the database. JSON has null for NaN and infinity."""
+    differs = storable(column).ne_missing(_as_text(column))
+    if not column.dtype.is_nested():
+        return differs
+    return differs | column.to_frame().select(_has_non_finite(pl.first(), column.dtype)).to_series()
+
+
+def _has_non_finite(values: pl.Expr, dtype: pl.DataType | DataTypeClass) -> pl.Expr:
+    if isinstance(dtype, pl.Struct):
+        parts = [_has_non_finite(values.struct[n], f.dtype) for n, f in enumerate(dtype.fields)]
+        return pl.any_horizontal(False, *parts)
+    if isinstance(dtype, pl.List | pl.Array):
+        items = values.cast(pl.List(dtype.inner))
+        found = items.list.eval(_has_non_finite(pl.element(), dtype.inner)).list.any()
+    else:
+        found = ~values.is_finite() if dtype.is_float() else values.is_null() & False
+    return found.fill_null(False)
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    """Categories as text, lists and structs as JSON, and any other column as it is."""
     if isinstance(column.dtype, pl.Categorical | pl.Enum):
         return column.cast(pl.String)
     if not column.dtype.is_nested():
@@ -61,7 +81,7 @@ def as_json(column: pl.Series) -> pl.Series:
 
 def storable(column: pl.Series) -> pl.Series:
     """PostgreSQL has no NUL character, and no time finer than a microsecond."""
-    return _without_nul(to_microseconds(as_json(column)), column.dtype)
+    return _without_nul(to_microseconds(_as_text(column)), column.dtype)
 
 
 def _without_nul(column: pl.Series, dtype: pl.DataType) -> pl.Series:
