@@ -12,7 +12,7 @@ import yaml
 from lxml import etree
 
 from treespec_core import TreeSpec, open_store, run
-from treespec_core.batch.building import rebuild
+from treespec_core.operations.rebuild import rebuild
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 

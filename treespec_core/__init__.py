@@ -4,13 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from treespec_core.batch.plain import BatchBuilder, BatchFlattener
-    from treespec_core.batch.running import run
-    from treespec_core.build.tree_builder import TreeBuilder
-    from treespec_core.combine.plain import apply_cascade_dedup, apply_dedup
     from treespec_core.errors import TreespecError
-    from treespec_core.flatten.class_reader import parse_xml
-    from treespec_core.flatten.tree_flattener import TreeFlattener
+    from treespec_core.objects.batches import BatchBuilder, BatchFlattener
+    from treespec_core.objects.class_reader import parse_xml
+    from treespec_core.objects.plain_rows import Tables
+    from treespec_core.objects.row_dedup import apply_cascade_dedup, apply_dedup
+    from treespec_core.objects.tree_builder import TreeBuilder
+    from treespec_core.objects.tree_flattener import TreeFlattener
+    from treespec_core.operations.run import run
     from treespec_core.sources.source_columns import extract_source_columns
     from treespec_core.spec.hooks import HookRegistry
     from treespec_core.spec.models import (
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
         DedupTableConfig,
         SourceColumn,
     )
-    from treespec_core.spec.plain_rows import Tables
     from treespec_core.spec.tree_spec import TreeSpec
     from treespec_core.store.store import open_store
 
@@ -45,17 +45,17 @@ __all__ = [
 ]
 
 _MODULES = {
-    "batch.plain": ["BatchBuilder", "BatchFlattener"],
-    "batch.running": ["run"],
-    "build.tree_builder": ["TreeBuilder"],
-    "combine.plain": ["apply_cascade_dedup", "apply_dedup"],
+    "objects.batches": ["BatchBuilder", "BatchFlattener"],
+    "operations.run": ["run"],
+    "objects.tree_builder": ["TreeBuilder"],
+    "objects.row_dedup": ["apply_cascade_dedup", "apply_dedup"],
     "errors": ["TreespecError"],
-    "flatten.class_reader": ["parse_xml"],
-    "flatten.tree_flattener": ["TreeFlattener"],
+    "objects.class_reader": ["parse_xml"],
+    "objects.tree_flattener": ["TreeFlattener"],
     "sources.source_columns": ["extract_source_columns"],
     "spec.hooks": ["HookRegistry"],
     "spec.models": ["BatchingConfig", "DedupConfig", "DedupTableConfig", "SourceColumn"],
-    "spec.plain_rows": ["Tables"],
+    "objects.plain_rows": ["Tables"],
     "spec.tree_spec": ["TreeSpec"],
     "store.store": ["open_store"],
 }

@@ -6,15 +6,15 @@ from typing import Any
 
 import dagster as dg
 
-from treespec_core.batch.preparing import Source, absolute_patterns
+from treespec_core.operations.job import Source, absolute_patterns
 from treespec_core.pipeline.stage import bind_pipeline
 from treespec_core.spec.tree_spec import SpecLike, TreeSpec
 from treespec_core.store.store import Folder
 from treespec_dagster import settings as defaults
-from treespec_dagster.asset_specs import GetAssetSpec
-from treespec_dagster.automation import automation
+from treespec_dagster.assets.specs import GetAssetSpec
+from treespec_dagster.assets.stages import Stages
+from treespec_dagster.automation.sensors import automation
 from treespec_dagster.settings import Settings, store_at
-from treespec_dagster.stages import Stages
 
 
 def build_definitions(

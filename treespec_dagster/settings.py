@@ -8,11 +8,11 @@ from typing import Any
 
 import dagster as dg
 
-from treespec_core.batch.preparing import prepare
 from treespec_core.errors import StoreError, TreespecError
+from treespec_core.operations.job import prepare
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.store import Folder, Store
-from treespec_dagster.steps import dagster_name
+from treespec_dagster.assets.step_assets import dagster_name
 
 INTERVAL_SECONDS = 30
 SETTLE_SECONDS = 10

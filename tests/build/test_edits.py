@@ -9,7 +9,7 @@ from lxml import etree
 
 from tests.workbench import canonical, many, records_spec
 from treespec_core import TreespecError
-from treespec_core.build.changes import Changes
+from treespec_core.build.edit_counts import Changes
 
 XSI = 'xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"'
 SPEC = records_spec(

@@ -5,7 +5,7 @@ import pytest
 
 from tests.workbench import records_spec
 from treespec_core import TreespecError
-from treespec_core.batch.building import rebuild
+from treespec_core.operations.rebuild import rebuild
 
 SPEC = records_spec({"k": "@k", "v": "v"})
 

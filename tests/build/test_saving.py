@@ -8,9 +8,9 @@ import pytest
 from tests.sources.test_finding import SPEC, document, zipped
 from tests.workbench import files_in, treespec
 from treespec_core import TreespecError
-from treespec_core.batch.building import rebuild
-from treespec_core.batch.verifying import verify
-from treespec_core.build.documents import DocumentWriter
+from treespec_core.build.document_writer import DocumentWriter
+from treespec_core.operations.rebuild import rebuild
+from treespec_core.operations.verify import verify
 
 FILES = {"a.xml": document("a"), "b.xml": document("b"), "c.xml": document("c")}
 

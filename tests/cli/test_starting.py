@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 import yaml
 
-from tests.batch.test_python_api import PATIENTS
+from tests.objects.test_python_api import PATIENTS
 from tests.workbench import EXAMPLES, treespec
 
 

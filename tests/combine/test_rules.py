@@ -7,8 +7,8 @@ import pytest
 
 from tests.workbench import Workbench, canonical, files_in, many, records_spec, spec_of
 from treespec_core import TreeSpec, TreespecError
-from treespec_core.batch.explaining import explain
-from treespec_core.batch.reports import status
+from treespec_core.operations.explain import explain
+from treespec_core.operations.status import status
 
 FIELDS = {"id": "@id", "v": {"path": "@v", "type": "int"}}
 

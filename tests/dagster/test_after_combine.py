@@ -9,7 +9,7 @@ import pytest
 from tests.dagster.shop import numbered, orders
 from tests.servers import free_port
 from treespec_core import TreeSpec
-from treespec_dagster.destinations import destination_url
+from treespec_dagster.assets.destination import destination_url
 
 PIPELINE = """
 import polars as pl

@@ -13,7 +13,7 @@ from treespec_core.sources import opening
 from treespec_core.spec.schema import Schema
 from treespec_core.store.segments import SegmentWriter
 from treespec_core.store.store import Store
-from treespec_dagster.checks import no_orphans
+from treespec_dagster.assets.checks import no_orphans
 from treespec_dagster.partitions import key_of, partition_of
 
 COMBINED = [dg.AssetKey(["shop", "combined", name]) for name in ("batches", "orders", "lines")]

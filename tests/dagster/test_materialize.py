@@ -13,8 +13,8 @@ from lxml import etree
 from polars.testing import assert_frame_equal
 from typer.testing import CliRunner
 
-from tests.batch import test_tender_feeds as feeds
 from tests.dagster.shop import BROKEN, SPEC, Shop, numbered, orders
+from tests.objects import test_tender_feeds as feeds
 from tests.workbench import EXAMPLES, files_in, treespec
 from treespec_core import open_store
 from treespec_core.cli import app

@@ -9,7 +9,8 @@ from tests.dagster.shop import BROKEN, FLATTENED, SPEC, TREES, files_asked, numb
 from treespec_core import run
 from treespec_core.errors import SpecError
 from treespec_core.store.store import Store
-from treespec_dagster import automation, history
+from treespec_dagster.automation import run_history as history
+from treespec_dagster.automation import sensors as automation
 from treespec_dagster.local.instance import local_instance
 
 

@@ -14,8 +14,8 @@ from treespec_core.pipeline import (
     relation,
     step,
 )
-from treespec_dagster.step_runner import DagsterPipelineRunner
-from treespec_dagster.steps import step_definitions
+from treespec_dagster.assets.step_assets import step_definitions
+from treespec_dagster.local.step_runner import DagsterPipelineRunner
 
 PEOPLE = pl.DataFrame({"age": [17, 18, 40]})
 

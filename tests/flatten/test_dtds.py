@@ -9,7 +9,7 @@ from lxml import etree
 
 from tests.workbench import records_spec
 from treespec_core import BatchFlattener
-from treespec_core.batch.verifying import verify
+from treespec_core.operations.verify import verify
 
 FIELDS = {"cur": "@cur", "unit": "@unit", "t": "."}
 BODY = '<r><o>a</o>\n<o cur="USD" unit="kg">b</o><o cur="EUR">c</o></r>'

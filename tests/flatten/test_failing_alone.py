@@ -7,7 +7,7 @@ import pytest
 
 from tests.workbench import records_spec
 from treespec_core.errors import SpecError
-from treespec_core.flatten import files, staging
+from treespec_core.flatten import flattener, staging
 from treespec_core.store.segments import SegmentWriter
 
 SPEC = records_spec({"n": {"type": "decimal"}})
@@ -43,7 +43,7 @@ def test_a_failure_to_write_in_the_middle_of_a_file_stops_the_run(bench, monkeyp
         monkeypatch.setattr(SegmentWriter, "add", real)
         raise OSError(errno.EIO, "cannot write")
 
-    monkeypatch.setattr(files, "FLUSH_BYTES", 1)
+    monkeypatch.setattr(flattener, "FLUSH_BYTES", 1)
     monkeypatch.setattr(SegmentWriter, "add", failing_once)
     with pytest.raises(OSError, match="cannot write"):
         bench.run(SPEC, f"<r>{'<o><n>1</n></o>' * 9000}</r>")

@@ -9,8 +9,8 @@ import pytest
 from lxml import etree
 
 from tests.workbench import canonical, records_spec
-from treespec_core.flatten import files as flatten_files
-from treespec_core.flatten.files import Flattener
+from treespec_core.flatten import flattener as flatten_files
+from treespec_core.flatten.flattener import Flattener
 from treespec_core.sources import opening
 from treespec_core.sources.storage import local_file
 from treespec_core.spec.extensions import Extensions
@@ -185,7 +185,7 @@ HELD_ELEMENTS = """
 import resource, sys
 from pathlib import Path
 from tests.workbench import canonical, many, spec_of
-from treespec_core.flatten import files
+from treespec_core.flatten import flattener as files
 from treespec_core.sources.storage import local_file
 from treespec_core.spec.extensions import Extensions
 from treespec_core.spec.schema import Schema

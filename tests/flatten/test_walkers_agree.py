@@ -14,10 +14,10 @@ from treespec_core.errors import SourceError
 from treespec_core.flatten.compiled.walker import CompiledWalker
 from treespec_core.flatten.python_walker import PythonWalker
 from treespec_core.flatten.streaming import CHUNK_SIZE, Document
-from treespec_core.infer import infer_spec, observe
-from treespec_core.sources.files import format_of
+from treespec_core.inference import infer_spec, observe
 from treespec_core.sources.finding import find_sources
 from treespec_core.sources.opening import Content, Opener
+from treespec_core.sources.source_file import format_of
 from treespec_core.spec.plan import Plan
 from treespec_core.spec.schema import Schema
 

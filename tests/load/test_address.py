@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from treespec_core.load import LoadError, redact_url
 from treespec_core.load.address import Address
-from treespec_core.load.naming import Naming
+from treespec_core.load.identifiers import Naming
 
 passwords = st.text("@:/?#&=% \nZ", max_size=6).map(lambda marks: "Q".join(["", *marks, ""]))
 

@@ -6,11 +6,11 @@ import pytest
 from typer.testing import CliRunner
 
 from treespec_core import TreeSpec, open_store, run
-from treespec_core.batch.combining import combine_store
-from treespec_core.batch.flattening import flatten_files
-from treespec_core.batch.surveying import survey
 from treespec_core.cli import app
 from treespec_core.load import LoadError, load
+from treespec_core.operations.combine_tables import combine_store
+from treespec_core.operations.flatten_files import flatten_files
+from treespec_core.operations.survey import survey
 from treespec_core.pipeline import PipelineError
 from treespec_core.store.store import Store
 

@@ -11,8 +11,8 @@ import pytest
 from tests.sources.test_finding import SPEC, document, zipped
 from tests.workbench import treespec
 from treespec_core import TreespecError, run
-from treespec_core.batch.flattening import flatten_files
-from treespec_core.batch.verifying import verify
+from treespec_core.operations.flatten_files import flatten_files
+from treespec_core.operations.verify import verify
 from treespec_core.sources.finding import find_sources
 from treespec_core.sources.storage import local_file
 from treespec_core.store.store import Store

@@ -13,7 +13,7 @@ from tests.servers.s3 import ACCESS_KEY, REGION, SECRET_KEY, proxy_for, s3_serve
 from tests.sources.test_finding import SPEC, document, zipped
 from tests.workbench import files_in, treespec
 from treespec_core import TreespecError, run
-from treespec_core.batch.verifying import verify
+from treespec_core.operations.verify import verify
 
 servers = pytest.mark.servers
 

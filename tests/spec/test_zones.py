@@ -10,7 +10,7 @@ import pytest
 
 from tests.workbench import records_spec
 from treespec_core.errors import SpecError
-from treespec_core.spec.class_values import from_text
+from treespec_core.objects.class_values import from_text
 from treespec_core.spec.classes import class_fields
 from treespec_core.spec.models import FieldSpec
 from treespec_core.spec.value_types import value_type

@@ -5,8 +5,8 @@ import pytest
 
 from tests.workbench import canonical, files_in, many, records_spec, spec_of
 from treespec_core import HookRegistry, TreespecError, open_store, run
-from treespec_core.batch.building import rebuild
-from treespec_core.batch.reports import status
+from treespec_core.operations.rebuild import rebuild
+from treespec_core.operations.status import status
 from treespec_core.store.store import Store
 
 RULE = {"table": "o", "key": "id", "strategy": "last_wins", "cascade": True}
@@ -125,7 +125,7 @@ HOOKS.register(
 
 
 def test_a_file_that_changes_while_it_is_read_is_not_done(bench, monkeypatch):
-    monkeypatch.setattr("treespec_core.flatten.files.FLUSH_BYTES", 1)
+    monkeypatch.setattr("treespec_core.flatten.flattener.FLUSH_BYTES", 1)
     spec = records_spec({"id": "@id"}, hooks=f"{__name__}:HOOKS")
     GROWING.append(bench.inbox / "a.xml")
     (failed,) = bench.run(spec, "<r>" + '<o id="old"/>' * 12_000 + "</r>").failed

@@ -8,7 +8,7 @@ import pytest
 from tests.releases import released_treespec
 from tests.workbench import Workbench, canonical, files_in, records_spec, spec_of, treespec
 from treespec_core import TreeSpec, TreespecError, open_store
-from treespec_core.batch import combining
+from treespec_core.operations import combine_tables
 from treespec_core.store.segments import SegmentWriter
 
 SPEC = records_spec({"id": "@id"})
@@ -116,14 +116,14 @@ def test_a_code_list_edited_during_a_run_is_taken_by_the_next(bench, monkeypatch
     lists = {"codes": {"source": "codes.csv", "key": "code", "columns": "o.id"}}
     spec = TreeSpec.from_dict(SPEC.to_dict() | {"code_lists": lists}, bench.folder)
     (codes := bench.folder / "codes.csv").write_text("code,name\n1,old\n")
-    add = combining.add_code_list
+    add = combine_tables.add_code_list
 
     def add_then_edit(*arguments):
         add(*arguments)
         codes.write_text("code,name\n1,newer\n")
         monkeypatch.undo()
 
-    monkeypatch.setattr(combining, "add_code_list", add_then_edit)
+    monkeypatch.setattr(combine_tables, "add_code_list", add_then_edit)
     bench.run(spec, SECRET)
     bench.run(spec)
     assert bench.column("codes", "name") == ["newer"]

@@ -9,7 +9,7 @@ import treespec_core
 from tests.load.shop import Shop
 from treespec_core.errors import TreespecError
 from treespec_core.stream import Context, RecordReader, TableReader
-from treespec_core.stream.tables import in_batches
+from treespec_core.stream.table_reader import in_batches
 
 PAGE = Path(__file__).parents[2] / "docs" / "stream.md"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from lxml import etree
 
-from treespec_core.build.draft import (
+from treespec_core.build.editable_layout import (
     Draft,
     attribute_tag,
     parent_of,

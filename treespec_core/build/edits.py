@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from treespec_core.build.cells import conformed
-from treespec_core.build.changes import Changes
+from treespec_core.build.edit_counts import Changes
 from treespec_core.combine.descend import hand_down, is_outermost
 from treespec_core.errors import TreespecError, suggest
 from treespec_core.spec.catalog import Catalog, TableInfo

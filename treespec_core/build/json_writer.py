@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from lxml import etree
 
-from treespec_core.build.naming import with_members_renamed
+from treespec_core.build.element_names import with_members_renamed
 from treespec_core.flatten.elements import is_element
 from treespec_core.flatten.streaming import Element
-from treespec_core.sources.files import Shape
+from treespec_core.sources.source_file import Shape
 from treespec_core.spec import json_elements as elements
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")

@@ -9,18 +9,18 @@ import sys
 import typer
 
 from treespec_core.cli import (
-    diagram,
-    explain,
-    infer,
-    init,
-    load,
-    materialize,
-    rebuild,
-    run,
-    schema,
-    status,
-    ui,
-    verify,
+    diagram_command,
+    explain_command,
+    infer_command,
+    init_command,
+    load_command,
+    materialize_command,
+    rebuild_command,
+    run_command,
+    schema_command,
+    status_command,
+    ui_command,
+    verify_command,
 )
 from treespec_core.cli.terminal import say_json, warn
 from treespec_core.errors import CombineError, TreespecError
@@ -33,18 +33,18 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    init.init,
-    run.run,
-    materialize.materialize,
-    ui.ui,
-    infer.infer,
-    rebuild.rebuild,
-    verify.verify,
-    status.status,
-    explain.explain,
-    diagram.diagram,
-    load.load,
-    schema.schema,
+    init_command.init,
+    run_command.run,
+    materialize_command.materialize,
+    ui_command.ui,
+    infer_command.infer,
+    rebuild_command.rebuild,
+    verify_command.verify,
+    status_command.status,
+    explain_command.explain,
+    diagram_command.diagram,
+    load_command.load,
+    schema_command.schema,
 ):
     app.command()(command)
 

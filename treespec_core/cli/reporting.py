@@ -9,7 +9,7 @@ import typer
 from treespec_core.cli.terminal import counted, place, say, say_json, say_table, warn
 
 if TYPE_CHECKING:
-    from treespec_core.batch.reports import RunReport, Status
+    from treespec_core.operations.status import RunReport, Status
     from treespec_core.spec.catalog import UnmappedPath
 
 _SHOWN = 10

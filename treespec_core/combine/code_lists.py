@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from treespec_core.combine.tables import Combined
+from treespec_core.combine.combined_tables import Combined
 from treespec_core.errors import CombineError, suggest
 from treespec_core.spec.catalog import Reference, TableInfo, column_of
 from treespec_core.spec.models import CodeList

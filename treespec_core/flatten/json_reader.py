@@ -11,8 +11,8 @@ from typing import Any
 import ijson
 
 from treespec_core.errors import SourceError
-from treespec_core.sources.files import Shape
 from treespec_core.sources.opening import Content
+from treespec_core.sources.source_file import Shape
 from treespec_core.spec import json_elements as elements
 from treespec_core.spec.layout import escape_text
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from treespec_core.errors import PassingError, SourceError, TreespecError
-from treespec_core.sources.files import Shape, SourceFile
+from treespec_core.sources.source_file import Shape, SourceFile
 from treespec_core.spec.models import TypeName
 from treespec_core.spec.value_types import Digits
 

@@ -10,8 +10,8 @@ from lxml import etree
 from treespec_core.flatten.growing_tree import GrowingTree
 from treespec_core.flatten.json_reader import JsonReader
 from treespec_core.flatten.xml_reader import XmlReader, explain, new_parser
-from treespec_core.sources.files import Shape, format_of, is_json_lines
 from treespec_core.sources.opening import Content
+from treespec_core.sources.source_file import Shape, format_of, is_json_lines
 
 Element = etree._Element
 

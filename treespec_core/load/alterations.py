@@ -4,7 +4,7 @@ import polars as pl
 
 from treespec_core.load.address import LoadError
 from treespec_core.load.database import Database
-from treespec_core.load.tables import Table
+from treespec_core.load.sql_tables import Table
 from treespec_core.spec.columns import FILE, LINE
 from treespec_core.stream import Context, TableReader
 

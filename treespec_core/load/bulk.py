@@ -12,7 +12,7 @@ from typing import Any
 from opensearchpy import OpenSearch, SSLError, TransportError
 
 from treespec_core.load.address import LoadError
-from treespec_core.load.documents import Document
+from treespec_core.load.search_documents import Document
 from treespec_core.stream import Batcher, BatchingComponent, ComponentBatch, Job
 
 REQUESTS_AT_ONCE = 4

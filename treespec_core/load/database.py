@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from treespec_core.load.keys import FAULTS, Key, KeyChoice, Kind
-from treespec_core.load.naming import Naming, quote
-from treespec_core.load.tables import Table
+from treespec_core.load.constraints import FAULTS, Key, KeyChoice, Kind
+from treespec_core.load.identifiers import Naming, quote
+from treespec_core.load.sql_tables import Table
 
 _COMPUTED = re.compile(r"^(?!CAST\()[^']*\(|^(current_|local)", re.IGNORECASE)
 """A default that is not a constant, such as `now()`."""

@@ -16,10 +16,10 @@ import duckdb
 import polars as pl
 
 from treespec_core.load.address import Address, LoadError
+from treespec_core.load.constraints import Key, KeyChoice, Kind
 from treespec_core.load.database import Database, Existing, to_microseconds
-from treespec_core.load.keys import Key, KeyChoice, Kind
-from treespec_core.load.naming import Naming, digest, quote, quote_all
-from treespec_core.load.tables import Table
+from treespec_core.load.identifiers import Naming, digest, quote, quote_all
+from treespec_core.load.sql_tables import Table
 
 _STAND_INS: Mapping[Any, Any] = {pl.Null: pl.String, pl.Int128: pl.Decimal(38, 0)}
 

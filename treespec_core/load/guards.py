@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from treespec_core.load.address import LoadError
-from treespec_core.load.comments import Note, column_mark
 from treespec_core.load.database import Database, Existing
-from treespec_core.load.naming import quote
+from treespec_core.load.identifiers import quote
 from treespec_core.load.provenance import OVERRIDE, Provenance
-from treespec_core.load.tables import Table
+from treespec_core.load.sql_tables import Table
+from treespec_core.load.table_comments import Note, column_mark
 from treespec_core.spec.columns import FILE
 
 

@@ -15,14 +15,14 @@ from urllib3.util import parse_url
 from treespec_core.load.address import Address, LoadError
 from treespec_core.load.bulk import BulkSender
 from treespec_core.load.delivery import LoadContext
-from treespec_core.load.documents import ORIGIN, Document, Documents
 from treespec_core.load.mappings import missing_fields, outdated_fields
 from treespec_core.load.provenance import OVERRIDE
+from treespec_core.load.search_documents import ORIGIN, Document, Documents
 from treespec_core.spec.columns import FILE
 from treespec_core.spec.schema import Schema
 from treespec_core.stream import RecordReader, Writer
 from treespec_core.stream.chain import Task
-from treespec_core.stream.records import Record, record_table
+from treespec_core.stream.record_reader import Record, record_table
 
 BATCH_SIZE = 2_000
 _IDS_A_PAGE = 10_000

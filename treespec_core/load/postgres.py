@@ -14,11 +14,11 @@ import psycopg
 from psycopg import errors, sql
 
 from treespec_core.load.address import Address, LoadError
+from treespec_core.load.constraints import FAULTS, Key, KeyChoice, Kind
 from treespec_core.load.database import Database, Existing
-from treespec_core.load.keys import FAULTS, Key, KeyChoice, Kind
-from treespec_core.load.naming import Naming, digest, quote, quote_all
+from treespec_core.load.identifiers import Naming, digest, quote, quote_all
 from treespec_core.load.postgres_types import altered, column_type, storable, to_csv
-from treespec_core.load.tables import Table
+from treespec_core.load.sql_tables import Table
 
 _MAX_COLUMNS = 1600
 _MAX_INDEXED_BYTES = 2600

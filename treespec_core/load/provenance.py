@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from treespec_core.load.naming import digest
+from treespec_core.load.identifiers import digest
 from treespec_core.store.snapshots import Snapshot, manifest_of
 from treespec_core.store.store import Store
 

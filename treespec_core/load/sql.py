@@ -7,12 +7,12 @@ from operator import methodcaller
 
 from treespec_core.load.address import LoadError
 from treespec_core.load.alterations import report_alterations
-from treespec_core.load.comments import Note
+from treespec_core.load.constraints import Kind
 from treespec_core.load.database import Database
 from treespec_core.load.delivery import LoadContext
 from treespec_core.load.guards import refuse_another_store, refuse_to_clear_users_columns
-from treespec_core.load.keys import Kind
-from treespec_core.load.tables import Table, describe
+from treespec_core.load.sql_tables import Table, describe
+from treespec_core.load.table_comments import Note
 from treespec_core.spec.columns import REPORT_SCHEMAS
 from treespec_core.stream import TableReader, Transformer, Writer
 from treespec_core.stream.chain import Task

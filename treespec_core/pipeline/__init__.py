@@ -4,8 +4,8 @@ from treespec_core.pipeline.builder import PipelineBuilder, PipelineSpec
 from treespec_core.pipeline.errors import PipelineError
 from treespec_core.pipeline.params import ParamSpec
 from treespec_core.pipeline.relations import Relation, fold_params, relation
-from treespec_core.pipeline.results import PipelineRunner, StepResult, StepStatus
 from treespec_core.pipeline.runner import SimplePipelineRunner
+from treespec_core.pipeline.runner_protocol import PipelineRunner, StepResult, StepStatus
 from treespec_core.pipeline.steps import (
     EmptyPolicy,
     RetryConfig,

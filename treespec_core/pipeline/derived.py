@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from treespec_core.pipeline.cache import StepCache
-from treespec_core.pipeline.files import write_table
 from treespec_core.pipeline.fingerprints import fingerprint, rows_fingerprint
+from treespec_core.pipeline.noted_parquet import write_table
 from treespec_core.pipeline.steps import StepDefinition
 from treespec_core.store.disk import write_whole
 from treespec_core.store.step_results import (

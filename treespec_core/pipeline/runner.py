@@ -11,7 +11,7 @@ from treespec_core.pipeline.builder import PipelineSpec
 from treespec_core.pipeline.cache import StepCache
 from treespec_core.pipeline.params import bind_params
 from treespec_core.pipeline.relations import Frame
-from treespec_core.pipeline.results import StepResult, StepStatus, skip_if_blocked
+from treespec_core.pipeline.runner_protocol import StepResult, StepStatus, skip_if_blocked
 from treespec_core.pipeline.steps import StepDefinition
 
 log = logging.getLogger("treespec_core.pipeline")

@@ -9,8 +9,8 @@ from treespec_core.pipeline.derived import DerivedTables, parameter_versions
 from treespec_core.pipeline.errors import PipelineError
 from treespec_core.pipeline.fingerprints import fingerprint
 from treespec_core.pipeline.params import bind_params
-from treespec_core.pipeline.results import StepStatus
 from treespec_core.pipeline.runner import SimplePipelineRunner
+from treespec_core.pipeline.runner_protocol import StepStatus
 from treespec_core.spec.imports import import_object
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.snapshots import Snapshot

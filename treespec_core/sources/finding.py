@@ -9,10 +9,10 @@ from functools import cache
 from pathlib import Path
 
 from treespec_core.errors import PassingError, SourceError, TreespecError
-from treespec_core.sources.files import SourceFile, suffix_of
 from treespec_core.sources.local import list_local, refuse_unstorable
 from treespec_core.sources.opening import Opener, too_expanded, unpacking_limit
 from treespec_core.sources.remote import list_remote
+from treespec_core.sources.source_file import SourceFile, suffix_of
 from treespec_core.sources.storage import cause_of, local_path, open_bytes
 from treespec_core.sources.unpacking import COMPRESSIONS
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from treespec_core.errors import TreespecError
-from treespec_core.sources.files import Matches, SourceFile
 from treespec_core.sources.patterns import Glob, Progress
+from treespec_core.sources.source_file import Matches, SourceFile
 from treespec_core.sources.storage import local_info, local_path, source_file
 
 _RENAME = "its name is not UTF-8, or not in the encoding of the locale; rename it"

@@ -15,7 +15,7 @@ from typing import IO, Any, Self
 from xxhash import xxh3_128
 
 from treespec_core.errors import PassingError, SourceError
-from treespec_core.sources.files import SourceFile, suffix_of, without_compression
+from treespec_core.sources.source_file import SourceFile, suffix_of, without_compression
 from treespec_core.sources.storage import as_it_is_now, cause_of, is_url, open_bytes
 from treespec_core.sources.unpacking import COMPRESSIONS
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from treespec_core.errors import TreespecError
-from treespec_core.sources.files import Matches, SourceFile
 from treespec_core.sources.patterns import Glob
+from treespec_core.sources.source_file import Matches, SourceFile
 from treespec_core.sources.storage import (
     cause_of,
     file_system,

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from treespec_core.sources.files import SourceFile, without_compression
+from treespec_core.sources.source_file import SourceFile, without_compression
 from treespec_core.sources.storage import local_file
 from treespec_core.spec.models import SourceColumn
 

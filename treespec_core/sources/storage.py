@@ -13,7 +13,7 @@ from xxhash import xxh3_128
 
 from treespec_core.errors import PassingError, SourceError, TreespecError
 from treespec_core.extras import needs_extra
-from treespec_core.sources.files import SourceFile
+from treespec_core.sources.source_file import SourceFile
 
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem

@@ -10,7 +10,6 @@ from pydantic import PrivateAttr, ValidationError
 from pydantic_core import ErrorDetails
 
 from treespec_core.errors import SpecError, suggest
-from treespec_core.spec.checks import Location, find_problems
 from treespec_core.spec.imports import import_object
 from treespec_core.spec.models import (
     UNION_TAGS,
@@ -22,6 +21,7 @@ from treespec_core.spec.models import (
     NodeSpec,
     TableName,
 )
+from treespec_core.spec.validation import Location, find_problems
 from treespec_core.spec.yaml_text import YamlText
 
 

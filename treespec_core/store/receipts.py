@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from treespec_core.flatten.results import Failure, Flattened
-from treespec_core.sources.files import SourceFile
+from treespec_core.sources.source_file import SourceFile
 
 Event = Literal["flattened", "restored", "unchanged", "failed", "vanished", "pruned"]
 """Only the first two have rows. A restored file was flattened from its own rebuilt original."""

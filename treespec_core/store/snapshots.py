@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 from pydantic import TypeAdapter
 
-from treespec_core.sources.files import Shape
+from treespec_core.sources.source_file import Shape
 from treespec_core.spec.catalog import Catalog, RejectedColumn, UnmappedPath
 from treespec_core.spec.columns import FILE, FOR_REBUILDING, LAYOUT, REPORT_SCHEMAS, TREE
 from treespec_core.spec.tree_spec import TreeSpec

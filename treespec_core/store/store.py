@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 
 from treespec_core.errors import StoreError
 from treespec_core.flatten.results import Flattened
-from treespec_core.infer.published import Published
+from treespec_core.inference.published import Published
 from treespec_core.sources.finding import ArchiveIndex
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store import snapshots
@@ -21,7 +21,7 @@ from treespec_core.store.disk import fresh_name, hold_alone, hold_shared, write_
 from treespec_core.store.receipts import FileState, Receipt, file_states
 from treespec_core.store.segments import RECEIPTS, Segment, SegmentRows, SegmentWriter, read_segment
 from treespec_core.store.snapshots import SavedSpec, Snapshot, manifest_of
-from treespec_core.store.trees import TreeFolder
+from treespec_core.store.tree_folder import TreeFolder
 
 FORMAT = 1
 

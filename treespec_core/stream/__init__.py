@@ -4,8 +4,8 @@ from treespec_core.stream.batcher import Batcher
 from treespec_core.stream.chain import BatchProcessor, BatchResults, Context, append_result
 from treespec_core.stream.jobs import Batch, BatchingComponent, ComponentBatch, Job
 from treespec_core.stream.links import Transformer, Validator, Writer
-from treespec_core.stream.records import RecordReader
-from treespec_core.stream.tables import TableReader
+from treespec_core.stream.record_reader import RecordReader
+from treespec_core.stream.table_reader import TableReader
 
 __all__ = [
     "Batch",

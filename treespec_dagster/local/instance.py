@@ -8,11 +8,11 @@ from pathlib import Path
 import dagster as dg
 import yaml
 
-from treespec_core.batch.pool import usable_cores
 from treespec_core.errors import TreespecError
+from treespec_core.operations.workers import usable_cores
 from treespec_core.store.disk import hold_alone, hold_shared, write_whole
 from treespec_core.store.store import Store
-from treespec_dagster.history import UNFINISHED
+from treespec_dagster.automation.run_history import UNFINISHED
 
 # Capturing a run's output would take the terminal away from the progress bars.
 _NO_CAPTURE = {

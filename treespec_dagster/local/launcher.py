@@ -7,14 +7,14 @@ from uuid import uuid4
 
 import dagster as dg
 
-from treespec_core.batch.progress import Progress
 from treespec_core.pipeline import StepStatus
 from treespec_core.pipeline.stage import StepReport
-from treespec_dagster.file_stage import FileStage
+from treespec_core.progress import Progress
+from treespec_dagster.assets.file_stage import FileStage
+from treespec_dagster.assets.stages import Stages
+from treespec_dagster.automation.run_requests import Behind, file_requests, files_of
+from treespec_dagster.local.step_runner import error_of, step_results
 from treespec_dagster.partitions import key_of, known_keys
-from treespec_dagster.run_requests import Behind, file_requests, files_of
-from treespec_dagster.stages import Stages
-from treespec_dagster.step_runner import error_of, step_results
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

@@ -2,22 +2,22 @@
 
 import time
 
-from treespec_core.batch.building import trees_behind
-from treespec_core.batch.progress import Progress
-from treespec_core.batch.reports import FailedFile, RunReport, status
-from treespec_core.batch.running import open_for_run
-from treespec_core.batch.surveying import note_absent, survey
+from treespec_core.operations.rebuild import trees_behind
+from treespec_core.operations.run import open_for_run
+from treespec_core.operations.status import FailedFile, RunReport, status
+from treespec_core.operations.survey import note_absent, survey
 from treespec_core.pipeline import StepStatus
 from treespec_core.pipeline.stage import StepReport, bind_pipeline
+from treespec_core.progress import Progress
 from treespec_core.store.snapshots import manifest_of
 from treespec_core.store.store import open_store
-from treespec_dagster.backlog import Backlog
-from treespec_dagster.blocking import BlockingChecks
+from treespec_dagster.assets.stages import Stages
+from treespec_dagster.automation.backlog import Backlog
+from treespec_dagster.automation.blocking import BlockingChecks
 from treespec_dagster.local.instance import check_home, local_instance
 from treespec_dagster.local.launcher import Launcher
 from treespec_dagster.partitions import add_partitions, delete_partitions
 from treespec_dagster.settings import Settings
-from treespec_dagster.stages import Stages
 
 
 def materialize(

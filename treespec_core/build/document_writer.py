@@ -1,0 +1,207 @@
+"""Writing a tree as a document, by filling each row's layout with its cells and children."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+
+from treespec_core.build.amend import Amendment, Place, amend
+from treespec_core.build.doctype import with_doctype
+from treespec_core.build.editable_layout import Draft
+from treespec_core.build.element_names import named
+from treespec_core.build.json_writer import json_document
+from treespec_core.build.row_index import Row, RowIndex, TableWriter
+from treespec_core.build.template import ADDED_SLOT, Template
+from treespec_core.errors import TreespecError
+from treespec_core.sources.source_file import Shape, format_of, is_json_lines
+from treespec_core.spec import json_elements, layout
+from treespec_core.spec.routes import Format
+
+_DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_BINDING = re.compile(r' xmlns(?::([^=]+))?="[^"]*"')
+_START_TAG = re.compile(r"<([^\s/>]+)([^>]*)>")
+_ESCAPES: dict[str, Callable[[str], str]] = {
+    layout.TEXT: layout.escape_text,
+    layout.ATTRIBUTE: layout.escape_attribute,
+    layout.MARKUP: str,
+}
+
+Runs = dict[tuple[str, int | None], list[Row]]
+
+
+class DocumentWriter:
+    def __init__(self, index: RowIndex, is_edited: bool = False) -> None:
+        self._index, self._is_edited = index, is_edited
+        self._templates: dict[tuple[TableWriter, str], tuple[Template, int]] = {}
+        self._format_of = cache(format_of)
+
+    def document(self, key: str, shape: Shape) -> str:
+        self._roots = self._index.roots.get(key, [])
+        self._format: Format = "xml" if shape == "xml" else "json"
+        self._amended: dict[object, tuple[Template, dict[str, Place]]] = {}
+        self._prefixes: dict[str, str] | None = None
+        roots = [self._write(row, self._place_of_root(row)) for row in self._roots]
+        if shape != "xml":
+            return json_document(roots, shape, is_json_lines(key))
+        if len(roots) != 1:
+            raise TreespecError(f"an XML document has one root, but {len(roots)} rows are in it")
+        return f"{_DECLARATION}{with_doctype(roots[0].lstrip(), self._is_edited)}\n"
+
+    def _place_of_root(self, row: Row) -> Place:
+        as_json = f'<{json_elements.ITEM} {json_elements.KIND}="{json_elements.OBJECT}"/>'
+        return Place(
+            "", {}, as_json if self._format == "json" else f"\n<{row.writer.table.elements[0]}/>"
+        )
+
+    def _write(self, row: Row, place: Place | None) -> str:
+        """`place` is given if the row is not where its own file had it."""
+        writer, cells, text, scope = row.writer, row.cells, row.layout, row.scope or ""
+        is_new = False
+        if place and (text is None or self._format_of(row.file) != self._format):
+            text, scope, is_new = place.empty_layout, place.scope, True
+        assert text is not None
+        template, required = self._template(writer, text)
+        runs = self._runs(row, template)
+        places: Mapping[str, Place] = {}
+        if (
+            is_new
+            or required != row.filled
+            or template.digests
+            or any(cells[index] is None for index in template.marked)
+            or any(slot == ADDED_SLOT for _, slot in runs)
+        ):
+            template, places = self._fitted(row, text, scope, runs, is_new)
+
+        pieces = template.pieces.copy()
+        for at, index, kind in template.cells:
+            cell = cells[index]
+            pieces[at] = self._escaped(cell, kind, row, index) if row.needs_escaping else cell
+        for at, run in template.runs:
+            if children := runs.get(run):
+                below = places[run[0]] if run[1] == ADDED_SLOT else None
+                pieces[at] = "".join([self._write(child, below) for child in children])
+        markup = "".join(pieces)
+        if writer.own_names or is_new:
+            markup = self._named(markup, row, scope, place if is_new else None)
+        return _with_scope(markup, scope, place) if place and scope != place.scope else markup
+
+    def _named(self, markup: str, row: Row, scope: str, new_at: Place | None) -> str:
+        cells = [row.cells[index] for index in row.writer.own_names]
+        names = [cell for cell in cells if cell is not None or not new_at]
+        is_unnamed = new_at is not None and new_at.is_unnamed
+        try:
+            return named(markup, names, scope, self._format == "json", is_unnamed)
+        except TreespecError as error:
+            raise TreespecError(f"{row.writer.table.name} (_id {row.id}): {error}") from None
+
+    def _template(self, writer: TableWriter, text: str) -> tuple[Template, int]:
+        """With how many of the writer's required cells it has marks for."""
+        if (found := self._templates.get((writer, text))) is None:
+            template = Template(text, writer.indexes)
+            found = self._templates[writer, text] = template, len(template.marked & writer.required)
+        return found
+
+    def _runs(self, row: Row, template: Template) -> Runs:
+        runs: Runs = {}
+        for child in self._index.children.get(row.id, ()):
+            run = (child.member or row.writer.member_of[child.writer.table.name], child.slot)
+            if run not in template.places or child.layout is None:
+                run = (run[0], ADDED_SLOT)
+            runs.setdefault(run, []).append(child)
+        return runs
+
+    def _fitted(
+        self, row: Row, text: str, scope: str, runs: Runs, is_new: bool
+    ) -> tuple[Template, dict[str, Place]]:
+        writer, cells = row.writer, row.cells
+        template, _ = self._template(writer, text)
+        changed = {
+            index: kind
+            for index, digest, kind in template.digests
+            if cells[index] is None or layout.digest(self._as_walked(cells[index])) != digest
+        }
+        echoes = {index for index, kind in changed.items() if kind == layout.ECHO}
+        if echoes and self._is_edited:
+            self._check_shown_elsewhere(row, echoes)
+        cleared = {index for index in template.marked - echoes if cells[index] is None}
+        no_longer_default = {index for index, kind in changed.items() if kind == layout.DEFAULT}
+        wanted = (writer.in_new_rows if is_new else writer.required) - template.marked
+        wanted |= no_longer_default
+        rewritten = changed.keys() - echoes - cleared - no_longer_default
+        unplaced = {member for member, slot in runs if slot == ADDED_SLOT}
+        change = Amendment(
+            cleared=frozenset(writer.names[index] for index in cleared),
+            rewritten=frozenset(writer.names[index] for index in rewritten),
+            added_cells=tuple(writer.names[i] for i in sorted(wanted) if cells[i] is not None),
+            added_members=tuple(
+                each.member for each in writer.table.down if each.member in unplaced
+            ),
+        )
+        if not any(vars(change).values()):
+            return template, {}
+        if (key := (writer, text, scope, change)) not in self._amended:
+            is_json = self._format == "json"
+            draft = Draft(text, scope, is_json, self._prefix_of)
+            amended, places = amend(draft, change, writer.ways(self._format), is_json)
+            self._amended[key] = Template(amended, writer.indexes), places
+        fitted, places = self._amended[key]
+        if lost := sorted(
+            writer.names[i] for i in template.marked - fitted.marked - cleared
+        ) or sorted(member for member, _ in runs.keys() - fitted.places):
+            raise TreespecError(
+                f"a changed text in {writer.table.name} (_id {row.id}) would replace the markup "
+                f"that holds {lost[0]}; clear that as well, or undo the change"
+            )
+        return fitted, places
+
+    def _check_shown_elsewhere(self, row: Row, echoes: set[int]) -> None:
+        """An edit of a cell that only repeats another cannot show, unless that one has it too."""
+        others = {
+            cell
+            for each in self._rows_below([row])
+            for index, cell in enumerate(each.cells)
+            if each is not row or index not in echoes
+        }
+        for index in (index for index in echoes if row.cells[index] not in others):
+            raise TreespecError(
+                f"{row.writer.table.name}.{row.writer.columns[index].name} (_id {row.id}) repeats "
+                "a value that another column or table holds; make the change there as well"
+            )
+
+    def _as_walked(self, cell: str) -> str:
+        return json_elements.escape_text(cell) if self._format == "json" else cell
+
+    def _escaped(self, cell: str, kind: str, row: Row, index: int) -> str:
+        cell = self._as_walked(cell)
+        if found := _NOT_IN_XML.search(cell):
+            column = f"{row.writer.table.name}.{row.writer.columns[index].name}"
+            raise TreespecError(f"{column} (_id {row.id}) has {found[0]!r}, which XML cannot hold")
+        return _ESCAPES[kind](cell)
+
+    def _prefix_of(self, name: str) -> str | None:
+        if self._prefixes is None:
+            layouts = dict.fromkeys(row.layout or "" for row in self._rows_below(self._roots))
+            tags = (found[1] for text in reversed(layouts) for found in _START_TAG.finditer(text))
+            self._prefixes = {
+                local: prefix for prefix, _, local in (t.rpartition(":") for t in tags)
+            }
+        return self._prefixes.get(name)
+
+    def _rows_below(self, tops: list[Row]) -> list[Row]:
+        """The tops come first."""
+        rows = list(tops)
+        for row in rows:
+            rows += self._index.children.get(row.id, ())
+        return rows
+
+
+def _with_scope(markup: str, scope: str, place: Place) -> str:
+    """Declares on a row that has moved whatever its old surroundings declared for it."""
+    start = _START_TAG.search(markup)
+    assert start
+    own = {found[1] for found in _BINDING.finditer(start[2])}
+    had = {found[1]: found[0] for found in _BINDING.finditer(scope)}
+    if place.namespaces.get(None):
+        had.setdefault(None, layout.declaration(None, ""))
+    needed = (text for prefix, text in had.items() if prefix not in own and text not in place.scope)
+    return markup[: start.end(1)] + "".join(needed) + markup[start.end(1) :]

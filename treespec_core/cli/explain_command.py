@@ -1,0 +1,51 @@
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit
+
+from treespec_core.cli import options
+from treespec_core.cli.terminal import place, say, say_json
+
+if TYPE_CHECKING:
+    from treespec_core.operations.explain import Event
+
+_KEY_HELP = "A record's dedup key, a value for each of its columns. Several records may follow."
+
+
+def explain(
+    store: options.StoreFolder,
+    key: Annotated[list[str], Argument(metavar="KEY...", help=_KEY_HELP)],
+    as_json: options.Json = False,
+) -> None:
+    """Show every copy of a record, which one won, and why."""
+    from treespec_core.operations import explain as explaining
+
+    records = explaining.explain(store, key)
+    if as_json:
+        say_json({"records": [asdict(record) for record in records]})
+    for record in () if as_json else records:
+        say(
+            f"{record.table}: " + ", ".join(f"{name}={value}" for name, value in record.key.items())
+        )
+        for event in record.events:
+            _say_event(event)
+        say(f"  Why: {record.reason}.")
+    raise Exit(0 if all(record.events for record in records) else 1)
+
+
+def _say_event(event: "Event") -> None:
+    fate = {"notice": "deletion notice", "kept": "winner"}.get(event.fate, event.fate)
+    when = "".join(f", {name} {value}" for name, value in event.order_by.items() if value)
+    say(f"  {fate}: {place(event.file, event.line)}{when}")
+    for name, (was, now) in event.changes.items():
+        if name not in event.order_by:
+            say(f"      {name}: {_shown(was)} -> {_shown(now)}")
+    if event.rows_below:
+        say(
+            "      rows below: "
+            + ", ".join(f"{count} {name}" for name, count in event.rows_below.items())
+        )
+
+
+def _shown(value: str | None) -> str:
+    return "null" if value is None else repr(value if len(value) <= 200 else f"{value[:200]}...")

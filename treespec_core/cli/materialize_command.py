@@ -1,0 +1,42 @@
+import shlex
+from pathlib import Path
+
+from treespec_core.cli import options
+from treespec_core.cli.load_command import Replace
+from treespec_core.cli.reporting import finish_run
+from treespec_core.cli.terminal import progress_bars, say
+
+
+def materialize(
+    spec: options.Spec,
+    out: options.Out,
+    source: options.Source = None,
+    workers: options.Workers = None,
+    prune: options.Prune = False,
+    replace: Replace = False,
+    param: options.Params = None,
+    as_json: options.Json = False,
+) -> None:
+    """Flatten, combine and build trees as Dagster assets, with no server."""
+    from treespec_core.pipeline.params import split_params
+    from treespec_dagster.local import materializing
+    from treespec_dagster.settings import Settings, store_at
+
+    settings = Settings(spec, store_at(out), source, split_params(param or []), workers=workers)
+    with progress_bars() as progress:
+        report = materializing.materialize(
+            settings, prune=prune, replace=replace, progress=progress
+        )
+    try:
+        finish_run(report, as_json)
+    finally:
+        if not as_json:
+            sources = (word for each in source or () for word in ("--source", each))
+            params = (word for each in param or () for word in ("--param", each))
+            command = ["treespec", "ui", str(spec), "--out", out, *sources, *params]
+            say(
+                "",
+                f"The tables are in {Path(out, 'tables')}, as Parquet files.",
+                f"Each file's document, after dedup, is in {Path(out, 'trees')}.",
+                f"To see the lineage and the runs: {shlex.join(command)}",
+            )

@@ -1,0 +1,43 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from treespec_core.cli import options
+from treespec_core.cli.terminal import say
+
+_MANUAL_HELP = "Start with the sensors and the schedule switched off."
+
+
+def ui(
+    spec: options.Spec,
+    out: options.Out,
+    source: options.Source = None,
+    port: Annotated[int, Option("--port", min=1, max=65535, metavar="N")] = 3000,
+    manual: Annotated[bool, Option("--manual", help=_MANUAL_HELP)] = False,
+    preview: Annotated[
+        int, Option("--preview", min=0, metavar="ROWS", help="Show each table's first rows.")
+    ] = 0,
+    param: options.Params = None,
+) -> None:
+    """Serve Dagster's web UI on this machine, and keep the store current."""
+    from treespec_core.operations.job import absolute_patterns
+    from treespec_dagster.local.serving import serve
+    from treespec_dagster.settings import store_at
+
+    def on_ready(address: str, log: Path) -> None:
+        say(f"Dagster is at {address}", f"Its log is {log}. Press Ctrl-C to stop.")
+        sys.stdout.flush()
+
+    arguments = {
+        "spec": str(spec.absolute()),
+        "out": str(store_at(out).folder),
+        "source": absolute_patterns(source or []),
+        "params": param or [],
+        "automate": not manual,
+        "preview_rows": preview,
+        "interval_seconds": 10,
+        "settle_seconds": 5,
+    }
+    serve(arguments, port, on_ready)

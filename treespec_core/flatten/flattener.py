@@ -1,0 +1,122 @@
+"""Flattening a batch of source files."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+
+from treespec_core.errors import SourceError
+from treespec_core.flatten.object_rows import stage_objects
+from treespec_core.flatten.object_walker import ObjectRow, walk_object
+from treespec_core.flatten.python_values import as_text
+from treespec_core.flatten.recognition import Recognizer
+from treespec_core.flatten.results import Flattened
+from treespec_core.flatten.rows import Walker
+from treespec_core.flatten.staging import Sink, Staging
+from treespec_core.flatten.streaming import CHUNK_SIZE, Document
+from treespec_core.flatten.walkers import new_walker
+from treespec_core.sources.opening import Opener
+from treespec_core.sources.source_columns import tree_attributes
+from treespec_core.sources.source_file import SourceFile, format_of, usual_shape
+from treespec_core.spec.extensions import Extensions, Parser
+from treespec_core.spec.plan import Plan
+from treespec_core.spec.routes import Format
+from treespec_core.spec.schema import Schema
+
+FLUSH_BYTES = 64 * 2**20
+
+
+class Flattener:
+    """Sends rows to a sink in file order. A file that fails late may have sent some already."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        extensions: Extensions,
+        sink: Sink,
+        *,
+        chunk_size: int = CHUNK_SIZE,
+        on_objects: Callable[[str, list[ObjectRow]], None] | None = None,
+    ) -> None:
+        self._schema, self._extensions = schema, extensions
+        self._chunk_size, self._on_objects = chunk_size, on_objects
+        self._staging = Staging(schema, extensions.hooks, sink)
+        self._walkers: dict[Format, tuple[Plan, Walker]] = {}
+        self._format: Format = "xml"
+        self._bytes_held = 0
+
+    def flatten(self, files: Iterable[SourceFile]) -> list[Flattened]:
+        """The files must be in the order of their keys."""
+        with Opener() as opener:
+            for file in files:
+                result = self._staging.results[file.key] = Flattened(file)
+                start = time.perf_counter()
+                for _ in self._read(result, opener):
+                    self._flush()
+                result.seconds = round(time.perf_counter() - start, 4)
+                if self._bytes_held >= FLUSH_BYTES:
+                    self._flush()
+        self._flush()
+        return [
+            Flattened(result.file, failure=result.failure) if result.failure else result
+            for result in self._staging.results.values()
+        ]
+
+    def _read(self, result: Flattened, opener: Opener) -> Iterator[None]:
+        """Pauses for each flush, so that a failure to write is not taken for the file's."""
+        if (format := format_of(result.key)) != self._format:
+            yield
+            self._format = format
+        with self._staging.failing_alone(result.key):
+            if parser := self._extensions.parser:
+                self._parse(result, opener, parser)
+            else:
+                yield from self._walk(result, opener)
+
+    def _walk(self, result: Flattened, opener: Opener) -> Iterator[None]:
+        if self._format not in self._walkers:
+            plan = Plan(self._schema, self._format)
+            self._walkers[self._format] = plan, new_walker(plan)
+        plan, walker = self._walkers[self._format]
+        walker.start_file(result.key)
+        dtd = self._schema.spec.dtd_path
+        with opener.open(result.file) as content:
+            document = Document(result.key, content, dtd, self._chunk_size, marks_defaults=True)
+            recognizer, flushed = Recognizer(plan, walker), 0
+            for _ in document.stream(recognizer):
+                # Counted from this file's start, so that its rows do not depend on its batch.
+                if content.size - flushed >= FLUSH_BYTES:
+                    flushed = content.size
+                    yield
+            recognizer.check(walker.unmapped)
+            result.content_hash, result.shape = content.hash(), document.shape
+        result.content_size = content.size
+        self._bytes_held += content.size - flushed
+        self._staging.add_unmapped(result.key, walker.unmapped)
+
+    def _parse(self, result: Flattened, opener: Opener, parser: Parser) -> None:
+        spec = self._schema.spec
+        with opener.local_path(result.file) as (path, result.content_hash):
+            try:
+                tree = parser(path, self._extensions.classes.get(spec.meta.root_element))
+            except SourceError:
+                raise
+            except Exception as error:
+                cause = f"the parser raised {type(error).__name__}: {error}"
+                raise SourceError(cause, getattr(error, "lineno", None)) from error
+        result.shape = usual_shape(result.key)
+        for name, value in tree_attributes(tree, spec.batching.source_columns).items():
+            result.attributes[name] = value if isinstance(value, int | float) else as_text(value)
+        rows = walk_object(tree, self._schema, self._extensions.hooks)
+        for name, staged in stage_objects(rows, result.key, self._schema).items():
+            self._staging.add(self._schema.tables[name], staged)
+        if self._on_objects:
+            self._on_objects(result.key, rows)
+        result.content_size = result.file.size
+        self._bytes_held += result.file.size
+
+    def _flush(self) -> None:
+        if self._format in self._walkers:
+            _, walker = self._walkers[self._format]
+            for name, raw in walker.drain().items():
+                self._staging.add_raw(self._schema.tables[name], raw, self._format == "json")
+        self._staging.flush()
+        self._bytes_held = 0

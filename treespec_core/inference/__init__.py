@@ -1,0 +1,7 @@
+"""From documents or a schema to a spec."""
+
+from treespec_core.inference.spec_changes import describe_changes
+from treespec_core.inference.spec_text import infer_spec, left_out
+from treespec_core.inference.summary import Summary, observe
+
+__all__ = ["Summary", "describe_changes", "infer_spec", "left_out", "observe"]

@@ -1,0 +1,106 @@
+"""What a spec already does with the shapes that documents have."""
+
+from collections.abc import Iterator, Sequence
+
+from treespec_core.inference.offered import mark_of
+from treespec_core.inference.shapes import Shape, Steps
+from treespec_core.inference.table_choice import Mapped
+from treespec_core.spec.paths import parse_path
+from treespec_core.spec.routes import Match, Route, Routes
+from treespec_core.spec.schema import Link, Schema, Table
+
+
+def anchor_of(table: Table) -> str:
+    if table.is_root:
+        return ""
+    return parse_path(path)[-1].name if (path := table.up[0].path) else table.elements[0]
+
+
+class Coverage:
+    def __init__(self, schema: Schema, roots: Sequence[Shape], marks: set[str]) -> None:
+        self._schema, self._marks = schema, marks
+        self._routes = {False: Routes(schema, "xml"), True: Routes(schema, "json")}
+        self._reached: set[tuple[Table, Shape]] = set()
+        self.mapped = Mapped()
+        self.rows: dict[Table, list[Shape]] = {}
+        self.values: dict[tuple[Table, str], list[Shape]] = {}
+        """The shapes that each field reads."""
+        self.repeating: list[Link] = []
+        """The children of cardinality one that have several elements."""
+        queue = [(schema.root, root) for root in roots]
+        owners: dict[Shape, list[Table]] = {}
+        for table, shape in queue:
+            if table not in owners.setdefault(shape, []):
+                owners[shape].append(table)
+                self._follow_fields(table, shape)
+                queue += self._follow_links(table, shape)
+        for shape, (first, *_) in owners.items():
+            self.rows.setdefault(first, []).append(shape)
+
+    def _follow_fields(self, table: Table, row: Shape) -> None:
+        for name, field in table.fields.items():
+            was_inferred = mark_of(anchor_of(table), field.path or "", "field") in self._marks
+            for route in self._routes[row.is_json].to_field(table, name):
+                for shape in self._follow(table, row, _steps(route)):
+                    self.values.setdefault((table, name), []).append(shape)
+                    if not was_inferred or field.type == "xml":
+                        self.mapped.values.add(shape)
+
+    def _follow_links(self, table: Table, row: Shape) -> Iterator[tuple[Table, Shape]]:
+        for link in sorted(table.down, key=lambda link: link.is_wildcard):
+            routes = self._routes[row.is_json].to_child(link)
+            found = [shape for route in routes for shape in self._follow(table, row, _steps(route))]
+            repeats = len(found) > 1 or any(shape.facts.repeats for shape in found)
+            if repeats and not link.many and link not in self.repeating:
+                self.repeating.append(link)
+            self.mapped.closed.update(found)
+            yield from ((self._schema.tables[link.table], shape) for shape in found)
+
+    def _follow(
+        self, table: Table, shape: Shape, steps: list[tuple[Match, bool]]
+    ) -> Iterator[Shape]:
+        """Stops at a step with a condition, since shapes do not say which elements meet it."""
+        if not steps:
+            yield shape
+            return
+        match, is_attribute = steps[0]
+        for child in shape.children:
+            is_taken = match.is_wildcard and (table, child) in self._reached
+            if child.is_attribute == is_attribute and match.fits(child.tag) and not is_taken:
+                self.mapped.folded.add(child)
+                self._reached.add((table, child))
+                if match.conditions:
+                    self.mapped.closed.add(child)
+                else:
+                    yield from self._follow(table, child, steps[1:])
+
+    def is_read_whole(self, table: Table, shape: Shape) -> bool:
+        """Whether a field on this element also gets the text of elements inside it."""
+        return any((table, each) not in self._reached for each in shape.elements)
+
+    def has_field(self, table: Table, steps: Steps, path: str) -> bool:
+        routes = self._routes[self.rows[table][0].is_json]
+        ways = (route for name in table.fields for route in routes.to_field(table, name))
+        is_written = any(field.path == path for field in table.fields.values())
+        return is_written or any(_leads_along(route, steps) for route in ways)
+
+    def has_child(self, table: Table, steps: Steps, path: str) -> bool:
+        routes = self._routes[self.rows[table][0].is_json]
+        ways = (route for link in table.down for route in routes.to_child(link))
+        is_written = any(link.path == path for link in table.down)
+        return is_written or any(_leads_along(route, steps) for route in ways)
+
+
+def _steps(route: Route) -> list[tuple[Match, bool]]:
+    attribute = [(route.attribute, True)] if route.attribute else []
+    return [(match, False) for match in route.elements] + attribute
+
+
+def _leads_along(route: Route, places: Steps) -> bool:
+    steps = _steps(route)
+    return len(steps) == len(places) and all(
+        (is_attribute, match.is_wildcard) == (place.is_attribute, place.is_wildcard)
+        and place.uri in (None, match.uri)
+        and all(match.fits(shape.tag) for shape in place.shapes)
+        for (match, is_attribute), place in zip(steps, places, strict=True)
+    )

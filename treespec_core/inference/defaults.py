@@ -1,0 +1,58 @@
+"""A schema's default and fixed values, as the defaults of fields."""
+
+from collections.abc import Hashable, Sequence
+
+import polars as pl
+
+from treespec_core.inference.shapes import Place, Shape
+from treespec_core.spec.models import FieldSpec
+from treespec_core.spec.paths import parse_path
+from treespec_core.spec.value_types import value_type
+
+
+def declared_default(place: Place, path: str) -> dict[str, str]:
+    """The options that give a field the default which all of its declarations have, if any."""
+    if len(defaults := place.facts.defaults) != 1 or (value := next(iter(defaults))) is None:
+        return {}
+    is_on_row = place.is_attribute and len(parse_path(path)) == 1
+    return {"default": value} | ({} if is_on_row else {"default_as": "xsd"})
+
+
+def holds(field: FieldSpec, text: str) -> bool:
+    value = value_type(field).parse(pl.col("text"))
+    return field.type != "xml" and pl.DataFrame({"text": [text]}).select(value).item() is not None
+
+
+def with_default(field: FieldSpec, place: Place, path: str) -> FieldSpec:
+    """Sets the path too. A type that cannot hold the default gives way to text."""
+    options = {} if field.type == "xml" else declared_default(place, path)
+    if options and not holds(field, options["default"]):
+        field = FieldSpec()
+    return field.model_copy(update={"path": path, **options})
+
+
+def groups_by_defaults(roots: Sequence[Shape], declared: Sequence[Shape]) -> dict[Shape, Hashable]:
+    """Tells apart the elements whose defaults differ, since a column has only one."""
+    users: dict[Shape, list[Shape]] = {}
+    by_tag: dict[str, set[frozenset[str | None]]] = {}
+    for shape in (shapes := list(declared)):
+        shapes += shape.children
+        by_tag.setdefault(shape.tag, set()).add(shape.facts.defaults)
+        for part in filter(None, [*shape.children, shape.same_as]):
+            users.setdefault(part, []).append(shape)
+    within: dict[Shape, set[tuple[str, str]]] = {}
+    for shape in shapes:
+        for value in shape.facts.defaults if len(by_tag[shape.tag]) > 1 else ():
+            for each in (queue := [shape]) if value is not None else ():
+                if (found := (shape.tag, str(value))) not in within.setdefault(each, set()):
+                    within[each].add(found)
+                    queue += users.get(each, [])
+    groups: dict[Shape, Hashable] = {shape: frozenset(found) for shape, found in within.items()}
+    pairs = [(seen, root) for seen in roots for root in declared if seen.name == root.name]
+    for seen, its in pairs if groups else ():
+        if its in groups:
+            groups.setdefault(seen, groups[its])
+        parts = {each.name: each for each in (its.same_as or its).elements}
+        if seen.facts.count:
+            pairs += [(each, parts[each.name]) for each in seen.elements if each.name in parts]
+    return groups

@@ -1,0 +1,227 @@
+"""From outlines to nodes with names, paths and types."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from treespec_core.inference.defaults import with_default
+from treespec_core.inference.facts import Facts
+from treespec_core.inference.names import Wish, choose_lasting_names
+from treespec_core.inference.published import NAME_PATH, Published, saved_path
+from treespec_core.inference.readings import choose_reading, field_holding
+from treespec_core.inference.shapes import BUILT_IN_PREFIXES, Place, Shape, Steps
+from treespec_core.inference.table_choice import Outline
+from treespec_core.inference.words import is_code, words_of
+from treespec_core.spec.models import FieldSpec
+from treespec_core.spec.paths import OWN_NAME, WILDCARD, quote_step
+
+JSON_ROOT = "record"
+_ENTRY = "entry"
+
+
+@dataclass
+class DraftField:
+    name: str
+    spec: FieldSpec
+    steps: Steps
+    facts: Facts
+    filled: int
+
+
+@dataclass
+class DraftChild:
+    member: str
+    node: "DraftNode"
+    path: str
+    facts: Facts
+
+
+@dataclass(eq=False)
+class DraftNode:
+    name: str
+    table: str
+    anchor: str
+    """The name of its element, which outlasts any renaming. Empty for the root."""
+    rows: int
+    elements: list[str] = field(default_factory=list)
+    fields: list[DraftField] = field(default_factory=list)
+    children: list[DraftChild] = field(default_factory=list)
+
+
+class Prefixes:
+    """Writes paths, and binds a prefix to each namespace that they have to name."""
+
+    def __init__(self, declared: Iterable[tuple[str, str]], bound: Mapping[str, str]) -> None:
+        self._declared = {uri: prefix for prefix, uri in sorted(declared, reverse=True)}
+        self._prefixes = BUILT_IN_PREFIXES | {uri: prefix for prefix, uri in bound.items()}
+        self._used = {*BUILT_IN_PREFIXES.values(), *bound}
+        self.added: dict[str, str] = {}
+
+    def path(self, steps: Steps) -> str:
+        return "/".join(map(self._step, steps)) or "."
+
+    def label(self, place: Place) -> str:
+        """The step as a name shows it."""
+        prefix = f"{self._prefix(uri)} " if (uri := place.uri_to_name) else ""
+        return "@" * place.is_attribute + prefix + place.name.lstrip("@")
+
+    def labels(self, steps: Steps) -> tuple[str, ...]:
+        """Keys are named after what holds them."""
+        return tuple(self.label(step) for step in steps if not step.is_wildcard)
+
+    def _step(self, place: Place) -> str:
+        if place.is_wildcard:
+            return WILDCARD
+        prefix = "" if (uri := place.uri_to_name) is None else f"{self._prefix(uri)}:"
+        return "@" * place.is_attribute + prefix + quote_step(place.name)
+
+    def _prefix(self, uri: str) -> str:
+        if uri not in self._prefixes:
+            last_word = ["plain", *re.findall(r"[a-z][a-z0-9]*", uri.lower())][-1]
+            prefix = stem = self._declared.get(uri, last_word)
+            number = 1
+            while prefix in self._used:
+                number += 1
+                prefix = f"{stem}{number}"
+            self._used.add(prefix)
+            self._prefixes[uri], self.added[prefix] = prefix, uri
+        return self._prefixes[uri]
+
+
+@dataclass
+class Taken:
+    """What a spec that is being added to already has, and the names that earlier ones had."""
+
+    nodes: dict[Outline, DraftNode] = field(default_factory=dict)
+    table_names: set[str] = field(default_factory=set)
+    """Those of nodes too."""
+    columns: dict[Outline, set[str]] = field(default_factory=dict)
+    source_columns: set[str] = field(default_factory=set)
+    published: Published = field(default_factory=Published)
+    """The new names are added to it."""
+    heirs: dict[Outline, str] = field(default_factory=dict)
+    """The new tables that go on under a published name."""
+    was_used: Callable[[str, str], bool] = lambda table, name: False
+    """Whether a table has had a column or child of this name. Under no table: a table's name."""
+
+
+def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: Taken) -> list[DraftNode]:
+    """Parents come before their children."""
+    ways: dict[Outline, list[tuple[str, ...]]] = {top: [(_root_name(top.place),)] for top in tops}
+    queue = list(ways)
+    for outline in queue:
+        for steps, child in outline.links:
+            if child not in ways:
+                queue.append(child)
+            above = ways[outline][0]
+            way = (*above, *(prefixes.labels(steps) or [f"{above[-1]} {_ENTRY}"]))
+            ways.setdefault(child, []).append(way)
+
+    new = [outline for outline in ways if outline not in taken.nodes]
+    tables = _table_names({outline: ways[outline] for outline in new}, taken)
+    nodes, used = dict(taken.nodes), set(taken.table_names)
+    for outline, table in zip(new, tables, strict=True):
+        name = "".join(word.capitalize() for word in table.split("_"))
+        name = table if name in used else name
+        used.add(name)
+        place = outline.place
+        elements = sorted({shape.name for shape in place.shapes if not shape.is_json})
+        anchor = "" if outline is tops[0] else WILDCARD if outline.is_keyed else place.name
+        elements = [] if anchor == WILDCARD else elements
+        nodes[outline] = DraftNode(name, table, anchor, place.facts.count, elements)
+    uses = Counter(child for each in ways for _, child in each.links if child is not each)
+    for outline, node in nodes.items():
+        taken.published.table(node.table).is_shared |= uses[outline] > 1
+    for outline in ways:
+        _fill(outline, nodes, prefixes, taken)
+    return _depth_first([nodes[top] for top in tops])
+
+
+def _root_name(place: Place) -> str:
+    def weight(root: Shape) -> tuple[int, int]:
+        return root.facts.count, sum(each.facts.count for each in root.descendants())
+
+    commonest = max(place.shapes, key=weight)
+    return JSON_ROOT if commonest.is_json else commonest.name
+
+
+def _table_names(ways: Mapping[Outline, list[tuple[str, ...]]], taken: Taken) -> list[str]:
+    """A table is named as its element, unless that is `item` or one parent's bare id or code."""
+    wishes = []
+    for outline, (way, *others) in ways.items():
+        has_one_parent = all(other[-2:] == way[-2:] for other in others)
+        is_bare = not outline.place.elements and len(words := words_of(way[-1])) == 1
+        is_item = outline.place.shapes[0].is_nested_item
+        stem = 2 if is_item or (has_one_parent and is_bare and is_code(words)) else 1
+        wishes.append(Wish(way, "/".join(way), "rows", stem))
+    kept = {index: taken.heirs[each] for index, each in enumerate(ways) if each in taken.heirs}
+    published = {name.lower() for name in taken.published.tables}
+    return choose_lasting_names(
+        wishes, taken.table_names, kept, lambda name: name in published or taken.was_used("", name)
+    )
+
+
+def _fill(
+    outline: Outline, nodes: Mapping[Outline, DraftNode], prefixes: Prefixes, taken: Taken
+) -> None:
+    def wish(steps: Steps, kind: str) -> Wish:
+        labels = prefixes.labels(steps) or (_ENTRY if steps else own_text,)
+        return Wish(labels, prefixes.path(steps), kind)
+
+    def names(wishes: list[Wish], first: int) -> list[str]:
+        """`first` is the index of the first one's path."""
+        own = {at: kept[first + at] for at in range(len(wishes)) if first + at in kept}
+        chosen = choose_lasting_names(wishes, used, own, is_retired)
+        used.update(chosen)
+        return chosen
+
+    def is_retired(name: str) -> bool:
+        return name in retired or taken.was_used(node.table, name)
+
+    node, used = nodes[outline], taken.source_columns | taken.columns.get(outline, set())
+    published = taken.published.table(node.table)
+    retired = {name.lower() for name in published.paths}
+    paths = [NAME_PATH] * outline.is_keyed
+    paths += map(saved_path, [*outline.columns, *(steps for steps, _ in outline.links)])
+    kept = {at: name for at, name in published.names_for(paths).items() if name not in used}
+
+    if outline.is_keyed:
+        (name,) = names([Wish(("name",), OWN_NAME, "key")], 0)
+        node.fields.append(DraftField(name, FieldSpec(path=OWN_NAME), (), Facts(), node.rows))
+    subject = node.table if node.anchor == WILDCARD else outline.place.name
+    has_value = any(len(s) == 1 and words_of(s[0].name) == ("value",) for s in outline.columns)
+    own_text = "text" if has_value else "value"
+    wishes = [wish(s, "attribute" if s and s[-1].is_attribute else "") for s in outline.columns]
+    for name, steps in zip(names(wishes, len(node.fields)), outline.columns, strict=True):
+        last = steps[-1] if steps else outline.place
+        spec, facts = _field_spec(last, [subject, *(step.name for step in steps)]), last.facts
+        spec = with_default(spec, last, prefixes.path(steps))
+        filled = facts.filled + facts.branches * last.holds_prose
+        node.fields.append(DraftField(name, spec, steps, facts, filled))
+    members = names([wish(steps, "rows") for steps, _ in outline.links], len(node.fields))
+    for name, (steps, child) in zip(members, outline.links, strict=True):
+        node.children.append(DraftChild(name, nodes[child], prefixes.path(steps), steps[-1].facts))
+
+    for each, path in zip(node.fields, paths, strict=False):
+        published.note(each.name, path)
+    for link, path in zip(node.children, paths[len(node.fields) :], strict=True):
+        published.note(link.member, path, link.node.table)
+
+
+def _field_spec(last: Place, names: Sequence[str]) -> FieldSpec:
+    if last.holds_anything:
+        return FieldSpec(type="xml")
+    if last.holds_prose:
+        return FieldSpec()
+    return field_holding(choose_reading(last.facts, names), last.facts)
+
+
+def _depth_first(tops: list[DraftNode]) -> list[DraftNode]:
+    ordered: dict[DraftNode, None] = {}
+    stack = tops[::-1]
+    while stack:
+        if (node := stack.pop()) not in ordered:
+            ordered[node] = None
+            stack += [child.node for child in reversed(node.children)]
+    return list(ordered)

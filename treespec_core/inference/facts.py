@@ -1,0 +1,75 @@
+"""What is known of one path. Facts add up to the same in any order."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from heapq import nsmallest
+
+from treespec_core.inference.record_samples import Copies, merge_copies
+
+SAMPLE_SIZE = 256
+MAX_NAMES = 2000
+"""More names than this directly below one element are data, and are not told apart."""
+OTHER_NAMES = "*"
+"""Stands for the names that were met after the first MAX_NAMES."""
+
+
+@dataclass(slots=True)
+class Facts:
+    count: int = 0
+    repeats: bool = False
+    follows: set[str] = field(default_factory=set)
+    """The tags that came directly before it. The empty one is the start of the parent."""
+    loose_texts: int = 0
+    """The pieces of text that stood between its child elements."""
+    branches: int = 0
+    """How many of them had child elements."""
+    filled: int = 0
+    """The values that were not blank."""
+    fits: frozenset[str] | None = None
+    """The readings that suit every value. None until there is a value."""
+    whole_digits: int = 0
+    scale: int = 0
+    example: str | None = None
+    sample: Counter[int] = field(default_factory=Counter)
+    """For an identifier: how often each of the values with the lowest hashes was met."""
+    copies: Copies = field(default_factory=dict)
+    """For an identifier: some of the records that had it."""
+    defaults: frozenset[str | None] = frozenset()
+    """In a schema: the default or fixed value of each declaration, or None for one with neither."""
+
+    def add(self, other: "Facts") -> None:
+        self.count += other.count
+        self.repeats |= other.repeats
+        self.follows |= other.follows
+        self.loose_texts += other.loose_texts
+        self.branches += other.branches
+        self.filled += other.filled
+        if other.fits is not None:
+            self.fits = other.fits if self.fits is None else self.fits & other.fits
+        self.whole_digits = max(self.whole_digits, other.whole_digits)
+        self.scale = max(self.scale, other.scale)
+        if "decimal" not in (self.fits or ()):
+            self.whole_digits = self.scale = 0
+        self.example = min(filter(None, [self.example, other.example]), default=None)
+        self.defaults |= other.defaults
+        if other.copies:
+            self.copies = merge_copies(self.copies, other.copies)
+        if other.sample:
+            self.sample = Counter(
+                dict(nsmallest(SAMPLE_SIZE, (self.sample + other.sample).items()))
+            )
+
+    @property
+    def distinct_share(self) -> float:
+        return len(self.sample) / self.sample.total() if self.sample else 0
+
+
+FactsByPath = dict[tuple[str, ...], Facts]
+"""A path is the format, then lxml's tags from the root down. An attribute's tag follows an @."""
+
+
+def add_facts(known: FactsByPath, more: FactsByPath) -> None:
+    for path, facts in more.items():
+        if path not in known:
+            known[path] = Facts()
+        known[path].add(facts)

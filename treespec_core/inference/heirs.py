@@ -1,0 +1,119 @@
+"""Finding the published tables among the shapes, so that each goes on holding what it held."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+from treespec_core.inference.published import Published, SavedPath, SavedStep
+from treespec_core.inference.roots import ANY_JSON
+from treespec_core.inference.shapes import Place, Shape
+from treespec_core.inference.table_choice import Mapped, Outline, outline_tables
+from treespec_core.spec.paths import WILDCARD
+
+_MOST_ROUNDS = 3
+
+
+class _Position(NamedTuple):
+    """Where a shape lies among the published tables."""
+
+    table: str | None = None
+    ahead: frozenset[tuple[SavedPath, str]] = frozenset()
+    """The rest of the way to each table below it."""
+
+
+_NEW = _Position()
+
+
+def outline_heirs(
+    roots: list[Shape], published: Published, apart: Mapping[Shape, Hashable]
+) -> tuple[Outline, dict[Outline, str]]:
+    """The root's table, and the published name of each table that has one.
+
+    The tables are those of a first run, which keeps the groups of `apart` in different ones, unless
+    that would put a new path into a published table.
+    """
+    (top,) = outline_tables([Place(roots)], Mapped(), apart)
+    if not published.tables:
+        return top, {}
+    free, tables = {shape: each for each in _below(top) for shape in each.place.shapes}, _below(top)
+    positions = _Locator(published, free, tables).locate(roots)
+    # Which names are data depends on the tables, and decides which published paths are met.
+    for _ in range(_MOST_ROUNDS):
+        if _agree(tables, positions):
+            break
+        groups = {shape: _group(each) for shape, each in positions.items()}
+        (top,) = outline_tables([Place(roots)], Mapped(), groups)
+        tables = _below(top)
+        positions = _Locator(published, free, tables).locate(roots)
+    held = {each: {positions[shape].table for shape in each.place.shapes} for each in tables}
+    names = {each: name for each, (name, *others) in held.items() if name and not others}
+    claims = Counter(names.values())
+    return top, {each: name for each, name in names.items() if claims[name] == 1}
+
+
+def _below(top: Outline) -> list[Outline]:
+    queue = [top]
+    for outline in queue:
+        queue += dict.fromkeys(child for _, child in outline.links if child not in queue)
+    return queue
+
+
+def _group(position: _Position) -> Hashable:
+    return position.table or position.ahead
+
+
+def _agree(tables: Sequence[Outline], positions: Mapping[Shape, _Position]) -> bool:
+    groups = [{_group(positions[shape]) for shape in each.place.shapes} for each in tables]
+    names = [name for each in groups for name in each if isinstance(name, str)]
+    return all(len(each) == 1 for each in groups) and len(names) == len(set(names))
+
+
+class _Locator:
+    def __init__(
+        self, published: Published, free: Mapping[Shape, Outline], tables: Sequence[Outline]
+    ) -> None:
+        """`free` has the table that each shape would get in a first run."""
+        self._published, self._free = published.tables, free
+        self._age = {name: index for index, name in enumerate(published.tables)}
+        keys = (steps[-1] for each in tables for steps, _ in each.links if steps[-1].is_wildcard)
+        self._keys = {shape for place in keys for shape in place.shapes}
+        self._shared: dict[Outline, _Position] = {}
+        self._positions: dict[Shape, _Position] = {}
+
+    def locate(self, roots: list[Shape]) -> dict[Shape, _Position]:
+        elements = {ANY_JSON if root.is_json else root.name for root in roots}
+        tops = [name for name, each in self._published.items() if elements & {*each.roots}]
+        start = self._in(tops[-1]) if tops else _NEW
+        for root in roots:
+            self._walk(root, start, {})
+        for shape, (table, _) in self._positions.items():
+            if table and self._published[table].is_shared and shape in self._free:
+                self._shared.setdefault(self._free[shape], self._in(table))
+        for root in roots if self._shared else ():
+            self._walk(root, start, {})
+        return self._positions
+
+    def _in(self, name: str) -> _Position:
+        table = self._published[name]
+        ways = ((table.paths[member], child) for member, child in table.links)
+        return _Position(name, frozenset(way for way in ways if way[0]))
+
+    def _walk(self, shape: Shape, position: _Position, above: dict[Outline, _Position]) -> None:
+        """A new path joins a published table only if it recurs in it, or the table is shared."""
+        if outline := self._free.get(shape):
+            if position == _NEW:
+                position = above.get(outline) or self._shared.get(outline, _NEW)
+            above = above | {outline: position}
+        self._positions[shape] = position
+        for place in Place([shape]).elements:
+            for child in place.shapes:
+                step = SavedStep(WILDCARD) if child in self._keys else SavedStep.of(place)
+                self._walk(child, self._after(position, step), above)
+
+    def _after(self, position: _Position, step: SavedStep) -> _Position:
+        ways = {(path[1:], table) for path, table in position.ahead if path[0].means(step)}
+        ahead = frozenset(way for way in ways if way[0])
+        if reached := [table for _, table in ways - ahead]:
+            entered = self._in(max(reached, key=self._age.__getitem__))
+            return entered._replace(ahead=entered.ahead | ahead)
+        return _Position(None, ahead)

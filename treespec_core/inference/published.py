@@ -1,0 +1,121 @@
+"""The names that a store has published, each with the path that it means for good."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from treespec_core.inference.roots import ANY_JSON
+from treespec_core.inference.shapes import BUILT_IN_PREFIXES, Place, Steps
+from treespec_core.spec.paths import OWN_NAME, parse_path, quote_step
+from treespec_core.spec.schema import Schema
+from treespec_core.spec.tree_spec import TreeSpec
+
+
+@dataclass(frozen=True)
+class SavedStep:
+    """A step of a path, free of the prefixes that one spec happens to bind."""
+
+    text: str
+    uris: frozenset[str] = frozenset()
+    """The namespaces that it has stood for. Empty if they are not known."""
+    is_qualified: bool = False
+
+    @staticmethod
+    def of(place: Place) -> "SavedStep":
+        if place.is_wildcard:
+            return SavedStep(place.name)
+        uris = frozenset(shape.uri for shape in place.shapes)
+        text = "@" * place.is_attribute + quote_step(place.name)
+        return SavedStep(text, uris, place.uri_to_name is not None)
+
+    def means(self, other: "SavedStep") -> bool:
+        """Namespaces count only where one of the two had to name its own."""
+        must_agree = (self.is_qualified or other.is_qualified) and self.uris and other.uris
+        return self.text == other.text and not (must_agree and self.uris.isdisjoint(other.uris))
+
+    def joined(self, other: "SavedStep") -> "SavedStep":
+        is_qualified = self.is_qualified or other.is_qualified
+        return replace(self, uris=self.uris | other.uris, is_qualified=is_qualified)
+
+
+SavedPath = tuple[SavedStep, ...]
+NAME_PATH: SavedPath = (SavedStep(OWN_NAME),)
+
+
+def saved_path(steps: Steps) -> SavedPath:
+    return tuple(map(SavedStep.of, steps))
+
+
+@dataclass
+class PublishedTable:
+    paths: dict[str, SavedPath] = field(default_factory=dict)
+    """By the name of a column or a child."""
+    links: list[tuple[str, str]] = field(default_factory=list)
+    """The name of each child, with its table."""
+    roots: list[str] = field(default_factory=list)
+    """The root elements that have been its rows."""
+    is_shared: bool = False
+    """Several paths have led to it, so that its rows say where they belong."""
+
+    def note(self, name: str, path: SavedPath, child: str | None = None) -> None:
+        if not _means(old := self.paths.setdefault(name, path), path):
+            return
+        self.paths[name] = tuple(map(SavedStep.joined, old, path))
+        if child and (name, child) not in self.links:
+            self.links.append((name, child))
+
+    def names_for(self, paths: Sequence[SavedPath]) -> dict[int, str]:
+        """The latest name of each path that has one, by index."""
+        by_text: dict[tuple[str, ...], list[int]] = {}
+        for index, path in enumerate(paths):
+            by_text.setdefault(tuple(step.text for step in path), []).append(index)
+        found: dict[int, str] = {}
+        for name, old in self.paths.items():
+            alike = by_text.get(tuple(step.text for step in old), [])
+            if len(meant := [index for index in alike if _means(old, paths[index])]) == 1:
+                found[meant[0]] = name
+        return found
+
+
+def _means(old: SavedPath, new: SavedPath) -> bool:
+    return len(old) == len(new) and all(map(SavedStep.means, old, new))
+
+
+@dataclass
+class Published:
+    tables: dict[str, PublishedTable] = field(default_factory=dict)
+    """Oldest first. None is ever taken out."""
+
+    def table(self, name: str) -> PublishedTable:
+        return self.tables.setdefault(name, PublishedTable())
+
+    def note_roots(self, table: str, elements: Iterable[str]) -> None:
+        self.table(table).roots = sorted({*self.table(table).roots, *elements})
+
+    def note_spec(self, spec: TreeSpec) -> None:
+        """Adds the names of a spec that is known only as text."""
+        schema = Schema(spec)
+        uris = {prefix: uri for uri, prefix in BUILT_IN_PREFIXES.items()} | spec.meta.namespaces
+        self.note_roots(schema.root.name, spec.nodes[schema.root.node].element or [ANY_JSON])
+        for name, table in schema.tables.items():
+            published = self.table(name)
+            published.is_shared |= sum(link.parent != name for link in table.up) > 1
+            for column, each in table.fields.items():
+                published.note(column, _parsed(each.path or ".", uris))
+            for link in table.down:
+                path = link.path or quote_step(schema.tables[link.table].elements[0])
+                published.note(link.member, _parsed(path, uris), link.table)
+
+
+def _parsed(text: str, uris: dict[str, str]) -> SavedPath:
+    steps = parse_path(text)
+    if text == OWN_NAME or any(step.conditions for step in steps):
+        # Inference writes no conditions, so such a path only holds its name.
+        return (SavedStep(text),)
+    return tuple(
+        SavedStep(
+            step.name if step.is_wildcard else "@" * step.is_attribute + quote_step(step.name),
+            frozenset([uris[step.prefix]] if step.prefix else []),
+            bool(step.prefix),
+        )
+        for step in steps
+    )

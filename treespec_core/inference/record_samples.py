@@ -1,0 +1,139 @@
+"""Sampling the records that have an identifier, to tell later whether it identifies them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from heapq import nsmallest
+from itertools import islice
+from typing import NamedTuple
+
+from xxhash import xxh3_64_intdigest
+
+from treespec_core.flatten.streaming import Element
+from treespec_core.inference.words import is_about_change, words_of
+from treespec_core.spec.layout import BLANK
+from treespec_core.spec.routes import split_tag
+
+LEVELS = 3
+_MOST_VALUES, _MOST_COPIES, _MOST_IN_ONE_FILE = 64, 4, 2
+_MOST_CELLS, _MOST_ELEMENTS = 24, 48
+_CELL_VALUES = 2**16
+_FIRST_NUMBER = re.compile(r"\D*0*1")
+_FIRST_NUMBERS = 2**32
+
+Sketch = tuple[int, ...]
+"""The values nearest to an element. Each number holds a hash of a path and one of its value."""
+
+
+class Copy(NamedTuple):
+    file: int
+    """A hash of its key."""
+    place: int
+    """Among the copies in that file."""
+    sketches: tuple[Sketch, ...]
+    """Of the element that has the identifier, then of those around it that could be the record."""
+
+
+Copies = dict[int, list[Copy]]
+"""By the rank of an identifier. The lowest ranks and copies are kept, in any order of arrival."""
+
+
+def merge_copies(some: Copies, others: Copies) -> Copies:
+    return {
+        rank: nsmallest(_MOST_COPIES, {*some.get(rank, ()), *others.get(rank, ())})
+        for rank in nsmallest(_MOST_VALUES, {*some, *others})
+    }
+
+
+def counts_from_one(copies: Copies) -> bool:
+    """Whether an identifier such as `1` or `F01` was met."""
+    return any(rank < _FIRST_NUMBERS for rank in copies)
+
+
+def cells_of(sketch: Sketch) -> dict[int, int]:
+    return dict(divmod(cell, _CELL_VALUES) for cell in sketch)
+
+
+def cell_key(steps: Iterable[str]) -> int:
+    """`steps` are tags, with an @ before an attribute's."""
+    key = 0
+    for step in steps:
+        key = _key_below(key, step)
+    return key
+
+
+class Position:
+    """How far a walk has come, for all of its samplers."""
+
+    def __init__(self, is_json: bool) -> None:
+        self.is_json = is_json
+        self.file = 0
+        self.open_depth = 0
+        """The elements down to this depth are read in parts, and cannot be sketched."""
+
+    def start(self, key: str) -> None:
+        self.file = xxh3_64_intdigest(key.encode(errors="surrogateescape")) >> 16
+
+
+class Sampler:
+    """For the identifiers at one path. It looks at a record only if that enters the sample."""
+
+    def __init__(self, position: Position, depth: int, earlier: Copies) -> None:
+        """Starting from the sample of `earlier` files saves looking at records that would lose."""
+        self.copies = merge_copies(earlier, {})
+        self._position, self._depth = position, depth
+        self._highest = max(earlier) if len(earlier) == _MOST_VALUES else 2**64
+
+    def note(self, text: str | None, element: Element) -> None:
+        if not text or not (value := text.strip(BLANK)):
+            return
+        rank = xxh3_64_intdigest(value.encode())
+        if value[-1] == "1" and _FIRST_NUMBER.fullmatch(value):
+            # Numbering that starts again in each file is sure to show at its first number.
+            rank //= _FIRST_NUMBERS
+        if rank > self._highest:
+            return
+        file, copies = self._position.file, self.copies.setdefault(rank, [])
+        if len(copies) == _MOST_COPIES and file >= copies[-1].file:
+            return
+        if (place := sum(copy.file == file for copy in copies)) < _MOST_IN_ONE_FILE:
+            copy = Copy(file, place, tuple(self._sketches(element, value)))
+            copies[:] = nsmallest(_MOST_COPIES, [*copies, copy])
+        if len(self.copies) > _MOST_VALUES:
+            del self.copies[max(self.copies)]
+            self._highest = max(self.copies)
+
+    def _sketches(self, element: Element, identifier: str) -> Iterator[Sketch]:
+        levels = min(LEVELS, self._depth - self._position.open_depth)
+        for each in islice((element, *islice(element.iterancestors(), LEVELS)), levels):
+            yield _sketch(each, identifier, self._position.is_json)
+            if any(
+                getattr(one, "tag", "") == each.tag for one in (each.getprevious(), each.getnext())
+            ):
+                return
+
+
+def _sketch(record: Element, identifier: str, is_json: bool) -> Sketch:
+    """Leaves out the identifier itself, and what is expected to differ between versions."""
+    cells: dict[int, int] = {}
+    queue = [(0, record)]
+    for key, element in queue:
+        values = [] if is_json else [(_key_below(key, f"@{n}"), v) for n, v in element.items()]
+        for at, text in [(key, element.text), *values]:
+            if text and (value := text.strip(BLANK)) and value != identifier and at >= 0:
+                cells.setdefault(at, xxh3_64_intdigest(value.encode()) % _CELL_VALUES)
+        if len(cells) >= _MOST_CELLS:
+            break
+        for child in islice(element.iterchildren("*"), _MOST_ELEMENTS - len(queue)):
+            if (below := _key_below(key, str(child.tag))) >= 0:
+                queue.append((below, child))
+    return tuple(key * _CELL_VALUES + value for key, value in cells.items())
+
+
+@lru_cache(maxsize=2**14)
+def _key_below(key: int, step: str) -> int:
+    """Negative for a step that tells versions apart."""
+    name = split_tag(step.removeprefix("@"))[1]
+    if is_about_change(words := words_of(name)) or "version" in words:
+        return -1
+    return xxh3_64_intdigest(f"{key} {step[0] == '@'} {name}".encode()) % _CELL_VALUES

@@ -1,0 +1,110 @@
+"""Choosing the root elements that a spec is for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from treespec_core.inference.shapes import Shape, shapes_of
+from treespec_core.inference.summary import Summary
+from treespec_core.inference.words import vocabulary, words_of
+
+ANY_JSON = "(JSON)"
+"""Stands for JSON documents among the names of root elements."""
+
+_USUAL_SHARE = 0.2
+_LARGEST_ERROR = 20
+_ERRORS = vocabulary("error errors err fault exception")
+_ABOUT_ERRORS = _ERRORS | vocabulary("code message msg status reason detail details request id")
+
+
+@dataclass(eq=False)
+class _Root:
+    """The documents with one root element, in any namespace, or all JSON documents."""
+
+    label: str
+    shapes: list[Shape] = field(default_factory=list)
+    keys: list[str] = field(default_factory=list)
+
+    @cached_property
+    def _below(self) -> list[Shape]:
+        return [each for shape in self.shapes for each in shape.descendants()]
+
+    @cached_property
+    def names(self) -> set[str]:
+        return {each.name for each in self._below}
+
+    @property
+    def weight(self) -> tuple[int, int]:
+        return len(self.keys), sum(each.facts.count for each in self._below)
+
+    @cached_property
+    def is_error(self) -> bool:
+        """Whether it looks like what a server sends in place of a document."""
+        is_small = len(self.names) <= _LARGEST_ERROR
+        return self.label == "<html>" or (is_small and all(map(_speaks_of_errors, self.shapes)))
+
+    def resembles(self, other: "_Root") -> bool:
+        return self is other or 2 * len(self.names & other.names) > len(self.names)
+
+    def is_one_of(self, elements: Sequence[str]) -> bool:
+        shape = self.shapes[0]
+        return ANY_JSON in elements if shape.is_json else shape.is_one_of(elements)
+
+
+def choose_roots(
+    summary: Summary, declared: Sequence[Shape] = (), known: Sequence[str] = ()
+) -> tuple[list[Shape], dict[str, str]]:
+    """The roots, and why each file with another is left out.
+
+    A schema's roots decide, if there are any. `known` roots are always taken.
+    """
+    if not (roots := _roots_of(summary)):
+        return list(declared), {}
+
+    kept = [root for root in roots if root.is_one_of(known)]
+    if declared:
+        taken = [root for root in roots if root.is_one_of([each.name for each in declared])]
+        expected = "which the schema does not declare"
+    else:
+        taken = _usual([root for root in roots if not root.is_error] or roots, kept)
+        expected = f"and the spec is for {max(taken, key=lambda root: root.weight).label}"
+    others = [root for root in roots if root not in taken + kept]
+    odd = {key: f"its root is {root.label}, {expected}" for root in others for key in root.keys}
+    return [*declared, *(each for root in roots if root not in others for each in root.shapes)], odd
+
+
+def error_roots(summary: Summary) -> set[str]:
+    """The root elements whose documents read as a server's errors."""
+    return {root.shapes[0].name for root in _roots_of(summary) if root.is_error}
+
+
+def _roots_of(summary: Summary) -> list[_Root]:
+    by_label: dict[str, _Root] = {}
+    for (format, tag), shape in shapes_of(summary.paths).items():
+        label = "JSON" if shape.is_json else f"<{shape.name}>"
+        root = by_label.setdefault(label, _Root(label))
+        root.shapes.append(shape)
+        root.keys += summary.files[format, tag]
+    return list(by_label.values())
+
+
+def _usual(roots: list[_Root], kept: list[_Root]) -> list[_Root]:
+    """The commonest root, with any that resemble it or that a fair share of files have."""
+    main = max(roots, key=lambda root: root.weight)
+    enough = min(len(main.keys), max(2, _USUAL_SHARE * sum(len(root.keys) for root in roots)))
+    usual = [root for root in roots if root.resembles(main) or len(root.keys) >= enough]
+    if any(root in kept and root not in usual for root in roots):
+        # A flood of other documents does not take a spec over.
+        return [root for root in roots if any(map(root.resembles, kept))]
+    return usual
+
+
+def _speaks_of_errors(shape: Shape) -> bool:
+    """As `<Error>`, `<Envelope><Body><Fault>` and `<Reply><Code/><Message/></Reply>` do."""
+    if _ERRORS.intersection(words_of(shape.name)):
+        return not any(each.facts.repeats and each.elements for each in shape.elements)
+    parts = [each for each in shape.elements if each.name != "Header"]
+    words = {word for each in parts for word in words_of(each.name)}
+    if "message" in words and words <= _ABOUT_ERRORS:
+        return not any(each.facts.repeats or each.elements for each in parts)
+    return len(parts) == 1 and not parts[0].facts.repeats and _speaks_of_errors(parts[0])

@@ -1,0 +1,174 @@
+"""The tree of paths, and the places in it that a spec treats as one."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from treespec_core.inference.facts import MAX_NAMES, OTHER_NAMES, Facts, FactsByPath
+from treespec_core.spec.json_elements import ITEM, member_name
+from treespec_core.spec.paths import WILDCARD
+from treespec_core.spec.routes import XML, XSI, Match, split_tag
+
+BUILT_IN_PREFIXES = {XML: "xml", XSI: "xsi"}
+_PLUMBING = ("nil", "schemaLocation", "noNamespaceSchemaLocation")
+
+
+@dataclass(eq=False)
+class Shape:
+    """An element or attribute at one path, as documents showed it or a schema declares it."""
+
+    tag: str
+    facts: Facts
+    is_attribute: bool = False
+    is_json: bool = False
+    children: list["Shape"] = field(default_factory=list)
+    """Attributes too."""
+    same_as: "Shape | None" = None
+    """In a schema: it makes rows, whose content is spelt out at that shape."""
+    is_mixed: bool = False
+    """In a schema: it is declared to hold text with markup."""
+
+    def __post_init__(self) -> None:
+        self.uri, name = split_tag(self.tag)
+        self.name = member_name(name) if self.is_json else name
+
+    @property
+    def elements(self) -> list["Shape"]:
+        return [child for child in self.children if not child.is_attribute]
+
+    @property
+    def has_parts(self) -> bool:
+        """Child elements, or attributes in place of a value."""
+        attributes = (child for child in self.children if not child.is_plumbing)
+        return bool(self.elements) or (self.facts.fits is None and any(attributes))
+
+    @property
+    def is_nested_item(self) -> bool:
+        """Of a JSON array within an array."""
+        return self.is_json and self.name == ITEM
+
+    @property
+    def is_plumbing(self) -> bool:
+        return self.is_attribute and self.uri == XSI and self.name in _PLUMBING
+
+    def is_one_of(self, root_elements: Iterable[str]) -> bool:
+        return Match(tuple(root_elements), any_case=True).fits(self.tag)
+
+    def descendants(self) -> Iterator["Shape"]:
+        queue = self.elements
+        for shape in queue:
+            yield shape
+            queue += shape.elements
+
+
+def shapes_of(paths: FactsByPath) -> dict[tuple[str, ...], Shape]:
+    """Each root, by format and tag."""
+    shapes: dict[tuple[str, ...], Shape] = {}
+    for path in sorted(paths):
+        if paths[path].count:
+            tag = path[-1].removeprefix("@")
+            shapes[path] = Shape(tag, paths[path], tag != path[-1], path[0] == "json")
+            if len(path) > 2:
+                shapes[path[:-1]].children.append(shapes[path])
+    return {path: shape for path, shape in shapes.items() if len(path) == 2}
+
+
+class Place:
+    """The shapes that one step of a spec's path leads to."""
+
+    def __init__(
+        self, shapes: Iterable[Shape], uri: str | None = None, *, is_wildcard: bool = False
+    ) -> None:
+        """`uri` is given where the name alone would also match a sibling."""
+        self.shapes = list(shapes)
+        self.uri = uri
+        self.is_wildcard = is_wildcard
+        self.name = WILDCARD if is_wildcard else self.shapes[0].name
+        self.is_attribute = self.shapes[0].is_attribute
+        self.holds_prose = False
+
+    @property
+    def uri_to_name(self) -> str | None:
+        """The namespace that a path has to give for it, if any."""
+        uris = {shape.uri for shape in self.shapes}
+        return uris.pop() if len(uris) == 1 and uris <= BUILT_IN_PREFIXES.keys() else self.uri
+
+    @cached_property
+    def facts(self) -> Facts:
+        total = Facts(repeats=self.is_wildcard)
+        for shape in self.shapes:
+            total.add(shape.facts)
+        return total
+
+    @cached_property
+    def attributes(self) -> list["Place"]:
+        places = self._below(are_attributes=True)
+        return [place for place in places if not all(each.is_plumbing for each in place.shapes)]
+
+    @cached_property
+    def elements(self) -> list["Place"]:
+        return [] if self.holds_anything else self._below(are_attributes=False)
+
+    @cached_property
+    def holds_anything(self) -> bool:
+        """Whether a schema declares it so, in place of any element."""
+        children = (child for shape in self.shapes for child in shape.children)
+        return any(child.tag == OTHER_NAMES and not child.facts.count for child in children)
+
+    @cached_property
+    def has_countless_names(self) -> bool:
+        tags = {child.tag for shape in self.shapes for child in shape.elements}
+        return OTHER_NAMES in tags or len(tags) > MAX_NAMES
+
+    def _below(self, are_attributes: bool) -> list["Place"]:
+        """Namespaces are told apart only where they meet, so a format's versions share columns."""
+        by_name: dict[str, list[Shape]] = {}
+        ambiguous: set[str] = set()
+        for shape in self.shapes:
+            children = [child for child in shape.children if child.is_attribute == are_attributes]
+            spellings = Counter(name for name, _ in {(each.name, each.uri) for each in children})
+            ambiguous.update(name for name, count in spellings.items() if count > 1)
+            for child in children:
+                by_name.setdefault(child.name, []).append(child)
+        places = []
+        for name, shapes in sorted(by_name.items()):
+            if name in ambiguous:
+                uris = sorted({shape.uri for shape in shapes})
+                places += [Place((s for s in shapes if s.uri == uri), uri) for uri in uris]
+            else:
+                places.append(Place(shapes))
+        return places
+
+
+Steps = tuple[Place, ...]
+"""The way from a node's element to a value or a child."""
+
+
+def in_document_order(places: list[Place]) -> list[Place]:
+    """Each comes after all that it was seen to follow, as far as the documents agree."""
+    by_tag = {shape.tag: place for place in places for shape in place.shapes}
+    before = {
+        place: {by_tag.get(tag) for shape in place.shapes for tag in shape.facts.follows} - {place}
+        for place in places
+    }
+    waiting = {place: others - {None} for place, others in before.items()}
+    after: dict[Place | None, list[Place]] = {}
+    for place, others in before.items():
+        for other in others:
+            after.setdefault(other, []).append(place)
+    ordered: list[Place] = []
+
+    def urgency(place: Place) -> tuple[bool, int, bool]:
+        is_reached = len(waiting[place]) < len(before[place])
+        return not is_reached, len(waiting[place]), not (ordered and ordered[-1] in before[place])
+
+    freed: list[Place] = []
+    while waiting:
+        ordered.append(last := min(freed or waiting, key=urgency))
+        del waiting[last]
+        successors = [place for place in after.get(last, []) if place in waiting]
+        for place in successors:
+            waiting[place].discard(last)
+        freed = [place for place in successors if not waiting[place]]
+    return ordered

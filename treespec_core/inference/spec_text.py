@@ -1,0 +1,143 @@
+"""Writing a spec that is meant to be read and edited."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from treespec_core.errors import TreespecError
+from treespec_core.inference.defaults import groups_by_defaults
+from treespec_core.inference.draft import (
+    DraftChild,
+    DraftField,
+    DraftNode,
+    Prefixes,
+    Taken,
+    draft_nodes,
+)
+from treespec_core.inference.entries import Entry, block_lines, inline, quoted
+from treespec_core.inference.heirs import outline_heirs
+from treespec_core.inference.hints import likely_dedup, likely_key
+from treespec_core.inference.offered import footer, marks_of, sealed, split_footer, unsealed
+from treespec_core.inference.published import Published
+from treespec_core.inference.roots import ANY_JSON, choose_roots
+from treespec_core.inference.shapes import Shape
+from treespec_core.inference.summary import Summary
+from treespec_core.spec.models import FieldSpec
+
+_HEADING = "# Inferred by Treespec. Rename, retype or remove whatever you like."
+_RATES = "# Beside each field is the share of its table's rows that have a value."
+
+
+def infer_spec(
+    summary: Summary,
+    name: str,
+    sources: Sequence[str] = (),
+    *,
+    examples: bool = False,
+    dtd: Path | str | None = None,
+    declared: Sequence[Shape] = (),
+    known: Sequence[str] = (),
+    published: Published | None = None,
+) -> str:
+    """The YAML of a spec. `sources` and `dtd` go in as given.
+
+    `declared` are a schema's roots, and `known` names roots that must not be left out. The
+    `published` names keep their meaning, and the spec's own are added to them.
+    """
+    roots, _ = choose_roots(summary, declared, known)
+    if not roots:
+        raise nothing_to_go_by(summary)
+    prefixes = Prefixes(summary.prefixes, {})
+    published = published or Published()
+    top, heirs = outline_heirs(roots, published, groups_by_defaults(roots, declared))
+    nodes = draft_nodes([top], prefixes, Taken(published=published, heirs=heirs))
+    published.note_roots(nodes[0].table, [ANY_JSON if r.is_json else r.name for r in roots])
+
+    meta = [Entry("name", inline(name)), Entry("root_element", inline(nodes[0].name))]
+    if prefixes.added:
+        meta.append(Entry("namespaces", namespace_entries(prefixes)))
+    if dtd:
+        meta.append(Entry("dtd", inline(str(dtd))))
+    batching = [Entry("source", _sources_text(sources))] if sources else []
+    if rule := likely_dedup(nodes):
+        entries = [Entry(key, inline(value)) for key, value in rule.items()]
+        batching.append(Entry("dedup", entries, "to keep one copy of each record", True))
+
+    lines = [_HEADING, _RATES] if nodes[0].rows else [_HEADING]
+    lines += [*block_lines([Entry("meta", meta)]), "", "nodes:"]
+    for node in nodes:
+        lines += [*block_lines([node_entry(node, examples, likely_key(nodes[0], node))], "  "), ""]
+    if batching:
+        lines += ["batching:", *block_lines(batching, "  ")]
+    return sealed("\n".join(lines).rstrip() + "\n" + footer(marks_of(nodes)))
+
+
+def may_replace(old: str, new: str | None) -> bool:
+    """Whether writing `new` over `old` loses no edit. With no `new`, whether that may be so."""
+    body, is_unedited = unsealed(old)
+    if is_unedited or new is None:
+        return is_unedited or body.startswith(_HEADING)
+    return split_footer(body)[0] == split_footer(unsealed(new)[0])[0]
+
+
+def _sources_text(sources: Sequence[str]) -> str:
+    return inline(sources[0] if len(sources) == 1 else list(sources))
+
+
+def left_out(
+    summary: Summary, declared: Sequence[Shape] = (), known: Sequence[str] = ()
+) -> dict[str, str]:
+    """Why each file that does not shape the spec does not, by key."""
+    return dict(sorted((summary.failures | choose_roots(summary, declared, known)[1]).items()))
+
+
+def nothing_to_go_by(summary: Summary) -> TreespecError:
+    causes = [f"  {key}: {cause}" for key, cause in sorted(summary.failures.items())[:5]]
+    return TreespecError("\n".join(["no file has a document to infer a spec from", *causes]))
+
+
+def namespace_entries(prefixes: Prefixes) -> list[Entry]:
+    return [Entry(prefix, quoted(uri)) for prefix, uri in sorted(prefixes.added.items())]
+
+
+def node_entry(node: DraftNode, examples: bool, key: Sequence[DraftField]) -> Entry:
+    entries = [Entry("table", inline(node.table), _rows(node.rows))]
+    if node.elements:
+        elements = node.elements[0] if len(node.elements) == 1 else node.elements
+        entries.append(Entry("element", inline(elements)))
+    if key:
+        share = key[-1].facts.distinct_share
+        note = "no repeat seen" if share == 1 else f"about {_percent(share)} distinct"
+        entries.append(
+            Entry("primary_key", inline([each.name for each in key]), note, is_suggestion=True)
+        )
+    entries.append(Entry("fields", [field_entry(each, node, examples) for each in node.fields]))
+    if node.children:
+        entries.append(Entry("children", [child_entry(child) for child in node.children]))
+    return Entry(node.name, entries)
+
+
+def field_entry(field: DraftField, node: DraftNode, examples: bool) -> Entry:
+    notes = [_percent(field.filled / node.rows)] if node.rows else []
+    if examples and field.facts.example:
+        notes.append(f"such as {quoted(field.facts.example)}")
+    return Entry(field.name, field_text(field.spec), ", ".join(notes))
+
+
+def field_text(spec: FieldSpec) -> str:
+    options = spec.model_dump(exclude_defaults=True)
+    return inline(spec.path if list(options) == ["path"] else options)
+
+
+def child_entry(child: DraftChild) -> Entry:
+    cardinality = "many" if child.facts.repeats else "one"
+    value = {"node": child.node.name, "path": child.path, "cardinality": cardinality}
+    return Entry(child.member, inline(value), _rows(child.facts.count))
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}" if count else ""
+
+
+def _percent(share: float) -> str:
+    """100% means every row, and 0% none."""
+    return "<1%" if 0 < share < 0.01 else f"{int(share * 100 + 1e-9)}%"

@@ -1,0 +1,173 @@
+"""Reading source files into a summary of their paths."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Self
+
+from lxml import etree
+from pydantic import BeforeValidator, PlainSerializer
+
+from treespec_core.errors import SourceError, SpecError
+from treespec_core.flatten.results import Failure
+from treespec_core.flatten.streaming import Document, Element
+from treespec_core.flatten.xml_reader import MAX_DEPTH, html_page, too_deep
+from treespec_core.inference.error_bodies import (
+    ERROR_BODY,
+    LARGEST_BYTES,
+    is_error_body,
+    members_of,
+)
+from treespec_core.inference.facts import FactsByPath, add_facts
+from treespec_core.inference.observer import Tally, take_facts
+from treespec_core.sources.opening import Content, Opener
+from treespec_core.sources.source_file import SourceFile, format_of
+from treespec_core.spec.json_elements import ITEM
+from treespec_core.spec.layout import BLANK
+
+WHOLE_BYTES = 2**20
+"""A file up to this size is parsed to its end before any of it is counted."""
+BATCH_BYTES = 2**23
+"""Values are kept as text, to be tried in one go, until this much has been read."""
+
+_TOO_DEEP = etree.XPath("/*" * (MAX_DEPTH + 1))
+# The keys of a JSON object cannot be tuples.
+_TO_PAIRS = PlainSerializer(lambda mapping: list(mapping.items()))
+_FROM_PAIRS = BeforeValidator(lambda pairs: {tuple(key): value for key, value in pairs})
+
+
+@dataclass
+class Summary:
+    """What some files hold. Summaries merge to the same in any order."""
+
+    paths: Annotated[FactsByPath, _TO_PAIRS, _FROM_PAIRS] = field(default_factory=dict)
+    files: Annotated[dict[tuple[str, str], list[str]], _TO_PAIRS, _FROM_PAIRS] = field(
+        default_factory=dict
+    )
+    """The keys of the files that were read, by format and root tag."""
+    hashes: dict[str, str] = field(default_factory=dict)
+    """Of their content, by key."""
+    failures: dict[str, str] = field(default_factory=dict)
+    """Key to why the file could not be read."""
+    prefixes: set[tuple[str, str]] = field(default_factory=set)
+    """The prefixes that roots declare, each with its URI."""
+
+    def merge(self, other: "Summary") -> Self:
+        add_facts(self.paths, other.paths)
+        for root, keys in other.files.items():
+            self.files.setdefault(root, []).extend(keys)
+        self.hashes |= other.hashes
+        self.failures |= other.failures
+        self.prefixes |= other.prefixes
+        return self
+
+
+def observe(files: Iterable[SourceFile], dtd: Path | None = None) -> Summary:
+    """A file that cannot be read to its end is noted in `failures`, and adds nothing else."""
+    summary, unsettled = Summary(), 0
+    tops = {format: Tally((format,), summary.paths) for format in ("xml", "json")}
+
+    def settle() -> None:
+        for top in tops.values():
+            add_facts(summary.paths, take_facts(top, summary.paths))
+
+    with Opener() as opener:
+        for file in files:
+            try:
+                with opener.open(file) as content:
+                    reading = _Reading(file.key, content, summary.paths)
+                    reading.read(dtd)
+            except SpecError:
+                raise
+            except Exception as error:
+                is_worded = isinstance(error, SourceError)
+                summary.failures[file.key] = str(error) if is_worded else Failure.of(error).cause
+                continue
+            summary.merge(reading.summary)
+            if reading.whole is not None:
+                _walk_whole(tops[format_of(file.key)], file.key, reading.whole)
+                unsettled += content.size
+            if unsettled > BATCH_BYTES:
+                settle()
+                unsettled = 0
+    settle()
+    return summary
+
+
+def _walk_whole(top: Tally, key: str, root: Element) -> None:
+    top.position.start(key)
+    top.visit += 1
+    top.walk(root if top.path[0] == "json" else [root])
+
+
+class _Reading:
+    """Keeps one file apart until it has ended well: whole if it is small, else as its own facts."""
+
+    def __init__(self, key: str, content: Content, earlier: FactsByPath) -> None:
+        self.summary = Summary()
+        self.whole: Element | None = None
+        self._key, self._content = key, content
+        self._top = Tally((format_of(key),), earlier)
+        self._top.visit = 1
+        self._top.position.start(key)
+        self._open: list[Tally] = []
+        self._previous: Tally | None = None
+
+    def read(self, dtd: Path | None) -> None:
+        settled = 0
+        for _ in Document(self._key, self._content, dtd).stream(self):
+            if self._content.size - settled > BATCH_BYTES:
+                self._settle()
+                settled = self._content.size
+        if self.whole is None:
+            self._settle()
+        self.summary.hashes[self._key] = self._content.hash()
+
+    def _settle(self) -> None:
+        add_facts(self.summary.paths, take_facts(self._top, self.summary.paths))
+
+    def _note_root(self, root: Element) -> None:
+        format = self._top.path[0]
+        if str(root.tag).lower() == "html":
+            raise html_page()
+        self.summary.files[format, ITEM if format == "json" else str(root.tag)] = [self._key]
+        self.summary.prefixes = {(prefix, uri) for prefix, uri in root.nsmap.items() if prefix}
+
+    def visit_root(self, root: Element) -> None:
+        self._note_root(root)
+        if too_far_down := _TOO_DEEP(root):
+            raise too_deep(too_far_down[0].sourceline)
+        is_small_json = self._top.path[0] == "json" and self._content.size <= LARGEST_BYTES
+        if is_small_json and is_error_body(members_of(root)):
+            raise SourceError(ERROR_BODY)
+        self.whole = root
+
+    def open(self, element: Element) -> bool:
+        if self._content.size <= WHOLE_BYTES:
+            return False
+        if not self._open:
+            self._note_root(element)
+            if self._top.path[0] == "json":
+                self._open.append(self._top)
+                return True
+        parent = self._open[-1] if self._open else self._top
+        tally = parent.meet(element, self._previous)
+        assert tally
+        tally.repeats |= tally.parent_visit == parent.visit
+        tally.parent_visit = parent.visit
+        for name, value in element.items():
+            tally.attribute(name).append(value)
+        tally.enter(element)
+        self._open.append(tally)
+        self._previous = None
+        return True
+
+    def visit_children(self, parent: Element, count: int) -> None:
+        self._top.position.open_depth = len(self._open[-1].path) - 1
+        self._previous = self._open[-1].walk(islice(parent, count), self._previous)
+
+    def close(self, element: Element) -> None:
+        self._previous = self._open.pop()
+        if self._open and (element.tail or "").strip(BLANK):
+            self._open[-1].loose_texts += 1

@@ -1,0 +1,217 @@
+"""Choosing the elements that make rows. All others fold into the row above them."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from treespec_core.inference.data_names import are_more_of, keys_among
+from treespec_core.inference.kinds import Kinds, recurring
+from treespec_core.inference.parts import large_parts
+from treespec_core.inference.prose import is_prose
+from treespec_core.inference.shapes import Place, Shape, Steps, in_document_order
+from treespec_core.spec.routes import XML
+
+_LARGEST_TEXT_HOLDER = 10_000
+_ENOUGH_PARENTS = 20
+_SPACE = f"{{{XML}}}space"
+
+
+@dataclass(eq=False)
+class Outline:
+    """One table, before anything in it has a name."""
+
+    place: Place
+    columns: list[Steps] = field(default_factory=list)
+    links: list[tuple[Steps, "Outline"]] = field(default_factory=list)
+    is_keyed: bool = False
+    """A wildcard leads to it, so its elements' names need a column."""
+
+
+@dataclass
+class Mapped:
+    """What a spec that is being added to does with the shapes below its nodes' elements."""
+
+    closed: set[Shape] = field(default_factory=set)
+    """Left out, with all below them."""
+    folded: set[Shape] = field(default_factory=set)
+    """On the way to a field or child. They make rows only if they repeat."""
+    values: set[Shape] = field(default_factory=set)
+    """A field takes all of their text."""
+
+
+def outline_tables(
+    roots: Sequence[Place], mapped: Mapped, groups: Mapping[Shape, Hashable] | None = None
+) -> list[Outline]:
+    """The table of each root, from which links lead to the rest.
+
+    To add to a spec, there is a root for each of its nodes. Shapes of different `groups` get
+    different tables wherever a spec can tell them apart. A group that is a table's name gets one.
+    """
+    return _Outliner(roots, mapped, groups or {}).settle()
+
+
+class _Outliner:
+    """Sharing a node brings more shapes together, so the passes go on until nothing changes."""
+
+    def __init__(
+        self, roots: Sequence[Place], mapped: Mapped, groups: Mapping[Shape, Hashable]
+    ) -> None:
+        self._groups = groups
+        self._roots, self._closed, self._folded = roots, mapped.closed, mapped.folded
+        self._values, self._prose = mapped.values, set(mapped.values)
+        self._entered: set[Shape] = set()
+        self._first_keys: dict[str, Place] = {}
+        """By the name of their parent."""
+        self._tops = {shape for root in roots for shape in root.shapes}
+        for root in roots:
+            self._find_prose(root)
+        shapes = self._shapes()
+        self._kinds = Kinds((shape for shape in shapes if shape not in self._tops), groups)
+        firsts: dict[str, Shape] = {}
+        for shape in shapes:
+            if isinstance(table := groups.get(shape), str):
+                self._kinds.join([firsts.setdefault(table, shape), shape])
+        self._rows = {shape for shape in shapes if shape.facts.repeats or shape.same_as}
+        self._rows -= self._tops
+        self._share(shapes)
+
+    def _find_prose(self, place: Place) -> None:
+        if not self._is_one_value(place):
+            for child in self._elements(place):
+                self._find_prose(child)
+
+    def _share(self, shapes: list[Shape]) -> None:
+        """What recurs, or has parts and repeats somewhere, makes rows wherever it is."""
+        live = set(shapes) - self._tops
+        shared = [shape for shape in self._rows if shape.has_parts and shape not in self._prose]
+        for root in self._roots:
+            self._kinds.join(root.shapes)
+            for outer, inner in (pair for top in root.shapes for pair in recurring(top)):
+                if inner in live and inner not in self._folded and self._go_together(outer, inner):
+                    self._kinds.join([outer, inner])
+                    shared.append(inner)
+        kinds = set(map(self._kinds.of, shared))
+        staying = self._folded.union(*map(_proven_fields, shapes))
+        self._rows.update(
+            shape for shape in live - staying if shape.has_parts and self._kinds.of(shape) in kinds
+        )
+
+    def _go_together(self, one: Shape, other: Shape) -> bool:
+        return self._groups.get(one) == self._groups.get(other)
+
+    def _shapes(self) -> list[Shape]:
+        shapes = [shape for root in self._roots for shape in root.shapes]
+        for shape in shapes:
+            if shape not in self._prose or shape in self._entered:
+                shapes += [child for child in shape.elements if child not in self._closed]
+        return shapes
+
+    def settle(self) -> list[Outline]:
+        while True:
+            before = len(self._rows), len(self._prose), len(self._entered)
+            self._has_joined = False
+            tops, tables = self._pass()
+            if not self._has_joined and before == (
+                len(self._rows),
+                len(self._prose),
+                len(self._entered),
+            ):
+                parts = large_parts([each.columns for each in tables], self._kinds, self._folded)
+                if not parts:
+                    return tops
+                self._rows.update(parts)
+
+    def _pass(self) -> tuple[list[Outline], list[Outline]]:
+        rows: dict[Shape, list[Shape]] = {}
+        for shape in self._shapes():
+            if shape in self._rows or shape in self._tops:
+                rows.setdefault(self._kinds.of(shape), []).append(shape)
+        tables = {kind: Outline(Place(shapes)) for kind, shapes in rows.items()}
+        by_shape = {shape: table for table in tables.values() for shape in table.place.shapes}
+        for table in tables.values():
+            for steps, is_link in self._content(table.place, ()):
+                if not is_link:
+                    table.columns.append(steps)
+                elif child := by_shape.get(steps[-1].shapes[0]):
+                    table.links.append((steps, child))
+                    child.is_keyed |= steps[-1].is_wildcard
+        return [by_shape[root.shapes[0]] for root in self._roots], list(tables.values())
+
+    def _content(self, place: Place, steps: Steps) -> Iterator[tuple[Steps, bool]]:
+        """The way to each column, and to each child table."""
+        is_one_value = self._is_one_value(place)
+        is_flag = bool(steps) and not place.attributes and not place.elements
+        if is_one_value or is_flag or _has_text(place):
+            yield steps, False
+        for attribute in place.attributes:
+            yield (*steps, attribute), False
+        for child in [] if is_one_value else self._elements(place):
+            if self._makes_rows(child):
+                self._rows.update(child.shapes)
+                like = self._keys_like([child], place) if child.is_wildcard else []
+                like = [each for each in like if self._go_together(each, child.shapes[0])]
+                self._has_joined |= self._kinds.join([*child.shapes, *like])
+                yield (*steps, child), True
+            else:
+                yield from self._content(child, (*steps, child))
+
+    def _elements(self, place: Place) -> list[Place]:
+        """Those whose names are data come as one."""
+        children = list(self._not_closed(place))
+        free = [child for child in children if self._folded.isdisjoint(child.shapes)]
+        if keys := free if self._keys_like(free, place) else keys_among(free, place):
+            wildcard = Place((shape for key in keys for shape in key.shapes), is_wildcard=True)
+            named = set(children).difference(keys)
+            children = [*(child for child in children if child in named), wildcard]
+            if not place.is_wildcard:
+                self._first_keys.setdefault(place.name, wildcard)
+        return in_document_order(children)
+
+    def _keys_like(self, children: list[Place], parent: Place) -> list[Shape]:
+        """Keys can recur, as in `dependencies/*/dependencies/*`."""
+        first = self._first_keys.get(parent.name)
+        return first.shapes if first and are_more_of(first, children) else []
+
+    def _not_closed(self, place: Place) -> Iterator[Place]:
+        for child in place.elements:
+            if free := [shape for shape in child.shapes if shape not in self._closed]:
+                yield child if len(free) == len(child.shapes) else Place(free, child.uri)
+
+    def _makes_rows(self, place: Place) -> bool:
+        return place.is_wildcard or not self._rows.isdisjoint(place.shapes)
+
+    def _is_one_value(self, place: Place) -> bool:
+        """A field is not given all the text of an element that a spec's paths lead through."""
+        shapes = place.shapes
+        is_entered = any(
+            each in self._entered or not self._folded.isdisjoint(each.elements) for each in shapes
+        )
+        if is_entered and self._values.isdisjoint(shapes) and not place.holds_anything:
+            self._entered.update(shapes)
+        elif (
+            place.holds_anything
+            or self._prose.intersection(shapes)
+            or is_prose(place, self._is_top(place))
+        ):
+            self._prose.update(shapes)
+            place.holds_prose = True
+        return place.holds_prose
+
+    def _is_top(self, place: Place) -> bool:
+        return place.shapes[0] in self._tops
+
+
+def _proven_fields(parent: Shape) -> Iterator[Shape]:
+    """Elements with only attributes, of which each of many parents has just one."""
+    if (count := parent.facts.count) >= _ENOUGH_PARENTS:
+        yield from (
+            each for each in parent.elements if each.facts.count == count and not each.elements
+        )
+
+
+def _has_text(place: Place) -> bool:
+    """Stray text among very many records is left unmapped: its cell would hold all of them."""
+    facts = place.facts
+    children = sum(child.facts.count for shape in place.shapes for child in shape.elements)
+    is_bulk = children > _LARGEST_TEXT_HOLDER * facts.count
+    keeps_blanks = not children and any(each.shapes[0].tag == _SPACE for each in place.attributes)
+    return facts.fits is not None or keeps_blanks or (facts.loose_texts > 0 and not is_bulk)

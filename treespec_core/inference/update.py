@@ -1,0 +1,204 @@
+"""Adding newly met paths to a spec, and keeping all that its user wrote."""
+
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from treespec_core.inference.coverage import Coverage, anchor_of
+from treespec_core.inference.defaults import declared_default, groups_by_defaults, holds
+from treespec_core.inference.draft import DraftNode, Prefixes, Taken, draft_nodes
+from treespec_core.inference.entries import inline
+from treespec_core.inference.hints import likely_key
+from treespec_core.inference.offered import (
+    default_mark,
+    footer,
+    mark_of,
+    marks_of,
+    name_mark,
+    sealed,
+    split_footer,
+    type_mark,
+    unsealed,
+)
+from treespec_core.inference.published import Published
+from treespec_core.inference.readings import COMPACT_DATE, field_for, readings_of, widened
+from treespec_core.inference.roots import choose_roots
+from treespec_core.inference.shapes import Place, Shape, Steps
+from treespec_core.inference.spec_text import (
+    child_entry,
+    field_entry,
+    field_text,
+    namespace_entries,
+    node_entry,
+    nothing_to_go_by,
+)
+from treespec_core.inference.summary import Summary
+from treespec_core.inference.table_choice import Outline, outline_tables
+from treespec_core.inference.yaml_edits import YamlEdits
+from treespec_core.spec.schema import Schema, Table
+from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.spec.yaml_text import YamlText
+
+
+def spec_from_text(text: str, folder: Path) -> TreeSpec:
+    data: Any = YamlText(folder, text).data
+    return TreeSpec.from_dict(data, folder)
+
+
+def update_spec(
+    text: str,
+    folder: Path,
+    summary: Summary,
+    *,
+    examples: bool = False,
+    declared: Sequence[Shape] = (),
+    published: Published | None = None,
+) -> str:
+    """The YAML `text`, of a spec in `folder`, with what the files have and it lacks.
+
+    No new path gets a name that the spec has had, or that is among the `published`.
+    """
+    text, is_unedited = unsealed(text)
+    # A new link to an old node brings that node more shapes, which the next round sees.
+    while True:
+        schema = Schema(spec_from_text(text, folder))
+        roots, _ = choose_roots(summary, declared, schema.root.elements)
+        if not roots:
+            raise nothing_to_go_by(summary)
+        updated = _Update(text, schema, summary, roots, examples).result(published or Published())
+        if updated is None:
+            return sealed(text) if is_unedited else text
+        text = updated
+
+
+class _Update:
+    def __init__(
+        self, text: str, schema: Schema, summary: Summary, roots: list[Shape], examples: bool
+    ) -> None:
+        body, self._marks = split_footer(text)
+        self._edits = YamlEdits(body)
+        self._schema, self._roots, self._examples = schema, roots, examples
+        self._coverage = Coverage(schema, roots, self._marks)
+        self._prefixes = Prefixes(summary.prefixes, schema.spec.meta.namespaces)
+        self._removed = self._marks.difference(self._marks_in_use())
+
+    def result(self, published: Published) -> str | None:
+        self._add_root_elements()
+        for link in self._coverage.repeating:
+            at = ["nodes", self._schema.tables[link.parent].node, "children", link.member]
+            self._edits.put([*at, "cardinality"], "many")
+        self._marks.update(self._names_in_use())
+        self._add_paths(deepcopy(published))
+        self._edits.add(["meta", "namespaces"], namespace_entries(self._prefixes))
+        if not self._edits.has_any:
+            self._widen_types()
+        if not self._edits.has_any:
+            self._add_defaults()
+        return self._edits.result() + footer(self._marks) if self._edits.has_any else None
+
+    def _marks_in_use(self) -> Iterator[str]:
+        for table in self._schema.tables.values():
+            anchor = anchor_of(table)
+            yield from (mark_of(anchor, each.path or "", "field") for each in table.fields.values())
+            yield from (mark_of(anchor, link.path or "", "child") for link in table.down)
+
+    def _names_in_use(self) -> Iterator[str]:
+        for name, table in self._schema.tables.items():
+            yield name_mark("", name)
+            yield from (name_mark(name, column) for column in table.fields)
+            yield from (name_mark(name, link.member) for link in table.down)
+
+    def _add_root_elements(self) -> None:
+        root = self._schema.root
+        if new := {s.name for s in self._roots if not s.is_json and not s.is_one_of(root.elements)}:
+            self._edits.put(["nodes", root.node, "element"], inline([*root.elements, *sorted(new)]))
+
+    def _widen_types(self) -> None:
+        """Only those that were inferred: a type that the user chose stands.
+
+        This waits for the last round, since new paths change what a field reads.
+        """
+        for (table, name), shapes in self._coverage.values.items():
+            field, place, anchor = table.fields[name], Place(shapes), anchor_of(table)
+            reading = COMPACT_DATE if field.format else field.type
+            kept = field.model_dump(include={"path", "default", "default_as"})
+            inferred = field_for(reading).model_copy(update=kept | {"scale": field.scale})
+            is_as_inferred = type_mark(anchor, field) in self._marks and field == inferred
+            is_whole = any(self._coverage.is_read_whole(table, shape) for shape in shapes)
+            is_text = is_whole or place.facts.loose_texts
+            if not is_as_inferred or reading == "string" or not (is_text or place.facts.filled):
+                continue
+            fits = frozenset() if is_text else readings_of(place.facts)
+            wider = widened(field, reading, fits, place.facts).model_copy(update=kept)
+            if wider != field:
+                self._edits.put(["nodes", table.node, "fields", name], field_text(wider))
+                self._marks.add(type_mark(anchor, wider))
+
+    def _add_defaults(self) -> None:
+        """A default that the user wrote stands, and one that the user removed stays out."""
+        for (table, name), shapes in self._coverage.values.items():
+            field, anchor = table.fields[name], anchor_of(table)
+            options = declared_default(Place(shapes), field.path or "")
+            new = field.model_copy(update=options)
+            is_chosen = field.default is not None and default_mark(anchor, field) not in self._marks
+            if new == field or is_chosen or default_mark(anchor, new) in self._marks:
+                continue
+            if holds(field, options["default"]):
+                self._marks.add(default_mark(anchor, new))
+                if self._edits.is_mapping(at := ["nodes", table.node, "fields", name]):
+                    for key, value in {"path": field.path, **options}.items():
+                        self._edits.put([*at, key], inline(value))
+                else:
+                    self._edits.put(at, field_text(new))
+
+    def _add_paths(self, published: Published) -> None:
+        spec, rows = self._schema.spec, self._coverage.rows
+        apart = groups_by_defaults(self._roots, [root for root in self._roots if root.same_as])
+        tops = outline_tables([Place(each) for each in rows.values()], self._coverage.mapped, apart)
+        names = {*spec.nodes, *(node.table for node in spec.nodes.values()), *spec.code_lists}
+        taken = Taken(table_names=names, source_columns=set(spec.batching.source_columns))
+        taken.published = published
+        taken.was_used = lambda table, name: name_mark(table, name) in self._marks
+        for table, top in zip(rows, tops, strict=True):
+            self._keep_what_is_new(table, top)
+            count = top.place.facts.count
+            taken.nodes[top] = DraftNode(table.node, table.name, anchor_of(table), count)
+            members = (link.member for link in table.down)
+            taken.columns[top] = {*self._schema.known_columns(table), *members}
+        nodes = draft_nodes(tops, self._prefixes, taken)
+        self._marks.update(marks_of(nodes))
+        for node in taken.nodes.values():
+            fields = [field_entry(field, node, self._examples) for field in node.fields]
+            self._edits.add(["nodes", node.name, "fields"], fields)
+            self._edits.add(["nodes", node.name, "children"], [*map(child_entry, node.children)])
+        new = [node for node in nodes if node not in taken.nodes.values()]
+        entries = [node_entry(node, self._examples, likely_key(nodes[0], node)) for node in new]
+        self._edits.add(["nodes"], entries, gap="\n")
+
+    def _keep_what_is_new(self, table: Table, top: Outline) -> None:
+        coverage, path = self._coverage, self._prefixes.path
+        top.is_keyed &= not (table.name_fields or table.is_open)
+        top.columns = [
+            steps
+            for steps in ([] if table.is_open else top.columns)
+            if not coverage.has_field(table, steps, path(steps))
+            and not self._was_removed(table, steps)
+        ]
+        top.links = [
+            (steps, child)
+            for steps, child in top.links
+            if not coverage.has_child(table, steps, path(steps))
+            and not self._was_removed(table, steps)
+            # A wrapper around the rows of a child needs no table of its own.
+            and (
+                child.columns or child.links or coverage.mapped.folded.isdisjoint(steps[-1].shapes)
+            )
+        ]
+
+    def _was_removed(self, table: Table, steps: Steps) -> bool:
+        prefixes, anchor = self._prefixes, anchor_of(table)
+        marks = [mark_of(anchor, prefixes.path(steps[: n + 1]), "child") for n in range(len(steps))]
+        return not self._removed.isdisjoint(
+            [*marks, mark_of(anchor, prefixes.path(steps), "field")]
+        )

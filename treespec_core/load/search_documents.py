@@ -1,0 +1,137 @@
+"""Records as search documents: their ids, their JSON, and their fields."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+
+from treespec_core.load.identifiers import Naming, digest
+from treespec_core.load.mappings import field_for
+from treespec_core.load.sql_tables import candidate_keys
+from treespec_core.spec import columns as own
+from treespec_core.spec.schema import Schema, Table
+from treespec_core.stream import Context
+from treespec_core.stream.record_reader import Record, family_of, names_in_record
+from treespec_core.stream.table_reader import Snapshot
+
+ORIGIN = "_origin"
+"""The field by which a load knows its own documents."""
+
+_MAX_ID_BYTES = 512
+_NAMING = Naming(forbidden=".\0")
+_NOT_FINITE = {"inf": "INF", "-inf": "-INF", "nan": "NaN"}
+
+
+@dataclass(frozen=True)
+class Document:
+    id: str
+    body: str | None
+    """JSON, or None for a document to remove."""
+    place: str = "no longer in the store"
+
+
+class Documents:
+    """Makes documents of the records of one table."""
+
+    def __init__(self, context: Context, top: Table) -> None:
+        snapshot: Snapshot = context.snapshot
+        self._schema = Schema(snapshot.spec)
+        self._top = top
+        self.origin = f"{snapshot.spec.meta.name}/{top.name}"
+        tables = snapshot.tables()
+        self._rows = tables[top.name]
+        self._columns: dict[str, dict[str, pl.DataType]] = {}
+        self._fields: dict[str, dict[str, str]] = {}
+        for name in dict.fromkeys([top.name, *self._schema.below[top.name]]):
+            table, dtypes = self._schema.tables[name], tables[name].collect_schema()
+            in_record = names_in_record(table, dtypes)
+            members = {link.member: link.member for link in table.down}
+            self._columns[name] = {new: dtypes[old] for old, new in in_record.items()}
+            self._fields[name] = _NAMING.fit([*in_record.values(), *members])
+            for old, new in [*in_record.items(), *members.items()]:
+                if old != (field := self._fields[name][new]):
+                    context.warn(f"table {name!r}: the name {old!r} is loaded as {field!r}")
+        self._dtypes = self._rows.collect_schema()
+        self._in_record = names_in_record(top, self._dtypes) | {own.ID: own.ID}
+        self._key = self._choose_key(context)
+
+    def make(self, records: Sequence[Record]) -> list[Document]:
+        keys = pl.DataFrame(
+            pl.Series(name, [each[self._in_record[name]] for each in records], self._dtypes[name])
+            for name in dict.fromkeys([*self._key, own.ID])
+        )
+        return [
+            Document(id_, self._json(record), f"{record[own.FILE]}, line {record[own.LINE]}")
+            for id_, record in zip(keys.select(_id(self._key)).to_series(), records, strict=True)
+        ]
+
+    def absent(self, ids: Sequence[str]) -> set[str]:
+        """Those of `ids` that no record has."""
+        present = self._rows.select(_id(self._key).alias("id")).filter(pl.col("id").is_in(ids))
+        return set(ids) - set(present.collect().to_series())
+
+    def mapping(self, records: Sequence[Record]) -> dict[str, Any]:
+        """The fields that these records need. Only they can say how deep a recursive node goes."""
+        keyword = {"type": "keyword"}
+        marks = {ORIGIN: keyword, own.FILE: keyword, own.LINE: {"type": "long"}}
+        return {"properties": self._properties(self._top, records) | marks}
+
+    def _choose_key(self, context: Context) -> Sequence[str]:
+        rules = self._schema.spec.batching.rules
+        merged = [tuple(rule.key) for rule in rules if self._schema.table_of(rule) is self._top]
+        for key in [*merged, *candidate_keys(self._schema, self._top.name)[:-1]]:
+            if not self._in_record.keys() >= set(key):
+                continue
+            if not self._rows.select(_id(key).is_duplicated().any()).collect().item():
+                return key
+            context.warn(f"values of {key} repeat in {self._top.name!r}, so they are not ids")
+        return [own.ID]
+
+    def _json(self, record: Record) -> str:
+        marks = {ORIGIN: self.origin, own.FILE: record[own.FILE], own.LINE: record[own.LINE]}
+        return json.dumps(self._body(self._top, record) | marks, default=_spell, ensure_ascii=False)
+
+    def _body(self, table: Table, record: Record) -> Record:
+        fields = self._fields[table.name]
+        body = {fields[name]: _finite(record[name]) for name in self._columns[table.name]}
+        for link in table.down:
+            child, value = self._schema.tables[link.table], record[link.member]
+            bodies = [self._body(child, each) for each in family_of(value)]
+            body[fields[link.member]] = bodies[0] if isinstance(value, dict) else value and bodies
+        return body
+
+    def _properties(self, table: Table, records: Sequence[Record]) -> dict[str, Any]:
+        fields = self._fields[table.name]
+        properties = {fields[c]: field_for(t) for c, t in self._columns[table.name].items()}
+        for link in table.down if records else []:
+            children = [child for record in records for child in family_of(record[link.member])]
+            below = self._properties(self._schema.tables[link.table], children)
+            kind = "nested" if link.many else "object"
+            properties[fields[link.member]] = {"type": kind, "properties": below}
+        return properties
+
+
+def _id(key: Sequence[str]) -> pl.Expr:
+    parts = [pl.col(name) for name in key]
+    text = parts[0].cast(pl.String) if len(parts) == 1 else pl.struct(parts).struct.json_encode()
+    is_unfit = (text.str.len_bytes() > _MAX_ID_BYTES) | text.str.contains("^_(id|sha256):")
+    unfit = pl.when(is_unfit).then(text)
+    hashed = unfit.map_elements(lambda key: f"_sha256:{digest(key, 64)}", pl.String)
+    texts = (part.cast(pl.String).fill_null("").str.strip_chars() for part in parts)
+    is_keyless = pl.all_horizontal(each == "" for each in texts)
+    by_row = "_id:" + pl.col(own.ID).cast(pl.String)
+    return pl.when(is_keyless).then(by_row).otherwise(pl.coalesce(hashed, text))
+
+
+def _finite(value: object) -> object:
+    """JSON has no number for the others, so they go as XML Schema spells them."""
+    return _NOT_FINITE.get(str(value), value) if isinstance(value, float) else value
+
+
+def _spell(value: Decimal | date | time) -> str:
+    """A decimal goes as text, which the index reads as a number and gives back exactly."""
+    return f"{value:f}" if isinstance(value, Decimal) else value.isoformat()

@@ -1,0 +1,174 @@
+"""Flattening files whose shape the spec leaves to dataclasses. `meta` means what it always does."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import polars as pl
+
+from treespec_core.errors import SourceError
+from treespec_core.flatten.elements import check_root
+from treespec_core.flatten.object_rows import stage_objects
+from treespec_core.flatten.object_walker import ObjectRow, walk_objects
+from treespec_core.flatten.python_values import as_text
+from treespec_core.flatten.recognition import check_is_empty
+from treespec_core.flatten.results import Flattened
+from treespec_core.flatten.rows import Unmapped, first_id, unmapped_error
+from treespec_core.flatten.staging import Sink, Staging
+from treespec_core.flatten.streaming import Document, Element
+from treespec_core.objects.class_reader import OWN_TEXT, ClassReader, Place
+from treespec_core.sources.opening import Opener
+from treespec_core.sources.source_columns import tree_attributes
+from treespec_core.sources.source_file import SourceFile
+from treespec_core.spec.classes import ClassField, class_fields
+from treespec_core.spec.columns import REJECTS, REPORT_SCHEMAS
+from treespec_core.spec.extensions import Extensions
+from treespec_core.spec.plan import Plan
+from treespec_core.spec.schema import Schema
+
+
+def classes_say_it_all(schema: Schema, extensions: Extensions) -> bool:
+    """Whether the spec has no fields and no paths, and names nothing that its classes do not."""
+    if extensions.parser or schema.root.node not in extensions.classes:
+        return False
+    sources = schema.spec.batching.source_columns.values()
+    wanted = [
+        (schema.root, (s.path or "").split(".")[0]) for s in sources if s.from_ == "attribute"
+    ]
+    wanted += [(schema.tables[link.parent], link.member) for link in schema.links]
+    return (
+        all(table.is_open for table in schema.tables.values())
+        and not any(link.path for link in schema.links)
+        and all(name in extensions.fields_of(table.node) for table, name in wanted)
+    )
+
+
+class ClassFlattener:
+    def __init__(
+        self,
+        schema: Schema,
+        extensions: Extensions,
+        sink: Sink,
+        *,
+        on_objects: Callable[[str, list[ObjectRow]], None] | None = None,
+    ) -> None:
+        self._schema, self._extensions, self._on_objects = schema, extensions, on_objects
+        self._meta, self._plan = schema.spec.meta, Plan(schema, "xml")
+        self._staging = Staging(schema, extensions.hooks, sink)
+        self._fields = _fields_by_class(schema, extensions)
+
+    def flatten(self, files: Iterable[SourceFile]) -> list[Flattened]:
+        with Opener() as opener:
+            for file in files:
+                result = self._staging.results[file.key] = Flattened(file)
+                with self._staging.failing_alone(file.key), opener.open(file) as content:
+                    self._read(result, Document(file.key, content, self._schema.spec.dtd_path))
+        self._staging.flush()
+        return list(self._staging.results.values())
+
+    def _fields_of(self, cls: type) -> dict[str, ClassField]:
+        return self._fields.get(cls) or class_fields(cls, *self._extensions.classes.values())
+
+    def _read(self, result: Flattened, document: Document) -> None:
+        top = _whole(document)
+        is_json = document.shape != "xml"
+        if not is_json:
+            check_root(top, self._plan)
+        zone = self._meta.timezone if "timezone" in self._meta.model_fields_set else None
+        reader = ClassReader(self._fields_of, is_json=is_json, timezone=zone, is_strict=False)
+        roots = top.findall("*") if is_json else [top]
+        root_class = self._extensions.classes[self._schema.root.node]
+        trees = [reader.instance(root, root_class) for root in roots]
+        unmapped = self._unmapped(reader, roots)
+        if roots and not any(reader.recognizes(root, root_class) for root in roots):
+            fields = self._fields_of(root_class).values()
+            only_lists = all(field.is_many for field in fields)
+            check_is_empty(unmapped, is_json, may_have_header=only_lists)
+        self._staging.add_unmapped(result.key, unmapped)
+
+        columns = self._schema.spec.batching.source_columns
+        for name, value in tree_attributes(next(iter(trees), None), columns).items():
+            result.attributes[name] = value if isinstance(value, int | float) else as_text(value)
+        rows = walk_objects(trees, self._schema, self._extensions.hooks)
+        staged = stage_objects(rows, result.key, self._schema)
+        if reader.misfits:
+            staged[self._schema.root.name].rejects.append(self._rejects(result.key, reader, rows))
+        for name, each in staged.items():
+            self._staging.add(self._schema.tables[name], each)
+        if self._on_objects:
+            self._on_objects(result.key, rows)
+
+    def _unmapped(self, reader: ClassReader, roots: list[Element]) -> Unmapped:
+        unmapped: Unmapped = {}
+        for place in (place for root in roots for place in reader.untaken(root)):
+            path = self._path(reader, place)
+            if self._meta.unmapped == "error":
+                raise unmapped_error(path, reader.line(place))
+            line, count = unmapped.get(path, (reader.line(place), 0))
+            unmapped[path] = (line, count + 1)
+        return unmapped
+
+    def _rejects(self, key: str, reader: ClassReader, rows: list[ObjectRow]) -> pl.DataFrame:
+        """Each belongs to the nearest object above it that is a row."""
+        row_of, rejects = {id(row.item): row for row in rows}, []
+        for text, place, trail in reader.misfits:
+            line, path = reader.line(place), self._path(reader, place)
+            if self._meta.bad_values == "error":
+                raise SourceError(
+                    f"{text[:80]!r} at {path} does not fit the type {trail[-1][1].kind.__name__}; "
+                    "mend it, change the annotation, or set meta.bad_values to reject",
+                    line,
+                )
+            holders = ((row_of.get(id(reader.instances[each])), f.name) for each, f in trail[::-1])
+            row, column = next((row, name) for row, name in holders if row)
+            rejects.append(
+                (key, line, path, text, row.table.name, column, first_id(key) + row.place)
+            )
+        return pl.DataFrame(rejects, REPORT_SCHEMAS[REJECTS], orient="row")
+
+    def _path(self, reader: ClassReader, place: Place) -> str:
+        lineage = reversed([place.element, *place.element.iterancestors()])
+        steps = [reader.name(Place(element)) for element in lineage]
+        if reader.is_json:
+            steps[:2] = self._schema.root.elements[:1]
+        if place.part:
+            steps.append(OWN_TEXT if place.part == OWN_TEXT else f"@{reader.name(place)}")
+        return "/" + "/".join(steps)
+
+
+def _fields_by_class(schema: Schema, extensions: Extensions) -> dict[type, dict[str, ClassField]]:
+    """With what the spec adds: each child's class and elements, and the columns that it fills."""
+    found: dict[type, dict[str, ClassField]] = {}
+    for table in schema.tables.values():
+        if not (cls := extensions.classes.get(table.node)):
+            continue
+        fields = found.setdefault(cls, dict(extensions.fields_of(table.node)))
+        for link in table.down:
+            field, child = fields[link.member], schema.tables[link.table]
+            kind = extensions.classes.get(child.node, field.kind)
+            fields[link.member] = replace(field, kind=kind, aliases=(*child.elements,))
+        for name in fields.keys() & {*schema.copied_columns(table), *schema.source_columns(table)}:
+            fields[name] = replace(fields[name], has_default=False)
+    return found
+
+
+class _Whole:
+    """A visitor that asks for the document in one piece."""
+
+    root: Element
+
+    def visit_root(self, root: Element) -> None:
+        self.root = root
+
+    def open(self, element: Element) -> bool:
+        return False
+
+    def visit_children(self, parent: Element, count: int) -> None: ...
+
+    def close(self, element: Element) -> None: ...
+
+
+def _whole(document: Document) -> Element:
+    whole = _Whole()
+    for _ in document.stream(whole):
+        pass
+    return whole.root

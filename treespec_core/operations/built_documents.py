@@ -1,0 +1,86 @@
+"""The documents of some files: as the combined tables have them, or as they were."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import polars as pl
+
+from treespec_core.build.document_writer import DocumentWriter
+from treespec_core.build.row_index import index_rows
+from treespec_core.combine.align import Aligned
+from treespec_core.errors import TreespecError
+from treespec_core.operations.workers import in_batches
+from treespec_core.sources.source_file import Shape
+from treespec_core.spec.catalog import ColumnInfo
+from treespec_core.spec.columns import FILE, LINE
+from treespec_core.spec.extensions import build_hooks
+from treespec_core.spec.schema import Schema
+from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.store.receipts import Receipt
+from treespec_core.store.segments import Segment, SegmentRows
+from treespec_core.store.snapshots import in_trees, rows_of_trees, table_path
+from treespec_core.store.store import Store
+
+
+@dataclass(frozen=True)
+class Built:
+    key: str
+    document: bytes = b""
+    error: str | None = None
+    root_line: int | None = None
+    """In the source."""
+
+
+def _write_all(
+    spec: TreeSpec,
+    frames: Mapping[str, pl.LazyFrame],
+    columns: Mapping[str, Sequence[ColumnInfo]],
+    shapes: Mapping[str, Shape],
+    is_edited: bool = False,
+) -> Iterator[Built]:
+    collected = dict(zip(frames, pl.collect_all(frames.values()), strict=True))
+    writer = DocumentWriter(
+        index_rows(Schema(spec), collected, columns, build_hooks(spec)), is_edited
+    )
+    lines = dict(collected[Schema(spec).root.name].group_by(FILE).agg(pl.min(LINE)).rows())
+    for key, shape in shapes.items():
+        try:
+            yield Built(key, writer.document(key, shape).encode(), root_line=lines.get(key))
+        except TreespecError as error:
+            yield Built(key, error=str(error))
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Builds from a snapshot's folder, or from a folder of edited tables."""
+
+    spec: TreeSpec
+    folder: Path
+    columns: Mapping[str, Sequence[ColumnInfo]]
+    is_edited: bool
+
+    def build(self, shapes: Mapping[str, Shape]) -> Iterator[Built]:
+        read = _edited_rows if self.is_edited else rows_of_trees
+        frames = {name: read(self.folder, name, list(shapes)) for name in Schema(self.spec).tables}
+        return _write_all(self.spec, frames, self.columns, shapes, self.is_edited)
+
+
+def _edited_rows(folder: Path, table: str, keys: Sequence[str]) -> pl.LazyFrame:
+    rows = pl.scan_parquet(table_path(folder, table), glob=False, hive_partitioning=False)
+    return in_trees(rows, keys)
+
+
+def originals(
+    store: Store, segments: Mapping[str, Segment], receipts: Sequence[Receipt]
+) -> Iterator[Built]:
+    """Each is built with the spec that it was flattened with. The caller holds the store in use."""
+    ordered = sorted(receipts, key=lambda receipt: (receipt.plan_hash, receipt.key))
+    for plan, same_plan in groupby(ordered, key=lambda receipt: receipt.plan_hash):
+        spec = store.plan(plan)
+        for batch in in_batches(list(same_plan), lambda receipt: receipt.result.content_size, 1):
+            rows = SegmentRows(store.segments, segments, batch)
+            aligned = Aligned(Schema(spec), [receipt.result for receipt in batch], rows.scan, {})
+            shapes = {receipt.key: receipt.result.shape for receipt in batch}
+            yield from _write_all(spec, aligned.frames, aligned.columns, shapes)

@@ -1,0 +1,125 @@
+"""Why a record is as it is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import polars as pl
+
+from treespec_core.combine.combined_tables import Copies
+from treespec_core.combine.copies import INTO, IS_NOTICE, judge, notices, records, timeline
+from treespec_core.combine.descend import hand_down
+from treespec_core.errors import TreespecError
+from treespec_core.flatten.python_values import as_text
+from treespec_core.spec.catalog import column_of
+from treespec_core.spec.columns import FILE, ID, LINE
+from treespec_core.spec.models import DedupConfig, FieldSpec
+from treespec_core.spec.schema import Schema
+from treespec_core.spec.value_types import value_type
+from treespec_core.store.snapshots import manifest_of
+from treespec_core.store.store import Folder, Store, open_store
+
+_COPY = "_copy"
+
+
+@dataclass
+class Event:
+    """A copy of the record, or a deletion notice for it."""
+
+    fate: Literal["kept", "superseded", "deleted", "notice"]
+    file: str
+    line: int | None
+    order_by: dict[str, str | None]
+    changes: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
+    """Column to its value in the copy before, and in this one."""
+    rows_below: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class Explanation:
+    table: str
+    key: dict[str, str]
+    events: list[Event]
+    """Earliest first."""
+    reason: str
+
+
+def explain(out: Folder, words: Sequence[str]) -> list[Explanation]:
+    """The words are the values of one key or more, column by column."""
+    store, snapshot = Store.open(out), open_store(out)
+    schema = Schema(snapshot.spec)
+    if not (rules := snapshot.spec.batching.rules):
+        raise TreespecError("the store's spec has no dedup rule, so every copy is in the tables")
+    if not (fitting := [rule for rule in rules if len(words) % len(rule.key) == 0]):
+        raise TreespecError(f"give a value for each column of the key: {', '.join(rules[0].key)}")
+    with store.in_use():
+        ledger, plan = store.ledger(), manifest_of(snapshot).plan_hash
+        receipts = [receipt for receipt in ledger.good() if receipt.plan_hash == plan]
+        names = manifest_of(snapshot).published_names
+        copies = Copies(schema, ledger.results(receipts), ledger.rows(receipts).scan, names)
+        found = [
+            _explain(schema, copies, rule, dict(zip(rule.key, words[start:], strict=False)))
+            for rule in fitting
+            for start in range(0, len(words), len(rule.key))
+        ]
+    known = {tuple(each.key.values()) for each in found if each.events}
+    return [each for each in found if each.events or tuple(each.key.values()) not in known]
+
+
+def _explain(schema: Schema, copies: Copies, rule: DedupConfig, key: dict[str, str]) -> Explanation:
+    table, frames = schema.table_of(rule).name, copies.frames
+    dtypes = frames[table].collect_schema()
+    is_it = [pl.col(name) == _typed(word, dtypes[name], schema) for name, word in key.items()]
+    rows = records(schema, frames, rule).filter(is_it).collect()
+    deletions, zone = notices(schema, frames, rule), schema.spec.meta.timezone
+    judged = judge(rows.lazy(), deletions, rule, table, zone)
+    ordered = timeline(judged, deletions, rule, zone).filter(is_it)
+    below = hand_down(schema, frames, {table: rows.select(ID, pl.col(ID).alias(_COPY))})
+    values = {row[ID]: row for row in rows.select(ID, *copies.own[table]).to_dicts()}
+
+    events: list[Event] = []
+    before: dict[str, str | None] = {}
+    for row in ordered.to_dicts():
+        order_by = {name: as_text(row[name]) for name in rule.order_by}
+        events.append(event := Event(_fate(row), row[FILE], row[LINE], order_by))
+        if row[IS_NOTICE]:
+            continue
+        now = {name: as_text(value) for name, value in values[row[ID]].items() if name != ID}
+        event.changes = {n: (was, now[n]) for n, was in before.items() if was != now[n]}
+        counts = {name: int((found[_COPY] == row[ID]).sum()) for name, found in below.items()}
+        event.rows_below, before = {name: count for name, count in counts.items() if count}, now
+    reason = _reason(rule, events)
+    if nested := frames[table].filter(is_it).select(pl.len()).collect().item() - rows.height:
+        reason += f" ({nested} more with this key are nested in other records, and follow those)"
+    return Explanation(table, key, events, reason)
+
+
+def _typed(word: str, dtype: pl.DataType, schema: Schema) -> pl.Expr:
+    column = column_of("", dtype)
+    kind = value_type(FieldSpec(type=column.type, scale=column.scale), schema.spec.meta.timezone)
+    return pl.lit(pl.select(kind.parse(pl.lit(word)).cast(dtype, strict=False)).item(), dtype)
+
+
+def _fate(row: dict[str, Any]) -> Literal["kept", "superseded", "deleted", "notice"]:
+    if row[IS_NOTICE]:
+        return "notice"
+    return "deleted" if row[INTO] is None else "kept" if row[INTO] == row[ID] else "superseded"
+
+
+def _reason(rule: DedupConfig, events: list[Event]) -> str:
+    fates = [event.fate for event in events]
+    if not set(fates) - {"notice"}:
+        return "no file has a copy of this record"
+    if "kept" not in fates:
+        return "deleted: no copy is later than the latest deletion notice"
+    after_notice = " later than the latest deletion notice" if "notice" in fates else ""
+    rivals = [event for event in events if event.fate == "superseded"]
+    if not rivals:
+        return f"the only copy{after_notice}"
+    end = "latest" if rule.strategy == "last_wins" else "earliest"
+    winner = events[fates.index("kept")]
+    ties = [event for event in rivals if event.order_by == winner.order_by]
+    by = [", ".join(rule.order_by)] if rule.order_by else []
+    by += ["file order"] if ties else []
+    by += ["place in the file"] if any(event.file == winner.file for event in ties) else []
+    return f"{rule.strategy}: the {end} copy{after_notice}, by {', then '.join(by)}"

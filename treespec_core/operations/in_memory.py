@@ -1,0 +1,48 @@
+"""Flattening and combining with no store."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from treespec_core.combine.combined_tables import Combined, combine
+from treespec_core.errors import TreespecError
+from treespec_core.flatten.flattener import Flattener
+from treespec_core.flatten.object_walker import ObjectRow
+from treespec_core.sources.finding import find_sources
+from treespec_core.spec.extensions import Extensions
+from treespec_core.spec.schema import Schema
+
+
+def combined_in_memory(
+    schema: Schema,
+    extensions: Extensions,
+    patterns: Sequence[str],
+    folder: Path,
+    on_objects: Callable[[str, list[ObjectRow]], None] | None = None,
+    flattener: Callable[..., Any] = Flattener,
+) -> Combined:
+    """Raises for the first file that fails, since there is no report to put it in."""
+    if not (files := find_sources(patterns, folder).files):
+        raise no_files(patterns)
+    parts: dict[str, list[pl.DataFrame]] = {}
+
+    def keep(table: str, rows: pl.DataFrame) -> None:
+        parts.setdefault(table, []).append(rows)
+
+    def scan(table: str, dtypes: pl.Schema) -> pl.LazyFrame:
+        frames = [pl.DataFrame(schema=dtypes), *parts.get(table, ())]
+        return pl.concat(frames, how="diagonal").select(dtypes.names()).lazy()
+
+    results = flattener(schema, extensions, keep, on_objects=on_objects).flatten(files)
+    for result in results:
+        if result.failure:
+            raise result.failure.error_in(result.key)
+    return combine(schema, results, scan, {})
+
+
+def no_files(patterns: Sequence[str]) -> TreespecError:
+    return TreespecError(
+        f"no files match {', '.join(patterns) or 'an empty list'}; check the source"
+    )

@@ -1,0 +1,238 @@
+"""A store's own spec. While unedited, it follows the files, and its names keep their meaning."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from treespec_core.errors import SpecError
+from treespec_core.inference import Summary, infer_spec, left_out, observe
+from treespec_core.inference.comments import comments_in, with_comments_of
+from treespec_core.inference.observations import (
+    VERSION,
+    Observation,
+    dump_observations,
+    load_observations,
+    merged,
+)
+from treespec_core.inference.offered import unsealed
+from treespec_core.inference.published import Published
+from treespec_core.inference.roots import ANY_JSON, error_roots
+from treespec_core.inference.update import spec_from_text
+from treespec_core.operations.job import hash_of, patterns_of
+from treespec_core.operations.restore import rebuilt_sources
+from treespec_core.operations.workers import WORKER_DIED, choose_workers, in_batches, in_workers
+from treespec_core.progress import Progress, no_progress
+from treespec_core.sources.source_file import SourceFile
+from treespec_core.spec.columns import UNMAPPED
+from treespec_core.spec.routes import split_tag
+from treespec_core.spec.schema import Schema
+from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.store.disk import write_whole
+from treespec_core.store.receipts import FileState
+from treespec_core.store.spec_file import EditedError, SpecFile
+from treespec_core.store.store import Inference, Ledger, Store
+
+
+def observe_files(
+    files: Sequence[SourceFile],
+    workers: int | None,
+    dtd: Path | None = None,
+    progress: Progress = no_progress,
+) -> Summary:
+    return merged(_observe_batches(files, workers, progress, dtd)).summary
+
+
+def first_spec(
+    store: Store,
+    files: Sequence[SourceFile],
+    patterns: list[str],
+    workers: int | None,
+    progress: Progress,
+) -> None:
+    """Writes the store's spec, unless its user has put one there meanwhile."""
+    name = re.sub(r"\W+", "_", store.folder.name, flags=re.ASCII).strip("_") or "documents"
+    observations = list(_observe_batches(files, workers, progress))
+    whole, published = merged(observations), published_names(store)
+    text = infer_spec(whole.summary, name, patterns, published=published)
+    failing = left_out(whole.summary)
+    whole.versions |= {file.key: file.stamp for file in files if file.key in failing}
+    for each in observations:
+        each.versions = {key: whole.versions[key] for key in each.versions}
+    write_whole(Store.create(store.folder).observations, dump_observations(observations))
+    hashes = [_identity(spec_from_text(text, store.folder))]
+    inference = Inference(hashes, whole.versions, VERSION, published, comments_in(text))
+    if (file := SpecFile(store.inferred_spec)).text is None:
+        with suppress(EditedError):
+            _save(store, file, text, inference)
+
+
+def infer_again(
+    spec: TreeSpec, saved: TreeSpec, store: Store, workers: int | None, progress: Progress
+) -> TreeSpec | None:
+    """Brings the store's spec up to date with its files, unless it is edited.
+
+    `spec` is what the run works with, and `saved` what the file held when the run began.
+    Returns the spec to go on with, if its nodes changed.
+    """
+    while True:
+        with suppress(EditedError):
+            return _try_again(spec, saved, store, workers, progress)
+
+
+def _try_again(
+    spec: TreeSpec, saved: TreeSpec, store: Store, workers: int | None, progress: Progress
+) -> TreeSpec | None:
+    file, inference = SpecFile(store.inferred_spec), store.inference()
+    old_text = file.text or ""
+    try:
+        old = spec_from_text(old_text, store.folder)
+    except SpecError:
+        return None
+    if not is_unedited(old, store):
+        return None
+    is_source_edited = old.batching.source != saved.batching.source
+    patterns = _sources_of(old if is_source_edited else spec)
+    ledger, has_moved = store.ledger(), patterns != _sources_of(old)
+    versions = {key: _version(s) for key, s in ledger.states.items() if s.name != "pruned"}
+    if (versions, VERSION) == (inference.covered, inference.version) and not has_moved:
+        return _if_changed(spec, old)
+    whole = merged(_observations(store, ledger, versions, workers, progress))
+    if not whole.summary.paths:
+        return None
+
+    known, published = _roots_with_rows(old, ledger, whole.summary), published_names(store)
+    published.note_spec(old)
+    text = infer_spec(whole.summary, old.meta.name, patterns, known=known, published=published)
+    new, comments = spec_from_text(text, store.folder), comments_in(text)
+    if not (unsealed(old_text)[1] or hash_of(old_text) in inference.spec_hashes):
+        text = with_comments_of(old_text, text, inference.comments)
+    _save(
+        store, file, text, Inference([_identity(new)], whole.versions, VERSION, published, comments)
+    )
+    return _if_changed(spec, new)
+
+
+def _sources_of(spec: TreeSpec) -> list[str]:
+    return patterns_of(spec) if spec.batching.source else []
+
+
+def _if_changed(spec: TreeSpec, new: TreeSpec) -> TreeSpec | None:
+    """The run goes on with the sources that it began with."""
+    if _identity(new) == _identity(spec):
+        return None
+    batching = new.batching.model_copy(update={"source": spec.batching.source})
+    return new.model_copy(update={"batching": batching})
+
+
+def is_unedited(spec: TreeSpec, store: Store) -> bool:
+    """Inference writes no default out, so one that is written was chosen."""
+    parts = {"meta", "nodes"}
+    plain = spec.model_dump(include=parts, exclude_defaults=True)
+    is_plain = spec.model_dump(include=parts, exclude_unset=True) == plain
+    return is_plain and _identity(spec) in store.inference().spec_hashes
+
+
+def published_names(store: Store) -> Published:
+    """All that its inferred specs have had, and those of its tables, whichever spec gave them."""
+    if not store.exists():
+        return Published()
+    published = store.inference().published
+    if snapshot := store.snapshot():
+        published.note_spec(snapshot.spec)
+    return published
+
+
+def _version(state: FileState) -> str:
+    """Changes with what the file gives to inference: its last good content, and any that failed."""
+    good = state.good.result.content_hash if state.good else ""
+    return good + state.latest.result.file.stamp if state.failure else good
+
+
+def _observations(
+    store: Store, ledger: Ledger, versions: dict[str, str], workers: int | None, progress: Progress
+) -> list[Observation]:
+    """Of every file. Those that the store has are used for as long as they are current."""
+    saved = (
+        load_observations(store.observations.read_bytes()) if store.observations.exists() else []
+    )
+    found = [each for each in saved if each.is_current(versions)]
+    unseen = versions.keys() - {key for each in found for key in each.versions}
+    states = [state for key, state in ledger.states.items() if key in unseen]
+    # What has changed is likely to change again, and then takes no settled file with it.
+    settled = {key for each in saved for key, _ in each.versions.items() & versions.items()}
+    for is_settled in (True, False):
+        group = [state for state in states if (state.latest.key in settled) == is_settled]
+        files = [state.latest.result.file for state in group if state.name == "ok"]
+        found += _observe_batches(files, workers, progress)
+    if troubled := [state for state in states if state.name != "ok"]:
+        found.append(_observe_troubled(store, ledger, troubled, workers))
+    write_whole(store.observations, dump_observations(found))
+    return found
+
+
+def _observe_troubled(
+    store: Store, ledger: Ledger, states: list[FileState], workers: int | None
+) -> Observation:
+    """Files that failed or vanished. Their stored rows stand in for their last good version."""
+    failed = [state.latest.result.file for state in states if state.failure]
+    with rebuilt_sources(store, ledger, [s.good for s in states if s.good]) as (stand_ins, _):
+        batches = (_observe_batches(files, workers, no_progress) for files in (failed, stand_ins))
+        found = merged(each for batch in batches for each in batch)
+    found.versions = {state.latest.key: _version(state) for state in states}
+    return found
+
+
+def _observe_batches(
+    files: Sequence[SourceFile], workers: int | None, progress: Progress, dtd: Path | None = None
+) -> Iterator[Observation]:
+    if not files:
+        return
+    workers = choose_workers(workers, sum(file.size for file in files))
+    batches, done = in_batches(files, lambda file: file.size, workers), 0
+    progress("infer", 0, len(files))
+    for batch, part in in_workers(partial(observe, dtd=dtd), batches, workers, _unobserved):
+        versions = {file.key: part.hashes.get(file.key, file.stamp) for file in batch}
+        yield Observation(versions, sum(file.size for file in batch), part)
+        progress("infer", done := done + len(batch), len(files))
+
+
+def _unobserved(file: SourceFile) -> Summary:
+    return Summary(failures={file.key: WORKER_DIED})
+
+
+def _roots_with_rows(spec: TreeSpec, ledger: Ledger, summary: Summary) -> list[str]:
+    """Any JSON gives a root row, so it counts only if the spec takes all of some file."""
+    stored = {receipt.key: receipt.result.rows for receipt in ledger.good()}
+    elements, roots = {*Schema(spec).root.elements} - error_roots(summary), []
+    for (format, tag), keys in summary.files.items():
+        rows = [stored[key] for key in keys if key in stored]
+        if format == "json" and any(UNMAPPED not in each for each in rows):
+            roots.append(ANY_JSON)
+        elif format == "xml" and rows and split_tag(tag)[1] in elements:
+            roots.append(split_tag(tag)[1])
+    return roots
+
+
+def _save(store: Store, file: SpecFile, text: str, inference: Inference) -> None:
+    """In an order that never makes the spec look edited, or look up to date too early."""
+    known = store.inference()
+    either = replace(
+        known,
+        spec_hashes=[*known.spec_hashes, *inference.spec_hashes],
+        published=inference.published,
+        comments=[*known.comments, *inference.comments],
+    )
+    store.save_inference(either)
+    if text != file.text:
+        file.write(text)
+    store.save_inference(inference)
+
+
+def _identity(spec: TreeSpec) -> str:
+    """Comments and the source are not edits."""
+    return hash_of(
+        spec.model_dump(mode="json", exclude={"batching": {"source"}}, exclude_defaults=True)
+    )

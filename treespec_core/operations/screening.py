@@ -1,0 +1,95 @@
+"""Keeping a server's JSON errors out of a store that has its own spec.
+
+XML errors show by their root. JSON has no root name, and an error may share `status` or `code` with
+the records, so the spec alone would take it for one.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from treespec_core.flatten.results import Flattened
+from treespec_core.flatten.streaming import Document, Element
+from treespec_core.inference.error_bodies import (
+    ERROR_BODY,
+    LARGEST_BYTES,
+    is_error_body,
+    members_of,
+)
+from treespec_core.operations.own_spec import is_unedited
+from treespec_core.sources.opening import Opener
+from treespec_core.sources.source_file import SourceFile, format_of
+from treespec_core.spec.paths import WILDCARD, parse_path
+from treespec_core.spec.schema import Schema
+from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.store.receipts import Receipt
+from treespec_core.store.store import Ledger, Store
+
+_UNRELATED = (
+    "it has nothing in common with the document that it replaces, and may be a server's error; "
+    "fetch it again, or give it another name"
+)
+
+
+def screened(
+    files: Sequence[SourceFile], spec: TreeSpec, store: Store, ledger: Ledger
+) -> tuple[list[SourceFile], Ledger]:
+    """The files, with a problem noted on each that is to fail, and the ledger as it now is.
+
+    Rows that the store has from such an error itself are pruned.
+    """
+    root, is_edited = Schema(spec).root, not is_unedited(spec, store)
+    paths = [*(each.path for each in root.fields.values()), *(link.path for link in root.down)]
+    read = {step.name for path in paths for step in parse_path(path or ".")[:1]}
+    takes_any = root.is_open or WILDCARD in read
+    hashes = {each.key: each.result.content_hash for each in ledger.good()}
+    prunings: list[Receipt] = []
+
+    def screen(file: SourceFile) -> SourceFile:
+        members, content_hash = _members_if_small(file, opener)
+        if is_error_body(members) and not (is_edited and (takes_any or read.issuperset(members))):
+            if hashes.get(file.key) == content_hash:
+                generation = ledger.next_generation(file.key)
+                prunings.append(Receipt("pruned", Flattened(file), "", generation))
+            return replace(file, problem=ERROR_BODY)
+        # An edited spec would fail this by itself. An inferred one would grow to take it.
+        is_unrelated = members and read and read.isdisjoint(members) and not takes_any
+        is_replacement = hashes.get(file.key, content_hash) != content_hash
+        if is_unrelated and is_replacement and not is_edited:
+            return replace(file, problem=_UNRELATED)
+        return file
+
+    with Opener() as opener:
+        files = list(map(screen, files))
+    if not prunings:
+        return files, ledger
+    with store.new_segment() as segment:
+        segment.commit(prunings)
+    return files, store.ledger()
+
+
+def _members_if_small(file: SourceFile, opener: Opener) -> tuple[dict[str, Element], str]:
+    """Those of a JSON object that is small enough to be an error, and its content's hash."""
+    if format_of(file.key) == "json" and file.size <= LARGEST_BYTES:
+        # Flattening meets the same trouble, and reports it.
+        with suppress(Exception), opener.open(file) as content:
+            whole = _Whole()
+            pauses = Document(file.key, content).stream(whole)
+            is_small = all(content.size <= LARGEST_BYTES for _ in pauses)
+            if is_small and whole.root is not None:
+                return members_of(whole.root), content.hash()
+    return {}, ""
+
+
+class _Whole:
+    root: Element | None = None
+
+    def visit_root(self, root: Element) -> None:
+        self.root = root
+
+    def open(self, element: Element) -> bool:
+        return False
+
+    def visit_children(self, parent: Element, count: int) -> None: ...
+
+    def close(self, element: Element) -> None: ...

@@ -1,0 +1,107 @@
+"""What a store holds, and what a run did to it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from treespec_core.operations.combine_tables import files_hash
+from treespec_core.pipeline.stage import StepReport
+from treespec_core.spec.catalog import RejectedColumn, UnmappedPath
+from treespec_core.store.snapshots import manifest_of
+from treespec_core.store.store import Folder, Store
+
+
+@dataclass(frozen=True)
+class FailedFile:
+    file: str
+    line: int | None
+    cause: str
+    keeps_rows: bool = False
+    """The tables have the rows of its last good version."""
+
+
+@dataclass(frozen=True)
+class TableCounts:
+    rows: int
+    duplicates: int
+    """Rows that lost to another copy, or that were below a copy which lost or was deleted."""
+    deleted: int
+    keyless: int
+
+
+@dataclass(frozen=True)
+class UnknownCodes:
+    table: str
+    column: str
+    code_list: str
+    rows: int
+    codes: list[str]
+
+
+@dataclass
+class Status:
+    files: dict[str, int]
+    """How many are ok, have failed, and have vanished."""
+    failed: list[FailedFile]
+    vanished: list[str]
+    tables_are_behind: bool
+    """Files have been flattened or pruned since the tables were last combined."""
+    tables: dict[str, TableCounts] = field(default_factory=dict)
+    rejects: list[RejectedColumn] = field(default_factory=list)
+    unmapped: list[UnmappedPath] = field(default_factory=list)
+    unknown_codes: list[UnknownCodes] = field(default_factory=list)
+    rows_removed: dict[str, int] = field(default_factory=dict)
+    """By file, the rows that its last change took away. A run lists only the files that it read."""
+
+
+@dataclass
+class RunReport(Status):
+    flattened: int = 0
+    unchanged: int = 0
+    pruned: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """What a folder or zip held that is not a document."""
+    combined: bool = False
+    """Whether new tables were published."""
+    new_unmapped: list[str] = field(default_factory=list)
+    spec_changes: list[str] = field(default_factory=list)
+    trees_built: int = 0
+    trees_removed: int = 0
+    steps: list[StepReport] = field(default_factory=list)
+    seconds: float = 0
+
+    @property
+    def ok(self) -> bool:
+        return not self.failed and all(step.status != "failed" for step in self.steps)
+
+
+def status(out: Folder) -> Status:
+    store = Store.open(out)
+    ledger, snapshot = store.ledger(), store.snapshot()
+    states, manifest = ledger.states, manifest_of(snapshot) if snapshot else None
+    left_out = manifest.left_out if manifest else {}
+    failed, counts = [], Counter({"ok": 0, "failed": 0, "vanished": 0})
+    for key, state in states.items():
+        if failure := state.failure:
+            keeps_rows = state.good is not None and key not in left_out
+            failed.append(FailedFile(key, failure.line, failure.cause, keeps_rows))
+        elif key in left_out:
+            cause = f"its stored rows do not fit the new spec, and are left out: {left_out[key]}"
+            failed.append(FailedFile(key, None, cause))
+        if state.name != "pruned":
+            counts["failed" if key in left_out else state.name] += 1
+    vanished = [key for key, state in states.items() if state.name == "vanished"]
+    is_behind = not manifest or manifest.files_hash != files_hash(ledger)
+    report = Status(dict(counts), failed, vanished, is_behind)
+    report.rows_removed = {r.key: r.rows_removed for r in ledger.good() if r.rows_removed}
+    if manifest:
+        report.rejects, report.unmapped = manifest.rejects, manifest.unmapped
+    for name, info in snapshot.catalog.items() if snapshot else ():
+        if info.kind != "report":
+            duplicates = info.dropped - info.deleted
+            report.tables[name] = TableCounts(info.rows, duplicates, info.deleted, info.keyless)
+        report.unknown_codes += [
+            UnknownCodes(name, column, each.table, each.unknown_rows, each.unknown_codes)
+            for column, each in info.references.items()
+            if each.unknown_rows
+        ]
+    return report

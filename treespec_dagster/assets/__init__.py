@@ -1,0 +1,1 @@
+"""The assets and checks of a spec, and the jobs that run them."""

@@ -1,0 +1,50 @@
+"""The body of the asset `flattened`."""
+
+from collections.abc import Sequence
+
+from treespec_core.flatten.results import Failure, Flattened
+from treespec_core.operations.flatten_files import flatten_files
+from treespec_core.operations.job import plan_hash
+from treespec_core.operations.survey import survey
+from treespec_core.store.store import Store
+from treespec_dagster.assets.file_stage import Outcome
+from treespec_dagster.assets.metadata import Metadata
+from treespec_dagster.settings import Settings
+
+_GONE = Failure("there is no such source file")
+_VANISHED = {"note": "The file is no longer there. Its last rows are kept."}
+
+
+def flatten(settings: Settings, keys: Sequence[str], force: bool) -> Outcome:
+    """What the store already knows of a file is reported without reading it, unless `force`."""
+    spec, store, wanted = settings.read_spec(), Store.create(settings.store.folder), set(keys)
+    found = survey(spec, store)
+    files = found.listing.files if force else found.unsettled(plan_hash(spec), retry_failed=True)
+    receipts = flatten_files(
+        spec,
+        store,
+        [file for file in files if file.key in wanted],
+        ledger=found.ledger,
+        workers=settings.workers,
+        force=force,
+    )
+    results = {each.key: each.result for each in receipts if each.event != "unchanged"}
+    outcome, present = Outcome(), {file.key for file in found.listing.files}
+    for key in keys:
+        state = found.ledger.states.get(key)
+        result = results.get(key) or (state.good.result if state and state.good else None)
+        if result is None or result.failure:
+            outcome.failed[key] = (result and result.failure) or _GONE
+        else:
+            outcome.done[key] = _metadata(result) | ({} if key in present else _VANISHED)
+    return outcome
+
+
+def _metadata(result: Flattened) -> Metadata:
+    return {
+        "dagster/partition_row_count": sum(n for name, n in result.rows.items() if name[0] != "_"),
+        "rows by table": result.rows,
+        "bytes": result.content_size,
+        "seconds": round(float(result.seconds), 4),
+        "content hash": result.content_hash,
+    }

@@ -1,0 +1,108 @@
+"""Gives combined tables to downstream assets, and stores what those return."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+from uuid import uuid4
+
+import dagster as dg
+import polars as pl
+from dagster_polars import PolarsParquetIOManager
+from pydantic import PrivateAttr
+from upath import UPath
+from xxhash import xxh3_64_hexdigest
+
+from treespec_core.pipeline.derived import DerivedTables
+from treespec_core.store.disk import replacing
+from treespec_core.store.store import Store, open_store
+from treespec_dagster.assets.metadata import Metadata, frame_metadata, preview
+from treespec_dagster.assets.step_assets import PARAMETER_VERSIONS
+
+_LONGEST_NAME = 200
+
+
+class TreespecIOManager(PolarsParquetIOManager):
+    """`base_dir` is the store's folder of derived tables. Only the store writes combined ones."""
+
+    out: str
+    steps: list[str]
+    preview_rows: int
+    _read: dict[str, dict[str, str]] = PrivateAttr(default_factory=dict)
+    """By op, the version of each table and step result that it was given."""
+
+    def load_input(self, context: dg.InputContext) -> Any:
+        upstream = _upstream_metadata(context)
+        if table := upstream.get("treespec/table"):
+            snapshot = open_store(self.out)
+            frame, read = snapshot.table(table), {f"table {table!r}": snapshot.id}
+        elif step := upstream.get("treespec/step"):
+            result = self._derived().read(step)
+            frame, read = result.rows, {f"step {step!r}": result.version}
+        else:
+            return super().load_input(context)
+        with suppress(dg.DagsterInvariantViolationError):  # No op asks in `load_asset_value`.
+            self._read.setdefault(context.op_def.name, {}).update(read)
+        if columns := (context.definition_metadata or {}).get("columns"):
+            frame = frame.select(columns)
+        return frame.collect() if context.dagster_type.typing_type is pl.DataFrame else frame
+
+    def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
+        if "treespec/table" in context.definition_metadata:
+            return
+        Store.create(self.out)
+        if not (step := context.definition_metadata.get("treespec/step")):
+            super().handle_output(context, obj)
+            return
+        inputs = self._read.pop(context.op_def.name, {})
+        inputs |= context.output_metadata[PARAMETER_VERSIONS].value
+        self._derived().publish(step, obj, uuid4().hex, inputs)
+        path = dg.MetadataValue.path(Path(str(self.base_dir), f"{step}.parquet"))
+        context.add_output_metadata(self._describe(obj.lazy()) | {"path": path})
+
+    def get_asset_relative_path(self, context: dg.InputContext | dg.OutputContext) -> UPath:
+        if (name := _file_name("__".join(context.asset_key.path))) in self.steps:
+            raise dg.Failure(f"the asset {name} would overwrite the step of that name; rename one")
+        return UPath(name)
+
+    def get_path_for_partition(
+        self, context: dg.InputContext | dg.OutputContext, path: UPath, partition: str
+    ) -> UPath:
+        return path / _file_name(partition)
+
+    def scan_df_from_path(
+        self, path: UPath, context: dg.InputContext, partition_key: str | None = None
+    ) -> pl.LazyFrame:
+        """dagster-polars' own passes an argument that Polars 2 has dropped."""
+        return pl.scan_parquet(str(path), glob=False, hive_partitioning=False)
+
+    def write_df_to_path(self, context: dg.OutputContext, df: pl.DataFrame, path: UPath) -> None:
+        self.sink_df_to_path(context, df.lazy(), path)
+
+    def sink_df_to_path(self, context: dg.OutputContext, df: pl.LazyFrame, path: UPath) -> None:
+        with replacing(Path(str(path))) as draft:
+            df.sink_parquet(draft)
+        written = pl.scan_parquet(str(path), glob=False, hive_partitioning=False)
+        context.add_output_metadata(self._describe(written))
+
+    def get_metadata(self, context: dg.OutputContext, obj: Any) -> dict[str, dg.MetadataValue[Any]]:
+        """dagster-polars' own would put sample rows in the event log."""
+        return {}
+
+    def _describe(self, rows: pl.LazyFrame) -> Metadata:
+        return frame_metadata(rows) | preview(rows, self.preview_rows)
+
+    def _derived(self) -> DerivedTables:
+        return DerivedTables(Store(self.out).derived_folder)
+
+
+def _upstream_metadata(context: dg.InputContext) -> dict[str, Any]:
+    return dict(context.upstream_output.definition_metadata) if context.upstream_output else {}
+
+
+def _file_name(text: str) -> str:
+    """One part of a path, whatever the text holds."""
+    name = quote(text, safe="").replace(".", "%2E")
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[:_LONGEST_NAME]}-{xxh3_64_hexdigest(text.encode())}"

@@ -1,0 +1,170 @@
+"""The asset graph of a spec, drawn without reading any document."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import dagster as dg
+from xxhash import xxh32_hexdigest
+
+from treespec_core.load import redact_url
+from treespec_core.operations.job import patterns_of
+from treespec_core.pipeline import PipelineSpec
+from treespec_core.pipeline.stage import load_pipeline
+from treespec_core.sources.storage import is_url
+from treespec_core.spec.columns import HISTORY_SUFFIX
+from treespec_core.spec.schema import Schema
+from treespec_dagster.assets.metadata import declared_columns
+from treespec_dagster.assets.step_assets import (
+    OUTLINE_CHANGED,
+    dagster_name,
+    outline,
+    step_definitions,
+)
+from treespec_dagster.automation.blocking import require_checked
+from treespec_dagster.failures import explained_failures, failure
+from treespec_dagster.settings import Settings
+
+GetAssetSpec = Callable[[dg.AssetSpec], dg.AssetSpec]
+
+
+def distinct_name(text: str) -> str:
+    """Tables may be named in any script, but Dagster's names are ASCII."""
+    name = dagster_name(text)
+    return name if name == text else f"{name}_{xxh32_hexdigest(text.encode())}"
+
+
+class AssetSpecs:
+    """Each spec passes through `get_asset_spec` once, after those that it depends on."""
+
+    def __init__(self, settings: Settings, get_asset_spec: GetAssetSpec | None) -> None:
+        self._settings, self._customise = settings, get_asset_spec or (lambda spec: spec)
+        spec = settings.loaded_spec
+        self.schema = Schema(spec)
+        self.pipeline = load_pipeline(spec, self.schema.published_tables)
+        patterns = [redact_url(each) if is_url(each) else each for each in patterns_of(spec)]
+        self.source_files = self._spec(
+            ["source_files"],
+            "The files that arrive from outside.",
+            metadata={"source": ", ".join(patterns)},
+            kinds={"file"},
+        )
+        self.flattened = self._spec(
+            ["flattened"],
+            "The rows of each source file, before dedup.",
+            [self.source_files.key],
+            partitions_def=settings.partitions,
+            kinds={"parquet"},
+        )
+        self.tables: dict[str, dg.AssetSpec] = {}
+        self._add_tables()
+        self.trees = self._spec(
+            ["trees"],
+            "Each source file's document, built from the rows that survived.",
+            [self.tables[name].key for name in self.schema.tables],
+            partitions_def=settings.partitions,
+            kinds={"file"},
+        )
+        self.steps: list[dg.AssetsDefinition] = []
+        self.step_resources: dict[str, Any] = {}
+        self._add_steps()
+        delivered = [*(table.key for table in self.tables.values()), *(s.key for s in self.steps)]
+        self.destinations = {
+            name: self._spec(
+                ["destinations", distinct_name(name)],
+                "The tables, delivered.",
+                delivered,
+                metadata={"url": redact_url(url)},
+                kinds=set(re.findall("^(postgres|duckdb|opensearch)", url)),
+            )
+            for name, url in spec.destinations.items()
+        }
+
+    def above(self, keys: Iterable[dg.AssetKey]) -> set[dg.AssetKey]:
+        """The tables and steps that these assets depend on, however indirectly."""
+        between = [*self.tables.values(), *(step.get_asset_spec() for step in self.steps)]
+        specs = {each.key: each for each in [*between, self.trees, *self.destinations.values()]}
+        reached = list(start := set(keys))
+        for key in reached:
+            parents = {dep.asset_key for dep in specs[key].deps}
+            reached += (parents & specs.keys()).difference(reached)
+        return set(reached) - start
+
+    def _spec(
+        self, path: list[str], description: str, deps: Iterable[dg.AssetKey] = (), **more: Any
+    ) -> dg.AssetSpec:
+        name = self._settings.name
+        return self._customise(
+            dg.AssetSpec([name, *path], description=description, deps=deps, group_name=name, **more)
+        )
+
+    def _add_tables(self) -> None:
+        schema, lists_of = self.schema, defaultdict[str, set[dg.AssetKey]](set)
+        for name, code_list in schema.spec.code_lists.items():
+            self._add_table(name, f"A code list, by {code_list.key}.", [], {})
+            for column in code_list.columns:
+                lists_of[column.rpartition(".")[0]].add(self.tables[name].key)
+        for table in (table for level in schema.levels for table in level):
+            # Tables that nest in one another would make a cycle.
+            parents = [self.tables[name].key for name in table.parents if name in self.tables]
+            self._add_table(
+                table.name,
+                f"One row for each {table.path}.",
+                [*(parents or [self.flattened.key]), *lists_of[table.name]],
+                {"dagster/column_schema": declared_columns(table)},
+            )
+        for name in schema.published_tables:
+            if name not in self.tables:
+                current = name.removesuffix(HISTORY_SUFFIX)
+                self._add_table(name, f"Every version of {current}.", [self.flattened.key], {})
+
+    def _add_table(
+        self, name: str, description: str, deps: list[dg.AssetKey], metadata: dict[str, Any]
+    ) -> None:
+        spec = self._spec(
+            ["combined", distinct_name(name)],
+            description,
+            deps,
+            metadata=metadata,
+            kinds={"polars", "parquet"},
+        )
+        self.tables[name] = spec.merge_attributes(
+            metadata={"treespec/table": name}
+        ).with_io_manager_key(self._settings.io_manager_key)
+
+    def _before_step(self, context: dg.AssetExecutionContext) -> PipelineSpec:
+        """Imports the steps again, since a worker's process may be older than their last edit."""
+        require_checked(context, self._settings.store.snapshot())
+        with explained_failures(context):
+            pipeline = load_pipeline(self._settings.read_spec(), self.tables)
+        if not pipeline or outline(pipeline) != outline(self.pipeline):
+            raise failure(context, "lasting", OUTLINE_CHANGED)
+        return pipeline
+
+    def _add_steps(self) -> None:
+        if not (pipeline := self.pipeline):
+            return
+        settings = self._settings
+        definitions = step_definitions(
+            pipeline,
+            tables={name: spec.key for name, spec in self.tables.items()},
+            key_prefix=[settings.name, "derived"],
+            io_manager_key=settings.io_manager_key,
+            derived_folder=settings.store.derived_folder,
+            params=settings.params,
+            group_name=settings.name,
+            before_step=self._before_step,
+        )
+        self.step_resources = dict(definitions.resources or {})
+        renamed: dict[dg.AssetKey, dg.AssetKey] = {}
+        assets = (
+            each for each in definitions.assets or () if isinstance(each, dg.AssetsDefinition)
+        )
+        for name, asset in zip(pipeline.steps, assets, strict=True):
+            asset = asset.with_attributes(asset_key_replacements=renamed)
+            spec = self._customise(asset.get_asset_spec())
+            spec = spec.merge_attributes(metadata={"treespec/step": name})
+            renamed[asset.key] = spec.key
+            asset = asset.with_attributes(asset_key_replacements={asset.key: spec.key})
+            self.steps.append(asset.map_asset_specs(lambda _, spec=spec: spec))  # type: ignore[misc]

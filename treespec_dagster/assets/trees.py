@@ -1,0 +1,27 @@
+"""The body of the asset `trees`."""
+
+from collections.abc import Sequence
+
+import dagster as dg
+
+from treespec_core.flatten.results import Failure
+from treespec_core.operations.rebuild import build_trees
+from treespec_core.store.snapshots import manifest_of
+from treespec_core.store.store import Store, open_store
+from treespec_dagster.assets.file_stage import Outcome
+from treespec_dagster.settings import Settings
+
+
+def build(settings: Settings, keys: Sequence[str], force: bool) -> Outcome:
+    store = Store.open(settings.store.folder)
+    report = build_trees(store, keys, workers=settings.workers)
+    trees = manifest_of(open_store(store.folder)).trees
+    outcome = Outcome()
+    for key, size in report.built.items():
+        outcome.done[key] = {"bytes": size}
+        if tree := trees.get(key):
+            outcome.done[key]["path"] = dg.MetadataValue.path(store.trees.folder / tree.path)
+    for key in report.removed:
+        outcome.done[key] = {"note": "The tables have no row of this file, so it has no tree."}
+    outcome.failed = {key: Failure(cause) for key, cause in report.failed.items()}
+    return outcome

@@ -1,0 +1,1 @@
+"""The sensors and the schedule, and how they find what is behind."""

@@ -1,0 +1,178 @@
+"""The sensors and the schedule, which keep every stage current."""
+
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import dagster as dg
+
+from treespec_core.errors import SpecError
+from treespec_core.operations.survey import note_absent, survey
+from treespec_core.pipeline import PipelineError
+from treespec_dagster.assets.stages import Stages
+from treespec_dagster.automation.backlog import Backlog
+from treespec_dagster.automation.blocking import BlockingChecks
+from treespec_dagster.automation.run_requests import Behind, file_requests, files_of
+from treespec_dagster.partitions import add_partitions, delete_partitions, partition_of
+
+FILES_PER_TICK = 1000
+"""The daemon checks each new key with a query of its own."""
+COMBINE_PATIENCE_SECONDS = 600
+"""While files keep coming, the tables are published this often."""
+_HOURLY = "0 * * * *"
+
+
+def automation(stages: Stages) -> dg.Definitions:
+    settings = stages.settings
+    cron = settings.schedule or settings.loaded_spec.batching.schedule
+
+    def sensor_status(is_on: bool) -> dg.DefaultSensorStatus:
+        return dg.DefaultSensorStatus["RUNNING" if is_on and settings.automate else "STOPPED"]
+
+    @dg.sensor(
+        name=settings.named("files"),
+        description="Flattens new and changed files, once they have stopped growing.",
+        jobs=[stages.flatten.range_job, stages.flatten.list_job],
+        minimum_interval_seconds=settings.interval_seconds,
+        default_status=sensor_status(not cron),
+    )
+    def files(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
+        order, due, unused, idle = _survey_files(stages, context.instance)
+        if unused:
+            partitions = list(map(partition_of, unused[:FILES_PER_TICK]))
+            changes = [settings.partitions.build_delete_request(partitions)]
+            return dg.SensorResult(dynamic_partitions_requests=changes)
+        return _flattening(stages, due, order) if due else idle
+
+    @dg.sensor(
+        name=settings.named("follow"),
+        description="Combines what has been flattened, then renews what depends on the tables.",
+        jobs=stages.jobs,
+        minimum_interval_seconds=settings.interval_seconds,
+        default_status=sensor_status(True),
+    )
+    def follow(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
+        repository = context.repository_def
+        checks = BlockingChecks.defined_in(context.instance, repository) if repository else None
+        backlog = Backlog(stages, context.instance, checks=checks)
+        if outdated := backlog.under_old_spec():
+            # Otherwise the new spec would wait for the schedule's next time.
+            if cron:
+                order, due, *_ = _survey_files(stages, context.instance)
+                if due := [file for file in due if file.key in outdated]:
+                    return _flattening(stages, due, order)
+            reason = f"the spec has changed, and {len(outdated):,} file(s) are to be read again"
+            backlog.waiting[stages.flatten.range_job.name] = reason
+        if requests := list(_following(stages, backlog, context)):
+            return dg.SensorResult(requests)
+        waiting = [f"{job} is waiting: {why}." for job, why in backlog.waiting.items()]
+        return dg.SkipReason(" ".join(waiting) or "Nothing is waiting.")
+
+    def at_set_times(
+        context: dg.ScheduleEvaluationContext,
+    ) -> Iterator[dg.RunRequest | dg.SkipReason]:
+        order, due, unused, idle = _survey_files(stages, context.instance)
+        delete_partitions(settings, context.instance, unused[:FILES_PER_TICK])
+        add_partitions(settings, context.instance, _without_partition(due, order))
+        # A schedule has one job, and only that over lists can take any files.
+        requests = file_requests(settings, stages.flatten, due, [])
+        # Dagster wants the runs of one tick told apart. The keys mean nothing to later ticks.
+        yield from (each.with_replaced_attrs(run_key=files_of(each)[0]) for each in requests)
+        if not requests:
+            yield idle
+
+    try:
+        schedule = dg.ScheduleDefinition(
+            name=settings.named("schedule"),
+            description="Flattens new and changed files at set times.",
+            job=stages.flatten.list_job,
+            cron_schedule=cron or _HOURLY,
+            execution_timezone=settings.loaded_spec.meta.timezone,
+            execution_fn=at_set_times,
+            default_status=dg.DefaultScheduleStatus[
+                "RUNNING" if cron and settings.automate else "STOPPED"
+            ],
+        )
+    except dg.DagsterInvalidDefinitionError:
+        raise SpecError(f"the schedule {cron!r} is not a cron expression, like {_HOURLY}") from None
+    return dg.Definitions(sensors=[files, follow], schedules=[schedule])
+
+
+class _Files(NamedTuple):
+    order: list[str]
+    """The keys that have partitions."""
+    due: list[Behind]
+    unused: list[str]
+    idle: dg.SkipReason
+    """What to say if none is due."""
+
+
+def _survey_files(stages: Stages, instance: dg.DagsterInstance) -> _Files:
+    backlog, store = Backlog(stages, instance), stages.settings.store
+    found = survey(backlog.spec, store)
+    # A mount that has dropped would otherwise have every file read again when it is back.
+    if missing := found.listing.missing_folders:
+        idle = f"The source folder {missing[0]} is not there."
+    else:
+        note_absent(store, found, prune=False)
+        idle = f"No file is waiting, of the {len(found.listing.files):,} that the source matches."
+    due, unused = backlog.to_flatten(found), backlog.unused_keys(found)
+    for why in backlog.waiting.values():
+        idle = f"Some files are waiting: {why}."
+    return _Files(backlog.keys, due, unused, dg.SkipReason(idle))
+
+
+def _flattening(stages: Stages, due: list[Behind], order: list[str]) -> dg.SensorResult:
+    settings, due = stages.settings, due[:FILES_PER_TICK]
+    new = _without_partition(due, order)
+    return dg.SensorResult(
+        file_requests(settings, stages.flatten, due, [*order, *new]),
+        dynamic_partitions_requests=[
+            settings.partitions.build_add_request(list(map(partition_of, new)))
+        ],
+    )
+
+
+def _without_partition(files: list[Behind], order: list[str]) -> list[str]:
+    known = set(order)
+    return [file.key for file in files if file.key not in known]
+
+
+def _following(
+    stages: Stages, backlog: Backlog, context: dg.SensorEvaluationContext
+) -> Iterator[dg.RunRequest]:
+    if combine := backlog.combine():
+        if not _awaits_files(stages, backlog, context.instance):
+            yield combine
+            return
+        backlog.waiting[stages.combine_job] = "more files are to be flattened first"
+    due = backlog.to_build()[:FILES_PER_TICK]
+    checked = backlog.checked_tags(stages.trees.range_job.name)
+    for request in file_requests(stages.settings, stages.trees, due, backlog.keys):
+        yield request.with_replaced_attrs(tags={**request.tags, **checked})
+    if backlog.history(*filter(None, [stages.combine_job, stages.steps_job])).unfinished:
+        return
+    try:
+        steps = backlog.steps()
+    except PipelineError as error:
+        context.log.warning(f"The steps are left to be launched by hand: {error}")
+        backlog.waiting[str(stages.steps_job)] = str(error)
+        steps = None
+    yield from [steps] if steps else backlog.loads()
+
+
+def _awaits_files(stages: Stages, backlog: Backlog, instance: dg.DagsterInstance) -> bool:
+    """Whether more rows are on their way, and the first of them have not waited too long."""
+    is_outdated = any(backlog.ledger.states[key].name == "ok" for key in backlog.under_old_spec())
+    if not is_outdated and not backlog.history(*stages.flatten.job_names).unfinished:
+        return False
+    combines = instance.get_run_records(dg.RunsFilter(job_name=stages.combine_job), limit=1)
+    since = combines[0].create_timestamp if combines else None
+    starts = [
+        record.create_timestamp.timestamp()
+        for job in stages.flatten.job_names
+        for record in instance.get_run_records(
+            dg.RunsFilter(job_name=job, created_after=since), limit=1, ascending=True
+        )
+    ]
+    return not starts or time.time() - min(starts) < COMBINE_PATIENCE_SECONDS

@@ -1,0 +1,108 @@
+"""Running a pipeline through Dagster, with no server and no store."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import dagster as dg
+import polars as pl
+
+from treespec_core.pipeline import PipelineSpec, StepResult, StepStatus
+from treespec_core.pipeline.cache import StepCache
+from treespec_core.pipeline.params import bind_params
+from treespec_core.pipeline.relations import Frame
+from treespec_core.pipeline.runner_protocol import skip_if_blocked
+from treespec_dagster.assets.step_assets import dagster_name, step_definitions
+
+
+class DagsterPipelineRunner:
+    """Materializes the steps as assets in this process. `instance` keeps a record of the run."""
+
+    def __init__(
+        self, cache_folder: str | Path | None = None, *, instance: dg.DagsterInstance | None = None
+    ) -> None:
+        self._cache = StepCache(cache_folder)
+        self._instance = instance
+
+    def run(
+        self,
+        spec: PipelineSpec,
+        params: Mapping[str, Any] | None = None,
+        *,
+        tables: Mapping[str, Frame] | None = None,
+    ) -> dict[str, StepResult]:
+        values = bind_params(spec.params, params)
+        spec.check_tables(tables or {})
+        if not spec.steps:
+            return {}
+        prefix = dagster_name(spec.name)
+        table_keys = {name: dg.AssetKey([prefix, "combined", name]) for name in spec.tables}
+        frames = _Frames({key: (tables or {})[name] for name, key in table_keys.items()})
+        with (
+            TemporaryDirectory() as scratch,
+            nullcontext(self._instance)
+            if self._instance
+            else dg.DagsterInstance.ephemeral() as instance,
+        ):
+            definitions = step_definitions(
+                spec,
+                tables=table_keys,
+                key_prefix=[prefix, "derived"],
+                io_manager_key="io_manager",
+                derived_folder=Path(scratch),
+                params=values,
+                cache=self._cache,
+            )
+            assets = [a for a in definitions.assets or () if isinstance(a, dg.AssetsDefinition)]
+            run = dg.materialize(
+                [*assets, *map(dg.AssetSpec, table_keys.values())],
+                resources={"io_manager": frames, **(definitions.resources or {})},
+                run_config={"loggers": {"console": {"config": {"log_level": "WARNING"}}}},
+                instance=instance,
+                raise_on_error=False,
+            )
+            return step_results(spec, assets, run, instance)
+
+
+def step_results(
+    pipeline: PipelineSpec,
+    assets: Sequence[dg.AssetsDefinition],
+    run: dg.ExecuteInProcessResult,
+    instance: dg.DagsterInstance,
+) -> dict[str, StepResult]:
+    """`assets` are in the order of the steps."""
+    stats = {each.step_key: each for each in instance.get_run_step_stats(run.run_id)}
+
+    def result_of(op: str) -> StepResult:
+        duration = (stats[op].end_time or 0) - (stats[op].start_time or 0)
+        attempts = stats[op].attempts or 1
+        if error := error_of(run, op):
+            return StepResult(StepStatus.FAILED, None, duration, attempts, error=error)
+        [materialization] = run.asset_materializations_for_node(op)
+        cached = bool(materialization.metadata["cached"].value)
+        return StepResult(StepStatus.SUCCESS, run.output_for_node(op), duration, attempts, cached)
+
+    results: dict[str, StepResult] = {}
+    for name, asset in zip(pipeline.steps, assets, strict=True):
+        results[name] = skip_if_blocked(pipeline, name, results) or result_of(asset.op.name)
+    return results
+
+
+def error_of(run: dg.ExecuteInProcessResult, op: str) -> str | None:
+    if not (failure := run.failure_data_for_node(op)):
+        return None
+    ours = failure.user_failure_data
+    return (ours and ours.description) or failure.error_display_string
+
+
+class _Frames(dg.IOManager):
+    def __init__(self, frames: dict[dg.AssetKey, Frame]) -> None:
+        self._frames = frames
+
+    def handle_output(self, context: dg.OutputContext, obj: pl.DataFrame) -> None:
+        self._frames[context.asset_key] = obj
+
+    def load_input(self, context: dg.InputContext) -> pl.LazyFrame:
+        return self._frames[context.asset_key].lazy()
