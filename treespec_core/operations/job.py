@@ -9,10 +9,12 @@ from typing import Any
 from xxhash import xxh3_64_hexdigest
 
 from treespec_core.errors import TreespecError
+from treespec_core.flatten.dtd import external_subset
 from treespec_core.sources.storage import is_url, refuse_credentials
 from treespec_core.spec.extensions import Extensions, with_class_fields
 from treespec_core.spec.imports import source_texts
 from treespec_core.spec.tree_spec import SpecLike, TreeSpec, as_spec
+from treespec_core.spec.zones import zone_fingerprint
 
 READER_VERSION = 2
 """Raised when the same file and spec give other rows, so that stores flatten their files again."""
@@ -53,9 +55,10 @@ def plan_hash(spec: TreeSpec) -> str:
     sources = spec.batching.source_columns.items()
     modules = filter(None, (meta.hooks, meta.parser, meta.classes))
     outside = [text for path in modules for text in source_texts(path, spec.folder)]
-    outside += [spec.dtd_path.read_bytes()] if spec.dtd_path else []
+    outside += [external_subset(spec.dtd_path, False).encode()] if spec.dtd_path else []
     return hash_of(
         READER_VERSION,
+        zone_fingerprint(meta.timezone),
         spec.model_dump(
             mode="json",
             include={"meta", "nodes"},

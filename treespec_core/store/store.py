@@ -137,7 +137,7 @@ class Store:
         if is_new:
             store.use_lock.touch()
             store._combine_lock.touch()
-            write_whole(store._format, json.dumps({"format": FORMAT}).encode())
+            write_whole(store._format, json.dumps({"format": FORMAT, "id": fresh_name()}).encode())
         for each in folders:
             each.mkdir(exist_ok=True)
         return store
@@ -154,6 +154,8 @@ class Store:
     @property
     def identity(self) -> str:
         """A random name that stays the same for the store's whole life."""
+        if known := json.loads(self._format.read_bytes()).get("id"):
+            return str(known)
         with hold_alone(self._counter_lock, wait=True):
             content = json.loads(self._format.read_bytes())
             if "id" not in content:
