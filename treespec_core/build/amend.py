@@ -47,7 +47,7 @@ class Amendment:
 
 
 @dataclass(frozen=True)
-class Place:
+class NewSlot:
     """Where the rows of a member go that had no slot."""
 
     scope: str
@@ -67,7 +67,7 @@ class Ways:
 
 def amend(
     draft: Draft, change: Amendment, ways: Ways, is_json: bool
-) -> tuple[str, dict[str, Place]]:
+) -> tuple[str, dict[str, NewSlot]]:
     amender = _Amender(draft, ways, is_json)
     amender.take_out(change)
     for name in change.added_cells:
@@ -78,7 +78,7 @@ def amend(
     def cut_out(found: re.Match[str]) -> str:
         member, bindings = found[1], namespaces[found[1]]
         scope = "".join(sorted(layout.declaration(*binding) for binding in bindings.items()))
-        places[member] = Place(scope, bindings, found[2], ways.members[member][1].is_wildcard)
+        places[member] = NewSlot(scope, bindings, found[2], ways.members[member][1].is_wildcard)
         return layout.mark(layout.RUN, f"{ADDED_SLOT}:{member}")
 
     return _NEW_ROW_MARKUP.sub(cut_out, draft.text()), places

@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable, Mapping
 from functools import cache
 
-from treespec_core.build.amend import Amendment, Place, amend
+from treespec_core.build.amend import Amendment, NewSlot, amend
 from treespec_core.build.doctype import with_doctype
 from treespec_core.build.editable_layout import Draft
 from treespec_core.build.element_names import named
 from treespec_core.build.json_writer import json_document
-from treespec_core.build.row_index import Row, RowIndex, TableWriter
+from treespec_core.build.row_index import IndexedRow, RowIndex, TableWriter
 from treespec_core.build.template import ADDED_SLOT, Template
 from treespec_core.errors import TreespecError
-from treespec_core.sources.source_file import Shape, format_of, is_json_lines
+from treespec_core.sources.source_file import DocumentShape, format_of, is_json_lines
 from treespec_core.spec import json_elements, layout
 from treespec_core.spec.routes import Format
 
@@ -26,7 +26,7 @@ _ESCAPES: dict[str, Callable[[str], str]] = {
     layout.MARKUP: str,
 }
 
-Runs = dict[tuple[str, int | None], list[Row]]
+Runs = dict[tuple[str, int | None], list[IndexedRow]]
 
 
 class DocumentWriter:
@@ -35,10 +35,10 @@ class DocumentWriter:
         self._templates: dict[tuple[TableWriter, str], tuple[Template, int]] = {}
         self._format_of = cache(format_of)
 
-    def document(self, key: str, shape: Shape) -> str:
+    def document(self, key: str, shape: DocumentShape) -> str:
         self._roots = self._index.roots.get(key, [])
         self._format: Format = "xml" if shape == "xml" else "json"
-        self._amended: dict[object, tuple[Template, dict[str, Place]]] = {}
+        self._amended: dict[object, tuple[Template, dict[str, NewSlot]]] = {}
         self._prefixes: dict[str, str] | None = None
         roots = [self._write(row, self._place_of_root(row)) for row in self._roots]
         if shape != "xml":
@@ -47,13 +47,13 @@ class DocumentWriter:
             raise TreespecError(f"an XML document has one root, but {len(roots)} rows are in it")
         return f"{_DECLARATION}{with_doctype(roots[0].lstrip(), self._is_edited)}\n"
 
-    def _place_of_root(self, row: Row) -> Place:
+    def _place_of_root(self, row: IndexedRow) -> NewSlot:
         as_json = f'<{json_elements.ITEM} {json_elements.KIND}="{json_elements.OBJECT}"/>'
-        return Place(
+        return NewSlot(
             "", {}, as_json if self._format == "json" else f"\n<{row.writer.table.elements[0]}/>"
         )
 
-    def _write(self, row: Row, place: Place | None) -> str:
+    def _write(self, row: IndexedRow, place: NewSlot | None) -> str:
         """`place` is given if the row is not where its own file had it."""
         writer, cells, text, scope = row.writer, row.cells, row.layout, row.scope or ""
         is_new = False
@@ -62,7 +62,7 @@ class DocumentWriter:
         assert text is not None
         template, required = self._template(writer, text)
         runs = self._runs(row, template)
-        places: Mapping[str, Place] = {}
+        places: Mapping[str, NewSlot] = {}
         if (
             is_new
             or required != row.filled
@@ -85,7 +85,7 @@ class DocumentWriter:
             markup = self._named(markup, row, scope, place if is_new else None)
         return _with_scope(markup, scope, place) if place and scope != place.scope else markup
 
-    def _named(self, markup: str, row: Row, scope: str, new_at: Place | None) -> str:
+    def _named(self, markup: str, row: IndexedRow, scope: str, new_at: NewSlot | None) -> str:
         cells = [row.cells[index] for index in row.writer.own_names]
         names = [cell for cell in cells if cell is not None or not new_at]
         is_unnamed = new_at is not None and new_at.is_unnamed
@@ -101,7 +101,7 @@ class DocumentWriter:
             found = self._templates[writer, text] = template, len(template.marked & writer.required)
         return found
 
-    def _runs(self, row: Row, template: Template) -> Runs:
+    def _runs(self, row: IndexedRow, template: Template) -> Runs:
         runs: Runs = {}
         for child in self._index.children.get(row.id, ()):
             run = (child.member or row.writer.member_of[child.writer.table.name], child.slot)
@@ -111,8 +111,8 @@ class DocumentWriter:
         return runs
 
     def _fitted(
-        self, row: Row, text: str, scope: str, runs: Runs, is_new: bool
-    ) -> tuple[Template, dict[str, Place]]:
+        self, row: IndexedRow, text: str, scope: str, runs: Runs, is_new: bool
+    ) -> tuple[Template, dict[str, NewSlot]]:
         writer, cells = row.writer, row.cells
         template, _ = self._template(writer, text)
         changed = {
@@ -154,7 +154,7 @@ class DocumentWriter:
             )
         return fitted, places
 
-    def _check_shown_elsewhere(self, row: Row, echoes: set[int]) -> None:
+    def _check_shown_elsewhere(self, row: IndexedRow, echoes: set[int]) -> None:
         """An edit of a cell that only repeats another cannot show, unless that one has it too."""
         others = {
             cell
@@ -171,7 +171,7 @@ class DocumentWriter:
     def _as_walked(self, cell: str) -> str:
         return json_elements.escape_text(cell) if self._format == "json" else cell
 
-    def _escaped(self, cell: str, kind: str, row: Row, index: int) -> str:
+    def _escaped(self, cell: str, kind: str, row: IndexedRow, index: int) -> str:
         cell = self._as_walked(cell)
         if found := _NOT_IN_XML.search(cell):
             column = f"{row.writer.table.name}.{row.writer.columns[index].name}"
@@ -187,7 +187,7 @@ class DocumentWriter:
             }
         return self._prefixes.get(name)
 
-    def _rows_below(self, tops: list[Row]) -> list[Row]:
+    def _rows_below(self, tops: list[IndexedRow]) -> list[IndexedRow]:
         """The tops come first."""
         rows = list(tops)
         for row in rows:
@@ -195,7 +195,7 @@ class DocumentWriter:
         return rows
 
 
-def _with_scope(markup: str, scope: str, place: Place) -> str:
+def _with_scope(markup: str, scope: str, place: NewSlot) -> str:
     """Declares on a row that has moved whatever its old surroundings declared for it."""
     start = _START_TAG.search(markup)
     assert start

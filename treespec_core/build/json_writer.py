@@ -9,14 +9,14 @@ from lxml import etree
 from treespec_core.build.element_names import with_members_renamed
 from treespec_core.flatten.elements import is_element
 from treespec_core.flatten.streaming import Element
-from treespec_core.sources.source_file import Shape
+from treespec_core.sources.source_file import DocumentShape
 from treespec_core.spec import json_elements as elements
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 _STEP = "  "
 
 
-def json_document(roots: Sequence[str], shape: Shape, is_one_line: bool) -> str:
+def json_document(roots: Sequence[str], shape: DocumentShape, is_one_line: bool) -> str:
     """`is_one_line` is for an array in a file that is named as JSON Lines."""
     parser = etree.XMLParser(huge_tree=True)
     trees = (with_members_renamed(etree.fromstring(root, parser)) for root in roots)

@@ -54,7 +54,7 @@ class TableWriter:
         )
 
 
-class Row(NamedTuple):
+class IndexedRow(NamedTuple):
     writer: TableWriter
     cells: tuple[Any, ...]
     id: int
@@ -71,9 +71,9 @@ class Row(NamedTuple):
 
 @dataclass
 class RowIndex:
-    roots: dict[str, list[Row]]
+    roots: dict[str, list[IndexedRow]]
     """By the key of their file."""
-    children: dict[int, list[Row]]
+    children: dict[int, list[IndexedRow]]
     """By the `_id` of their parent."""
 
 
@@ -97,7 +97,7 @@ def index_rows(
 
 def _rows(
     writer: TableWriter, frame: pl.DataFrame, schema: Schema, hooks: HookRegistry
-) -> list[Row]:
+) -> list[IndexedRow]:
     table, timezone = writer.table, schema.spec.meta.timezone
     if has_hooks(hooks, table.node, "on_build"):
         frame = after_hooks(frame, table, writer.columns, hooks, timezone)
@@ -117,7 +117,7 @@ def _rows(
     parts = zip(
         [writer] * frame.height, cells, *places, *shared, filled, needs_escaping, strict=True
     )
-    return list(map(Row._make, parts))
+    return list(map(IndexedRow._make, parts))
 
 
 def _shared(texts: pl.Series) -> list[str | None]:

@@ -20,14 +20,14 @@ _REFERENCES = {code: f"&#{code};" for code in b'%"&<\t\r\n'}
 _Versions = dict[Path, int | None]
 
 
-class _Dtd(NamedTuple):
+class _CachedDtd(NamedTuple):
     versions: _Versions
     """Of each file that it was read from."""
     markers: str
     text: str
 
 
-_read_dtds: dict[Path, _Dtd] = {}
+_read_dtds: dict[Path, _CachedDtd] = {}
 
 
 class _Attribute(NamedTuple):
@@ -43,7 +43,7 @@ class _Attribute(NamedTuple):
         return f"<!ATTLIST {self.element} {self.name} {kind} {default}>"
 
 
-class Declarations:
+class DtdDeclarations:
     """What a DTD declares. The first declaration of a name is the one that holds."""
 
     def __init__(self) -> None:
@@ -86,12 +86,12 @@ def _quoted(text: str) -> str:
 
 
 @lru_cache(maxsize=8)
-def internal_subset(prolog: str) -> Declarations:
+def internal_subset(prolog: str) -> DtdDeclarations:
     """Reads a document's start, up to the end of its DOCTYPE. Raises ExpatError if it is wrong.
 
     As XML 1.0 section 5.1 says, declarations after an external parameter entity are ignored.
     """
-    declarations = Declarations()
+    declarations = DtdDeclarations()
     declarations.new_parser().Parse(prolog.encode(), False)
     return declarations
 
@@ -100,10 +100,10 @@ def external_subset(path: Path, marks_defaults: bool) -> str:
     """Returns the declarations of the spec's DTD, and of the local files that it includes."""
     dtd = _read_dtds.get(path)
     if dtd is None or any(_version(file) != version for file, version in dtd.versions.items()):
-        declarations, versions = Declarations(), _Versions()
+        declarations, versions = DtdDeclarations(), _Versions()
         _include(declarations.new_parser(), path, versions)
         text = declarations.text(is_last=True)
-        dtd = _read_dtds[path] = _Dtd(versions, declarations.markers(), text)
+        dtd = _read_dtds[path] = _CachedDtd(versions, declarations.markers(), text)
     return dtd.markers + dtd.text if marks_defaults else dtd.text
 
 

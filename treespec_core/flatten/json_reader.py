@@ -12,7 +12,7 @@ import ijson
 
 from treespec_core.errors import SourceError
 from treespec_core.sources.opening import Content
-from treespec_core.sources.source_file import Shape
+from treespec_core.sources.source_file import DocumentShape
 from treespec_core.spec import json_elements as elements
 from treespec_core.spec.layout import escape_text
 
@@ -27,7 +27,7 @@ class JsonReader:
     """Iterates over pieces of a document whose outermost element lists the JSON's roots."""
 
     def __init__(self, content: Content, is_lines: bool) -> None:
-        self.shape: Shape = "json-lines" if is_lines else "json"
+        self.shape: DocumentShape = "json-lines" if is_lines else "json"
         self._bytes = content.buffered()
         self._is_lines = is_lines
         self._pieces: list[str] = []

@@ -7,7 +7,7 @@ from itertools import islice
 import polars as pl
 
 from treespec_core.flatten import elements
-from treespec_core.flatten.rows import Row, RowBuffer, Unmapped, first_id, unmapped_error
+from treespec_core.flatten.rows import OpenRow, RowBuffer, Unmapped, first_id, unmapped_error
 from treespec_core.flatten.streaming import Element
 from treespec_core.flatten.xml_reader import MAX_DEPTH, too_deep
 from treespec_core.spec import json_elements, layout
@@ -22,7 +22,7 @@ class _Frame:
     """An element whose content is being walked."""
 
     state: State
-    row: Row
+    row: OpenRow
     out: list[str]
     """Where its markup goes: the row's layout, or a list that is thrown away."""
     path: str = ""
@@ -120,7 +120,7 @@ class PythonWalker:
 
     def _enter_root(self, root: Element) -> _Frame:
         elements.check_root(root, self._plan)
-        move, outside = self._plan.root(str(root.tag)), Row(None)
+        move, outside = self._plan.root(str(root.tag)), OpenRow(None)
         return self._enter(_Frame(move.state, outside, outside.layout), root, move)
 
     def _enter_child(self, parent: _Frame, element: Element, move: Move | None) -> _Frame | None:
@@ -142,7 +142,7 @@ class PythonWalker:
         return self._is_json and element.get(json_elements.KIND) == json_elements.NULL_MEMBER
 
     @staticmethod
-    def _repeats(row: Row, move: Move) -> bool:
+    def _repeats(row: OpenRow, move: Move) -> bool:
         """Whether this is a second element where the spec has room for one."""
         if move.opening:
             link = move.opening.link
@@ -189,7 +189,7 @@ class PythonWalker:
             frame.row.cells[column] = (name, frame.line)
 
     def _start_row(self, frame: _Frame, parent: _Frame, element: Element, opening: Opening) -> None:
-        row = Row(opening, self._next_id, parent.row.id, frame.line)
+        row = OpenRow(opening, self._next_id, parent.row.id, frame.line)
         self._next_id += 1
         row.scope = parent.scope
         if opening.is_wildcard:
@@ -353,7 +353,7 @@ class PythonWalker:
 
 
 def _slotted(
-    text: str, row: Row, owner: Column | None, kind: str, escape: Callable[[str], str]
+    text: str, row: OpenRow, owner: Column | None, kind: str, escape: Callable[[str], str]
 ) -> str:
     """The text as markup, with a mark in place of the part that went into a cell."""
     if owner is None:

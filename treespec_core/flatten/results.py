@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from treespec_core.errors import PassingError, SourceError, TreespecError
-from treespec_core.sources.source_file import Shape, SourceFile
+from treespec_core.sources.source_file import DocumentShape, SourceFile
 from treespec_core.spec.models import TypeName
 from treespec_core.spec.value_types import Digits
 
@@ -39,7 +39,7 @@ class Flattened:
     file: SourceFile
     content_hash: str = ""
     content_size: int = 0
-    shape: Shape = "xml"
+    shape: DocumentShape = "xml"
     seconds: float = 0
     failure: Failure | None = None
     rows: dict[str, int] = field(default_factory=dict)

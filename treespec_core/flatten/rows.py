@@ -57,7 +57,7 @@ def unmapped_error(path: str, line: int | None) -> SourceError:
 
 
 @dataclass(slots=True)
-class Row:
+class OpenRow:
     opening: Opening | None
     """None for what surrounds the roots, which is not stored."""
     id: int | None = None
@@ -91,7 +91,7 @@ class RowBuffer:
         self._rows: dict[str, list[tuple[object, ...]]] = {}
         self._cells: dict[str, list[dict[Column, tuple[str, int | None]]]] = {}
 
-    def add(self, row: Row, opening: Opening, file: str) -> None:
+    def add(self, row: OpenRow, opening: Opening, file: str) -> None:
         for kind, column in row.unwritten:
             detail = layout.digest(row.cells[column][0]) + column.name
             row.layout.append(layout.mark(kind, detail))

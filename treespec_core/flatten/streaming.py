@@ -11,7 +11,7 @@ from treespec_core.flatten.growing_tree import GrowingTree
 from treespec_core.flatten.json_reader import JsonReader
 from treespec_core.flatten.xml_reader import XmlReader, explain, new_parser
 from treespec_core.sources.opening import Content
-from treespec_core.sources.source_file import Shape, format_of, is_json_lines
+from treespec_core.sources.source_file import DocumentShape, format_of, is_json_lines
 
 Element = etree._Element
 
@@ -57,7 +57,7 @@ class Document:
             self._dtd = dtd
 
     @property
-    def shape(self) -> Shape:
+    def shape(self) -> DocumentShape:
         """Known once the document has been read."""
         return self._reader.shape if isinstance(self._reader, JsonReader) else "xml"
 

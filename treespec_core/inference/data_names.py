@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from treespec_core.inference.kinds import TEXT, parts_of
 from treespec_core.inference.parts import MAX_COLUMNS
-from treespec_core.inference.shapes import Place
+from treespec_core.inference.shapes import ShapeGroup
 
 _FEW, _MANY, _VERY_MANY = 5, 20, 50
 _NEARLY_ALL = 0.8
@@ -22,7 +22,7 @@ _PATH_OR_ADDRESS = re.compile(r"\S*/\S+|\S+@\S+")
 _WORDS = re.compile(r"[^\W\d]+")
 
 
-def keys_among(children: Sequence[Place], parent: Place) -> list[Place]:
+def keys_among(children: Sequence[ShapeGroup], parent: ShapeGroup) -> list[ShapeGroup]:
     """The children of `parent` whose names are data."""
     if parent.has_countless_names:
         return list(children)
@@ -33,24 +33,24 @@ def keys_among(children: Sequence[Place], parent: Place) -> list[Place]:
     return [child for child in met if child in keys or (len(keys) >= _MANY and _is_blank(child))]
 
 
-def are_more_of(keys: Place, children: Sequence[Place]) -> bool:
+def are_more_of(keys: ShapeGroup, children: Sequence[ShapeGroup]) -> bool:
     """Whether these hold the same as keys that were found elsewhere, however few they are."""
     usual = _usual([parts_of(shape) for shape in keys.shapes])
     return bool(children) and all(_is_like(_parts(child), usual) for child in children)
 
 
-def _spelled_as_data(children: list[Place]) -> list[Place]:
+def _spelled_as_data(children: list[ShapeGroup]) -> list[ShapeGroup]:
     numbers = [child for child in children if _NUMBER_OR_DIGEST.fullmatch(child.name)]
     dates = [child for child in children if _DATE_OR_UUID.fullmatch(child.name)]
     return dates + (numbers if len(numbers) >= _FEW else [])
 
 
-def _are_paths(children: list[Place]) -> bool:
+def _are_paths(children: list[ShapeGroup]) -> bool:
     paths = sum(bool(_PATH_OR_ADDRESS.fullmatch(child.name)) for child in children)
     return paths >= max(_MANY, _NEARLY_ALL * len(children))
 
 
-def _are_scattered(children: list[Place], parent: Place) -> bool:
+def _are_scattered(children: list[ShapeGroup], parent: ShapeGroup) -> bool:
     """Plain values under names that few objects have in common, as a package's dependencies."""
     if len(children) < _VERY_MANY or any(c.elements or not c.shapes[0].is_json for c in children):
         return False
@@ -58,7 +58,7 @@ def _are_scattered(children: list[Place], parent: Place) -> bool:
     return max(shares) < 0.5 and sum(shares) < _RARE * len(shares)
 
 
-def _alike_records(children: list[Place], parent: Place) -> list[Place]:
+def _alike_records(children: list[ShapeGroup], parent: ShapeGroup) -> list[ShapeGroup]:
     """As in `{"a1": {"age": 30}, "b2": {"age": 41}, ...}`."""
     records, usual = _alike([child for child in children if child.elements])
     if len(records) < _MANY:
@@ -72,7 +72,7 @@ def _alike_records(children: list[Place], parent: Place) -> list[Place]:
     return [] if are_fields else records
 
 
-def _alike_facts(children: list[Place]) -> list[Place]:
+def _alike_facts(children: list[ShapeGroup]) -> list[ShapeGroup]:
     """Values with the same attributes, which would be many tables or far too many columns."""
     facts, usual = _alike([child for child in children if child.attributes and not child.elements])
     tables = sum(child.facts.repeats for child in facts)
@@ -80,7 +80,7 @@ def _alike_facts(children: list[Place]) -> list[Place]:
     return facts if tables >= _MANY or (is_too_wide and len(facts) >= _VERY_MANY) else []
 
 
-def _alike(children: list[Place]) -> tuple[list[Place], set[str]]:
+def _alike(children: list[ShapeGroup]) -> tuple[list[ShapeGroup], set[str]]:
     """Those that have the usual parts, and those parts."""
     parts = {child: _parts(child) for child in children}
     usual = _usual(list(parts.values()))
@@ -97,10 +97,10 @@ def _is_like(parts: frozenset[str], usual: set[str]) -> bool:
     return bool(shared - {TEXT}) and 2 * len(shared) >= min(len(parts), len(usual))
 
 
-def _parts(place: Place) -> frozenset[str]:
+def _parts(place: ShapeGroup) -> frozenset[str]:
     return frozenset().union(*map(parts_of, place.shapes))
 
 
-def _is_blank(place: Place) -> bool:
+def _is_blank(place: ShapeGroup) -> bool:
     """As a null is."""
     return not (place.facts.filled or place.elements or place.attributes)

@@ -4,13 +4,13 @@ from collections.abc import Hashable, Sequence
 
 import polars as pl
 
-from treespec_core.inference.shapes import Place, Shape
+from treespec_core.inference.shapes import Shape, ShapeGroup
 from treespec_core.spec.models import FieldSpec
 from treespec_core.spec.paths import parse_path
 from treespec_core.spec.value_types import value_type
 
 
-def declared_default(place: Place, path: str) -> dict[str, str]:
+def declared_default(place: ShapeGroup, path: str) -> dict[str, str]:
     """The options that give a field the default which all of its declarations have, if any."""
     if len(defaults := place.facts.defaults) != 1 or (value := next(iter(defaults))) is None:
         return {}
@@ -23,7 +23,7 @@ def holds(field: FieldSpec, text: str) -> bool:
     return field.type != "xml" and pl.DataFrame({"text": [text]}).select(value).item() is not None
 
 
-def with_default(field: FieldSpec, place: Place, path: str) -> FieldSpec:
+def with_default(field: FieldSpec, place: ShapeGroup, path: str) -> FieldSpec:
     """Sets the path too. A type that cannot hold the default gives way to text."""
     options = {} if field.type == "xml" else declared_default(place, path)
     if options and not holds(field, options["default"]):

@@ -10,7 +10,7 @@ from treespec_core.inference.facts import Facts
 from treespec_core.inference.names import Wish, choose_lasting_names
 from treespec_core.inference.published import NAME_PATH, Published, saved_path
 from treespec_core.inference.readings import choose_reading, field_holding
-from treespec_core.inference.shapes import BUILT_IN_PREFIXES, Place, Shape, Steps
+from treespec_core.inference.shapes import BUILT_IN_PREFIXES, Shape, ShapeGroup, Steps
 from treespec_core.inference.table_choice import Outline
 from treespec_core.inference.words import is_code, words_of
 from treespec_core.spec.models import FieldSpec
@@ -61,7 +61,7 @@ class Prefixes:
     def path(self, steps: Steps) -> str:
         return "/".join(map(self._step, steps)) or "."
 
-    def label(self, place: Place) -> str:
+    def label(self, place: ShapeGroup) -> str:
         """The step as a name shows it."""
         prefix = f"{self._prefix(uri)} " if (uri := place.uri_to_name) else ""
         return "@" * place.is_attribute + prefix + place.name.lstrip("@")
@@ -70,7 +70,7 @@ class Prefixes:
         """Keys are named after what holds them."""
         return tuple(self.label(step) for step in steps if not step.is_wildcard)
 
-    def _step(self, place: Place) -> str:
+    def _step(self, place: ShapeGroup) -> str:
         if place.is_wildcard:
             return WILDCARD
         prefix = "" if (uri := place.uri_to_name) is None else f"{self._prefix(uri)}:"
@@ -138,7 +138,7 @@ def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: Taken) -> li
     return _depth_first([nodes[top] for top in tops])
 
 
-def _root_name(place: Place) -> str:
+def _root_name(place: ShapeGroup) -> str:
     def weight(root: Shape) -> tuple[int, int]:
         return root.facts.count, sum(each.facts.count for each in root.descendants())
 
@@ -209,7 +209,7 @@ def _fill(
         published.note(link.member, path, link.node.table)
 
 
-def _field_spec(last: Place, names: Sequence[str]) -> FieldSpec:
+def _field_spec(last: ShapeGroup, names: Sequence[str]) -> FieldSpec:
     if last.holds_anything:
         return FieldSpec(type="xml")
     if last.holds_prose:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from heapq import nsmallest
 
-from treespec_core.inference.record_samples import Copies, merge_copies
+from treespec_core.inference.record_samples import CopiesByRank, merge_copies
 
 SAMPLE_SIZE = 256
 MAX_NAMES = 2000
@@ -32,7 +32,7 @@ class Facts:
     example: str | None = None
     sample: Counter[int] = field(default_factory=Counter)
     """For an identifier: how often each of the values with the lowest hashes was met."""
-    copies: Copies = field(default_factory=dict)
+    copies: CopiesByRank = field(default_factory=dict)
     """For an identifier: some of the records that had it."""
     defaults: frozenset[str | None] = frozenset()
     """In a schema: the default or fixed value of each declaration, or None for one with neither."""

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from treespec_core.inference.published import Published, SavedPath, SavedStep
 from treespec_core.inference.roots import ANY_JSON
-from treespec_core.inference.shapes import Place, Shape
+from treespec_core.inference.shapes import Shape, ShapeGroup
 from treespec_core.inference.table_choice import Mapped, Outline, outline_tables
 from treespec_core.spec.paths import WILDCARD
 
 _MOST_ROUNDS = 3
 
 
-class _Position(NamedTuple):
+class _PublishedPosition(NamedTuple):
     """Where a shape lies among the published tables."""
 
     table: str | None = None
@@ -21,7 +21,7 @@ class _Position(NamedTuple):
     """The rest of the way to each table below it."""
 
 
-_NEW = _Position()
+_NEW = _PublishedPosition()
 
 
 def outline_heirs(
@@ -32,7 +32,7 @@ def outline_heirs(
     The tables are those of a first run, which keeps the groups of `apart` in different ones, unless
     that would put a new path into a published table.
     """
-    (top,) = outline_tables([Place(roots)], Mapped(), apart)
+    (top,) = outline_tables([ShapeGroup(roots)], Mapped(), apart)
     if not published.tables:
         return top, {}
     free, tables = {shape: each for each in _below(top) for shape in each.place.shapes}, _below(top)
@@ -42,7 +42,7 @@ def outline_heirs(
         if _agree(tables, positions):
             break
         groups = {shape: _group(each) for shape, each in positions.items()}
-        (top,) = outline_tables([Place(roots)], Mapped(), groups)
+        (top,) = outline_tables([ShapeGroup(roots)], Mapped(), groups)
         tables = _below(top)
         positions = _Locator(published, free, tables).locate(roots)
     held = {each: {positions[shape].table for shape in each.place.shapes} for each in tables}
@@ -58,11 +58,11 @@ def _below(top: Outline) -> list[Outline]:
     return queue
 
 
-def _group(position: _Position) -> Hashable:
+def _group(position: _PublishedPosition) -> Hashable:
     return position.table or position.ahead
 
 
-def _agree(tables: Sequence[Outline], positions: Mapping[Shape, _Position]) -> bool:
+def _agree(tables: Sequence[Outline], positions: Mapping[Shape, _PublishedPosition]) -> bool:
     groups = [{_group(positions[shape]) for shape in each.place.shapes} for each in tables]
     names = [name for each in groups for name in each if isinstance(name, str)]
     return all(len(each) == 1 for each in groups) and len(names) == len(set(names))
@@ -77,10 +77,10 @@ class _Locator:
         self._age = {name: index for index, name in enumerate(published.tables)}
         keys = (steps[-1] for each in tables for steps, _ in each.links if steps[-1].is_wildcard)
         self._keys = {shape for place in keys for shape in place.shapes}
-        self._shared: dict[Outline, _Position] = {}
-        self._positions: dict[Shape, _Position] = {}
+        self._shared: dict[Outline, _PublishedPosition] = {}
+        self._positions: dict[Shape, _PublishedPosition] = {}
 
-    def locate(self, roots: list[Shape]) -> dict[Shape, _Position]:
+    def locate(self, roots: list[Shape]) -> dict[Shape, _PublishedPosition]:
         elements = {ANY_JSON if root.is_json else root.name for root in roots}
         tops = [name for name, each in self._published.items() if elements & {*each.roots}]
         start = self._in(tops[-1]) if tops else _NEW
@@ -93,27 +93,29 @@ class _Locator:
             self._walk(root, start, {})
         return self._positions
 
-    def _in(self, name: str) -> _Position:
+    def _in(self, name: str) -> _PublishedPosition:
         table = self._published[name]
         ways = ((table.paths[member], child) for member, child in table.links)
-        return _Position(name, frozenset(way for way in ways if way[0]))
+        return _PublishedPosition(name, frozenset(way for way in ways if way[0]))
 
-    def _walk(self, shape: Shape, position: _Position, above: dict[Outline, _Position]) -> None:
+    def _walk(
+        self, shape: Shape, position: _PublishedPosition, above: dict[Outline, _PublishedPosition]
+    ) -> None:
         """A new path joins a published table only if it recurs in it, or the table is shared."""
         if outline := self._free.get(shape):
             if position == _NEW:
                 position = above.get(outline) or self._shared.get(outline, _NEW)
             above = above | {outline: position}
         self._positions[shape] = position
-        for place in Place([shape]).elements:
+        for place in ShapeGroup([shape]).elements:
             for child in place.shapes:
                 step = SavedStep(WILDCARD) if child in self._keys else SavedStep.of(place)
                 self._walk(child, self._after(position, step), above)
 
-    def _after(self, position: _Position, step: SavedStep) -> _Position:
+    def _after(self, position: _PublishedPosition, step: SavedStep) -> _PublishedPosition:
         ways = {(path[1:], table) for path, table in position.ahead if path[0].means(step)}
         ahead = frozenset(way for way in ways if way[0])
         if reached := [table for _, table in ways - ahead]:
             entered = self._in(max(reached, key=self._age.__getitem__))
             return entered._replace(ahead=entered.ahead | ahead)
-        return _Position(None, ahead)
+        return _PublishedPosition(None, ahead)

@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import combinations
 from statistics import fmean
 
-from treespec_core.inference.record_samples import LEVELS, Copies, cells_of, counts_from_one
+from treespec_core.inference.record_samples import LEVELS, CopiesByRank, cells_of, counts_from_one
 
 _LEAST_LIKENESS = 1 / 3
 _MOST_UNLIKE = 0.1
@@ -12,7 +12,7 @@ _MOST_UNLIKE = 0.1
 _Cells = dict[int, int]
 
 
-def identifies(copies: Copies, level: int, kind: int | None = None) -> bool:
+def identifies(copies: CopiesByRank, level: int, kind: int | None = None) -> bool:
     """`level` counts the elements from the record down to its identifier.
 
     `kind` is the cell, if any, that makes a key together with the identifier.

@@ -12,7 +12,7 @@ from treespec_core.flatten.xml_reader import MAX_DEPTH, too_deep
 from treespec_core.inference import words
 from treespec_core.inference.facts import MAX_NAMES, OTHER_NAMES, SAMPLE_SIZE, Facts, FactsByPath
 from treespec_core.inference.readings import ALL_READINGS, JSON_LITERALS, narrow_readings
-from treespec_core.inference.record_samples import Position, Sampler, merge_copies
+from treespec_core.inference.record_samples import Sampler, WalkState, merge_copies
 from treespec_core.spec import json_elements
 from treespec_core.spec.layout import BLANK
 from treespec_core.spec.routes import split_tag
@@ -30,11 +30,11 @@ class Tally:
     )
 
     def __init__(
-        self, path: tuple[str, ...], earlier: FactsByPath, position: Position | None = None
+        self, path: tuple[str, ...], earlier: FactsByPath, position: WalkState | None = None
     ) -> None:
         """`earlier` has the facts of the files that came before."""
         self.path, self.earlier = path, earlier
-        self.position = position or Position(path[0] == "json")
+        self.position = position or WalkState(path[0] == "json")
         self.children: dict[str, Tally] = {}
         self.first: dict[object, Tally] = {}
         """The children that have come first, by tag."""

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from treespec_core.inference.kinds import Kinds
-from treespec_core.inference.shapes import Place, Shape, Steps
+from treespec_core.inference.shapes import Shape, ShapeGroup, Steps
 
 MAX_COLUMNS = 150
 _SMALLEST_PART = 12
@@ -33,9 +33,9 @@ def large_parts(
     return [shape for place in places for shape in place.shapes]
 
 
-def _shared(sizes: list[Counter[Place]], kinds: Kinds) -> list[Place]:
+def _shared(sizes: list[Counter[ShapeGroup]], kinds: Kinds) -> list[ShapeGroup]:
     """The largest element that spreads its many columns over several tables."""
-    found: dict[Shape, list[tuple[int, int, Place]]] = {}
+    found: dict[Shape, list[tuple[int, int, ShapeGroup]]] = {}
     for table, parts in enumerate(sizes):
         for place, size in parts.items():
             found.setdefault(kinds.of(place.shapes[0]), []).append((table, size, place))
@@ -48,7 +48,7 @@ def _shared(sizes: list[Counter[Place]], kinds: Kinds) -> list[Place]:
     return [place for _, _, place in largest]
 
 
-def _bulk(sizes: Counter[Place], width: int) -> list[Place]:
+def _bulk(sizes: Counter[ShapeGroup], width: int) -> list[ShapeGroup]:
     """The element whose name accounts for most of a wide table, short of nearly all of it."""
     parts = [place for place, size in sizes.items() if _SMALLEST_PART <= size <= width * 2 / 3]
     by_name: Counter[str] = Counter()

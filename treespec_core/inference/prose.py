@@ -1,6 +1,6 @@
 """Telling text with markup, which is one column, from elements that hold data."""
 
-from treespec_core.inference.shapes import Place, Shape
+from treespec_core.inference.shapes import Shape, ShapeGroup
 from treespec_core.inference.words import vocabulary
 
 _MARKUP_URIS = ("http://www.w3.org/1999/xhtml", "http://www.w3.org/1998/Math/MathML")
@@ -13,7 +13,7 @@ _SURELY_MARKUP = vocabulary("td li br paragraph")
 _CHILDREN_PER_TEXT = 3
 
 
-def is_prose(place: Place, is_root: bool = False) -> bool:
+def is_prose(place: ShapeGroup, is_root: bool = False) -> bool:
     if any(shape.is_mixed for shape in place.shapes):
         return True
     children = [child for shape in place.shapes for child in shape.elements]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from treespec_core.inference.roots import ANY_JSON
-from treespec_core.inference.shapes import BUILT_IN_PREFIXES, Place, Steps
+from treespec_core.inference.shapes import BUILT_IN_PREFIXES, ShapeGroup, Steps
 from treespec_core.spec.paths import OWN_NAME, parse_path, quote_step
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
@@ -20,7 +20,7 @@ class SavedStep:
     is_qualified: bool = False
 
     @staticmethod
-    def of(place: Place) -> "SavedStep":
+    def of(place: ShapeGroup) -> "SavedStep":
         if place.is_wildcard:
             return SavedStep(place.name)
         uris = frozenset(shape.uri for shape in place.shapes)

@@ -34,18 +34,18 @@ class Copy(NamedTuple):
     """Of the element that has the identifier, then of those around it that could be the record."""
 
 
-Copies = dict[int, list[Copy]]
+CopiesByRank = dict[int, list[Copy]]
 """By the rank of an identifier. The lowest ranks and copies are kept, in any order of arrival."""
 
 
-def merge_copies(some: Copies, others: Copies) -> Copies:
+def merge_copies(some: CopiesByRank, others: CopiesByRank) -> CopiesByRank:
     return {
         rank: nsmallest(_MOST_COPIES, {*some.get(rank, ()), *others.get(rank, ())})
         for rank in nsmallest(_MOST_VALUES, {*some, *others})
     }
 
 
-def counts_from_one(copies: Copies) -> bool:
+def counts_from_one(copies: CopiesByRank) -> bool:
     """Whether an identifier such as `1` or `F01` was met."""
     return any(rank < _FIRST_NUMBERS for rank in copies)
 
@@ -62,7 +62,7 @@ def cell_key(steps: Iterable[str]) -> int:
     return key
 
 
-class Position:
+class WalkState:
     """How far a walk has come, for all of its samplers."""
 
     def __init__(self, is_json: bool) -> None:
@@ -78,7 +78,7 @@ class Position:
 class Sampler:
     """For the identifiers at one path. It looks at a record only if that enters the sample."""
 
-    def __init__(self, position: Position, depth: int, earlier: Copies) -> None:
+    def __init__(self, position: WalkState, depth: int, earlier: CopiesByRank) -> None:
         """Starting from the sample of `earlier` files saves looking at records that would lose."""
         self.copies = merge_copies(earlier, {})
         self._position, self._depth = position, depth

@@ -74,7 +74,7 @@ def shapes_of(paths: FactsByPath) -> dict[tuple[str, ...], Shape]:
     return {path: shape for path, shape in shapes.items() if len(path) == 2}
 
 
-class Place:
+class ShapeGroup:
     """The shapes that one step of a spec's path leads to."""
 
     def __init__(
@@ -102,12 +102,12 @@ class Place:
         return total
 
     @cached_property
-    def attributes(self) -> list["Place"]:
+    def attributes(self) -> list["ShapeGroup"]:
         places = self._below(are_attributes=True)
         return [place for place in places if not all(each.is_plumbing for each in place.shapes)]
 
     @cached_property
-    def elements(self) -> list["Place"]:
+    def elements(self) -> list["ShapeGroup"]:
         return [] if self.holds_anything else self._below(are_attributes=False)
 
     @cached_property
@@ -121,7 +121,7 @@ class Place:
         tags = {child.tag for shape in self.shapes for child in shape.elements}
         return OTHER_NAMES in tags or len(tags) > MAX_NAMES
 
-    def _below(self, are_attributes: bool) -> list["Place"]:
+    def _below(self, are_attributes: bool) -> list["ShapeGroup"]:
         """Namespaces are told apart only where they meet, so a format's versions share columns."""
         by_name: dict[str, list[Shape]] = {}
         ambiguous: set[str] = set()
@@ -135,17 +135,17 @@ class Place:
         for name, shapes in sorted(by_name.items()):
             if name in ambiguous:
                 uris = sorted({shape.uri for shape in shapes})
-                places += [Place((s for s in shapes if s.uri == uri), uri) for uri in uris]
+                places += [ShapeGroup((s for s in shapes if s.uri == uri), uri) for uri in uris]
             else:
-                places.append(Place(shapes))
+                places.append(ShapeGroup(shapes))
         return places
 
 
-Steps = tuple[Place, ...]
+Steps = tuple[ShapeGroup, ...]
 """The way from a node's element to a value or a child."""
 
 
-def in_document_order(places: list[Place]) -> list[Place]:
+def in_document_order(places: list[ShapeGroup]) -> list[ShapeGroup]:
     """Each comes after all that it was seen to follow, as far as the documents agree."""
     by_tag = {shape.tag: place for place in places for shape in place.shapes}
     before = {
@@ -153,17 +153,17 @@ def in_document_order(places: list[Place]) -> list[Place]:
         for place in places
     }
     waiting = {place: others - {None} for place, others in before.items()}
-    after: dict[Place | None, list[Place]] = {}
+    after: dict[ShapeGroup | None, list[ShapeGroup]] = {}
     for place, others in before.items():
         for other in others:
             after.setdefault(other, []).append(place)
-    ordered: list[Place] = []
+    ordered: list[ShapeGroup] = []
 
-    def urgency(place: Place) -> tuple[bool, int, bool]:
+    def urgency(place: ShapeGroup) -> tuple[bool, int, bool]:
         is_reached = len(waiting[place]) < len(before[place])
         return not is_reached, len(waiting[place]), not (ordered and ordered[-1] in before[place])
 
-    freed: list[Place] = []
+    freed: list[ShapeGroup] = []
     while waiting:
         ordered.append(last := min(freed or waiting, key=urgency))
         del waiting[last]

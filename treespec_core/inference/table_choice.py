@@ -7,7 +7,7 @@ from treespec_core.inference.data_names import are_more_of, keys_among
 from treespec_core.inference.kinds import Kinds, recurring
 from treespec_core.inference.parts import large_parts
 from treespec_core.inference.prose import is_prose
-from treespec_core.inference.shapes import Place, Shape, Steps, in_document_order
+from treespec_core.inference.shapes import Shape, ShapeGroup, Steps, in_document_order
 from treespec_core.spec.routes import XML
 
 _LARGEST_TEXT_HOLDER = 10_000
@@ -19,7 +19,7 @@ _SPACE = f"{{{XML}}}space"
 class Outline:
     """One table, before anything in it has a name."""
 
-    place: Place
+    place: ShapeGroup
     columns: list[Steps] = field(default_factory=list)
     links: list[tuple[Steps, "Outline"]] = field(default_factory=list)
     is_keyed: bool = False
@@ -39,7 +39,7 @@ class Mapped:
 
 
 def outline_tables(
-    roots: Sequence[Place], mapped: Mapped, groups: Mapping[Shape, Hashable] | None = None
+    roots: Sequence[ShapeGroup], mapped: Mapped, groups: Mapping[Shape, Hashable] | None = None
 ) -> list[Outline]:
     """The table of each root, from which links lead to the rest.
 
@@ -53,13 +53,13 @@ class _Outliner:
     """Sharing a node brings more shapes together, so the passes go on until nothing changes."""
 
     def __init__(
-        self, roots: Sequence[Place], mapped: Mapped, groups: Mapping[Shape, Hashable]
+        self, roots: Sequence[ShapeGroup], mapped: Mapped, groups: Mapping[Shape, Hashable]
     ) -> None:
         self._groups = groups
         self._roots, self._closed, self._folded = roots, mapped.closed, mapped.folded
         self._values, self._prose = mapped.values, set(mapped.values)
         self._entered: set[Shape] = set()
-        self._first_keys: dict[str, Place] = {}
+        self._first_keys: dict[str, ShapeGroup] = {}
         """By the name of their parent."""
         self._tops = {shape for root in roots for shape in root.shapes}
         for root in roots:
@@ -74,7 +74,7 @@ class _Outliner:
         self._rows -= self._tops
         self._share(shapes)
 
-    def _find_prose(self, place: Place) -> None:
+    def _find_prose(self, place: ShapeGroup) -> None:
         if not self._is_one_value(place):
             for child in self._elements(place):
                 self._find_prose(child)
@@ -125,7 +125,7 @@ class _Outliner:
         for shape in self._shapes():
             if shape in self._rows or shape in self._tops:
                 rows.setdefault(self._kinds.of(shape), []).append(shape)
-        tables = {kind: Outline(Place(shapes)) for kind, shapes in rows.items()}
+        tables = {kind: Outline(ShapeGroup(shapes)) for kind, shapes in rows.items()}
         by_shape = {shape: table for table in tables.values() for shape in table.place.shapes}
         for table in tables.values():
             for steps, is_link in self._content(table.place, ()):
@@ -136,7 +136,7 @@ class _Outliner:
                     child.is_keyed |= steps[-1].is_wildcard
         return [by_shape[root.shapes[0]] for root in self._roots], list(tables.values())
 
-    def _content(self, place: Place, steps: Steps) -> Iterator[tuple[Steps, bool]]:
+    def _content(self, place: ShapeGroup, steps: Steps) -> Iterator[tuple[Steps, bool]]:
         """The way to each column, and to each child table."""
         is_one_value = self._is_one_value(place)
         is_flag = bool(steps) and not place.attributes and not place.elements
@@ -154,32 +154,32 @@ class _Outliner:
             else:
                 yield from self._content(child, (*steps, child))
 
-    def _elements(self, place: Place) -> list[Place]:
+    def _elements(self, place: ShapeGroup) -> list[ShapeGroup]:
         """Those whose names are data come as one."""
         children = list(self._not_closed(place))
         free = [child for child in children if self._folded.isdisjoint(child.shapes)]
         if keys := free if self._keys_like(free, place) else keys_among(free, place):
-            wildcard = Place((shape for key in keys for shape in key.shapes), is_wildcard=True)
+            wildcard = ShapeGroup((shape for key in keys for shape in key.shapes), is_wildcard=True)
             named = set(children).difference(keys)
             children = [*(child for child in children if child in named), wildcard]
             if not place.is_wildcard:
                 self._first_keys.setdefault(place.name, wildcard)
         return in_document_order(children)
 
-    def _keys_like(self, children: list[Place], parent: Place) -> list[Shape]:
+    def _keys_like(self, children: list[ShapeGroup], parent: ShapeGroup) -> list[Shape]:
         """Keys can recur, as in `dependencies/*/dependencies/*`."""
         first = self._first_keys.get(parent.name)
         return first.shapes if first and are_more_of(first, children) else []
 
-    def _not_closed(self, place: Place) -> Iterator[Place]:
+    def _not_closed(self, place: ShapeGroup) -> Iterator[ShapeGroup]:
         for child in place.elements:
             if free := [shape for shape in child.shapes if shape not in self._closed]:
-                yield child if len(free) == len(child.shapes) else Place(free, child.uri)
+                yield child if len(free) == len(child.shapes) else ShapeGroup(free, child.uri)
 
-    def _makes_rows(self, place: Place) -> bool:
+    def _makes_rows(self, place: ShapeGroup) -> bool:
         return place.is_wildcard or not self._rows.isdisjoint(place.shapes)
 
-    def _is_one_value(self, place: Place) -> bool:
+    def _is_one_value(self, place: ShapeGroup) -> bool:
         """A field is not given all the text of an element that a spec's paths lead through."""
         shapes = place.shapes
         is_entered = any(
@@ -196,7 +196,7 @@ class _Outliner:
             place.holds_prose = True
         return place.holds_prose
 
-    def _is_top(self, place: Place) -> bool:
+    def _is_top(self, place: ShapeGroup) -> bool:
         return place.shapes[0] in self._tops
 
 
@@ -208,7 +208,7 @@ def _proven_fields(parent: Shape) -> Iterator[Shape]:
         )
 
 
-def _has_text(place: Place) -> bool:
+def _has_text(place: ShapeGroup) -> bool:
     """Stray text among very many records is left unmapped: its cell would hold all of them."""
     facts = place.facts
     children = sum(child.facts.count for shape in place.shapes for child in shape.elements)

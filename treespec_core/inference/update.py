@@ -24,7 +24,7 @@ from treespec_core.inference.offered import (
 from treespec_core.inference.published import Published
 from treespec_core.inference.readings import COMPACT_DATE, field_for, readings_of, widened
 from treespec_core.inference.roots import choose_roots
-from treespec_core.inference.shapes import Place, Shape, Steps
+from treespec_core.inference.shapes import Shape, ShapeGroup, Steps
 from treespec_core.inference.spec_text import (
     child_entry,
     field_entry,
@@ -120,7 +120,7 @@ class _Update:
         This waits for the last round, since new paths change what a field reads.
         """
         for (table, name), shapes in self._coverage.values.items():
-            field, place, anchor = table.fields[name], Place(shapes), anchor_of(table)
+            field, place, anchor = table.fields[name], ShapeGroup(shapes), anchor_of(table)
             reading = COMPACT_DATE if field.format else field.type
             kept = field.model_dump(include={"path", "default", "default_as"})
             inferred = field_for(reading).model_copy(update=kept | {"scale": field.scale})
@@ -139,7 +139,7 @@ class _Update:
         """A default that the user wrote stands, and one that the user removed stays out."""
         for (table, name), shapes in self._coverage.values.items():
             field, anchor = table.fields[name], anchor_of(table)
-            options = declared_default(Place(shapes), field.path or "")
+            options = declared_default(ShapeGroup(shapes), field.path or "")
             new = field.model_copy(update=options)
             is_chosen = field.default is not None and default_mark(anchor, field) not in self._marks
             if new == field or is_chosen or default_mark(anchor, new) in self._marks:
@@ -155,7 +155,9 @@ class _Update:
     def _add_paths(self, published: Published) -> None:
         spec, rows = self._schema.spec, self._coverage.rows
         apart = groups_by_defaults(self._roots, [root for root in self._roots if root.same_as])
-        tops = outline_tables([Place(each) for each in rows.values()], self._coverage.mapped, apart)
+        tops = outline_tables(
+            [ShapeGroup(each) for each in rows.values()], self._coverage.mapped, apart
+        )
         names = {*spec.nodes, *(node.table for node in spec.nodes.values()), *spec.code_lists}
         taken = Taken(table_names=names, source_columns=set(spec.batching.source_columns))
         taken.published = published

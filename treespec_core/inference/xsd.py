@@ -54,16 +54,16 @@ def declared_roots(
     outermost = [each for each in own if each.name not in inner and each.type.is_complex()]
     if not (roots := named or outermost or own[:1]):
         raise TreespecError(f"{path} declares no element; give the schema that includes it")
-    return _Declarations(schema).expand(roots)
+    return _SchemaReader(schema).expand(roots)
 
 
-class _Part(NamedTuple):
+class _ChildElement(NamedTuple):
     element: Any
     repeats: bool
     defaults: frozenset[str | None]
 
 
-class _Declarations:
+class _SchemaReader:
     """Spells out each element that makes rows only once, since types may contain one another."""
 
     def __init__(self, schema: Any) -> None:
@@ -72,7 +72,7 @@ class _Declarations:
             for base in list(_lineage(derived))[1:]:
                 if derived.is_complex() and base.is_complex() and base.name != f"{_XS}anyType":
                     self._extensions.setdefault(base, []).append(derived)
-        self._parts: dict[Any, list[_Part]] = {}
+        self._parts: dict[Any, list[_ChildElement]] = {}
         self._widths: dict[Any, int | None] = {}
         self._recursive: set[Any] = set()
         self._first: dict[tuple[str, Any], Shape] = {}
@@ -141,7 +141,7 @@ class _Declarations:
             value for each in found for value in ([None] if each is None else _defaults(each))
         )
 
-    def _parts_of(self, declared: Any) -> list[_Part]:
+    def _parts_of(self, declared: Any) -> list[_ChildElement]:
         if declared not in self._parts:
             variants = [] if declared.has_mixed_content() else self._variants(declared)
             groups = [each.content for each in variants if each.has_complex_content()]
@@ -152,11 +152,11 @@ class _Declarations:
                 defaults[each.name] = defaults.get(each.name, frozenset()) | _defaults(each)
             elements = {(each.name, each.type): each for each in found if most[each.name]}
             self._parts[declared] = [
-                _Part(e, most[e.name] > 1, defaults[e.name]) for e in elements.values()
+                _ChildElement(e, most[e.name] > 1, defaults[e.name]) for e in elements.values()
             ]
         return self._parts[declared]
 
-    def _makes_rows(self, part: _Part, parent: Any) -> bool:
+    def _makes_rows(self, part: _ChildElement, parent: Any) -> bool:
         if part.repeats:
             return True
         is_wide = self._width(part.element.type) > MAX_COLUMNS and len(self._parts_of(parent)) > 1

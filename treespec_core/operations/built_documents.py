@@ -12,7 +12,7 @@ from treespec_core.build.row_index import index_rows
 from treespec_core.combine.align import Aligned
 from treespec_core.errors import TreespecError
 from treespec_core.operations.workers import in_batches
-from treespec_core.sources.source_file import Shape
+from treespec_core.sources.source_file import DocumentShape
 from treespec_core.spec.catalog import ColumnInfo
 from treespec_core.spec.columns import FILE, LINE
 from treespec_core.spec.extensions import build_hooks
@@ -37,7 +37,7 @@ def _write_all(
     spec: TreeSpec,
     frames: Mapping[str, pl.LazyFrame],
     columns: Mapping[str, Sequence[ColumnInfo]],
-    shapes: Mapping[str, Shape],
+    shapes: Mapping[str, DocumentShape],
     is_edited: bool = False,
 ) -> Iterator[Built]:
     collected = dict(zip(frames, pl.collect_all(frames.values()), strict=True))
@@ -61,7 +61,7 @@ class Trees:
     columns: Mapping[str, Sequence[ColumnInfo]]
     is_edited: bool
 
-    def build(self, shapes: Mapping[str, Shape]) -> Iterator[Built]:
+    def build(self, shapes: Mapping[str, DocumentShape]) -> Iterator[Built]:
         read = _edited_rows if self.is_edited else rows_of_trees
         frames = {name: read(self.folder, name, list(shapes)) for name in Schema(self.spec).tables}
         return _write_all(self.spec, frames, self.columns, shapes, self.is_edited)

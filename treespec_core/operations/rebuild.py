@@ -19,7 +19,7 @@ from treespec_core.operations.edited_tables import read_edits, refuse_outdated
 from treespec_core.operations.isolation import describe, each_alone
 from treespec_core.operations.workers import WORKER_DIED, choose_workers, in_batches, in_workers
 from treespec_core.progress import Progress, no_progress
-from treespec_core.sources.source_file import Shape, usual_shape
+from treespec_core.sources.source_file import DocumentShape, usual_shape
 from treespec_core.sources.storage import real_location
 from treespec_core.spec.columns import TREE
 from treespec_core.spec.schema import Schema
@@ -36,7 +36,7 @@ from treespec_core.store.store import Folder, Store, open_store
 from treespec_core.store.tree_folder import document_paths
 
 Wanted = list[tuple[str, TreeInfo]]
-Build = Callable[[Mapping[str, Shape]], Iterator[Built]]
+Build = Callable[[Mapping[str, DocumentShape]], Iterator[Built]]
 Save = Callable[[str, TreeInfo, bytes], None]
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
@@ -165,7 +165,7 @@ def _from(snapshot: Snapshot, folder: Path | None = None) -> Trees:
     return Trees(snapshot.spec, folder or folder_of(snapshot), columns, folder is not None)
 
 
-def _originals(folder: Path, shapes: Mapping[str, Shape]) -> Iterator[Built]:
+def _originals(folder: Path, shapes: Mapping[str, DocumentShape]) -> Iterator[Built]:
     store = Store(folder)
     ledger = store.ledger()
     return originals(store, ledger.segments, [each for each in ledger.good() if each.key in shapes])

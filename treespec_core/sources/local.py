@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from treespec_core.errors import TreespecError
-from treespec_core.sources.patterns import Glob, Progress
+from treespec_core.sources.patterns import Glob, GlobState
 from treespec_core.sources.source_file import Matches, SourceFile
 from treespec_core.sources.storage import local_info, local_path, source_file
 
 _RENAME = "its name is not UTF-8, or not in the encoding of the locale; rename it"
 
 
-class _Route(NamedTuple):
+class _LinkedPath(NamedTuple):
     """One way to a file or folder. Of several to the same one, the least gives the key."""
 
     is_linked: bool
@@ -70,7 +70,7 @@ def _list(
     excluded = f"{store}/" if store and not real_top.startswith(f"{store}/") else None
     search = _Search(str(top), Glob(parts), excluded, is_known)
     matches = Matches(is_whole_folder=not parts)
-    for route in sorted(search.routes(_Route(False, False, 0, (), real_top))):
+    for route in sorted(search.routes(_LinkedPath(False, False, 0, (), real_top))):
         key = "/".join(route.names)
         if found := _file(key, f"{top}/{key}", scheme):
             matches.files.append((route.real_path, found))
@@ -83,9 +83,9 @@ class _Search:
     pattern: Glob
     excluded: str | None
     is_known: Callable[[str], bool]
-    listed: set[tuple[str, Progress]] = field(default_factory=set)
+    listed: set[tuple[str, GlobState]] = field(default_factory=set)
 
-    def routes(self, start: _Route) -> Iterator[_Route]:
+    def routes(self, start: _LinkedPath) -> Iterator[_LinkedPath]:
         """Yields the files that match, and the broken links that might have led to some."""
         waiting = [(start, self.pattern.start)]
         while waiting:
@@ -106,7 +106,7 @@ class _Search:
                 elif inside:
                     heapq.heappush(waiting, (route, inside))
 
-    def _entries(self, folder: _Route, progress: Progress) -> list[os.DirEntry[str]]:
+    def _entries(self, folder: _LinkedPath, progress: GlobState) -> list[os.DirEntry[str]]:
         if (folder.real_path, progress) in self.listed:
             return []
         self.listed.add((folder.real_path, progress))
@@ -120,13 +120,13 @@ class _Search:
                 return []
             raise
 
-    def _step(self, folder: _Route, entry: os.DirEntry[str]) -> _Route:
+    def _step(self, folder: _LinkedPath, entry: os.DirEntry[str]) -> _LinkedPath:
         names, links = (*folder.names, entry.name), folder.links
         real_path = f"{folder.real_path.rstrip('/')}/{entry.name}"
         if entry.is_symlink():
             links, real_path = links + _chain_length(Path(entry)), os.path.realpath(entry)
         is_new = links > 0 and not self.is_known("/".join(names))
-        return _Route(links > 0, is_new, links, names, real_path)
+        return _LinkedPath(links > 0, is_new, links, names, real_path)
 
 
 def _chain_length(link: Path) -> int:

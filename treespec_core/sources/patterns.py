@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from fnmatch import translate
 
-Progress = frozenset[int]
+GlobState = frozenset[int]
 """The parts of a pattern that may match the next name."""
 
 
@@ -19,10 +19,10 @@ class Glob:
         self.crosses_folders = self._last > 0
         self.start = frozenset(self._from(0))
 
-    def takes(self, progress: Progress, file_name: str) -> bool:
+    def takes(self, progress: GlobState, file_name: str) -> bool:
         return self._last in progress and bool(self._matchers[self._last](file_name))
 
-    def enter(self, progress: Progress, folder_name: str) -> Progress:
+    def enter(self, progress: GlobState, folder_name: str) -> GlobState:
         """Returns the progress inside that folder, which is empty if nothing there can match."""
         return frozenset(
             following

@@ -10,7 +10,7 @@ from treespec_core.spec.routes import Format
 _JSON_LINES = (".jsonl", ".ndjson")
 _JSON = (".json", ".geojson", ".topojson", ".jsonld", ".har", ".ipynb", *_JSON_LINES)
 
-Shape = Literal["xml", "json", "json-array", "json-lines"]
+DocumentShape = Literal["xml", "json", "json-array", "json-lines"]
 """How a document holds its roots: XML and plain JSON have one, the others any number."""
 
 
@@ -62,6 +62,6 @@ def is_json_lines(key: str) -> bool:
     return suffix_of(without_compression(key)) in _JSON_LINES
 
 
-def usual_shape(key: str) -> Shape:
+def usual_shape(key: str) -> DocumentShape:
     """For a document that has not been read from markup."""
     return "json-lines" if is_json_lines(key) else format_of(key)

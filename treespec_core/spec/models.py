@@ -56,8 +56,8 @@ def _import_path(text: str) -> str:
     return text
 
 
-Names = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
-Key = Annotated[Names, Field(min_length=1)]
+NameList = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
+KeyColumns = Annotated[NameList, Field(min_length=1)]
 ColumnName = Annotated[str, AfterValidator(_column_name)]
 TableName = Annotated[str, AfterValidator(_table_name)]
 PathText = Annotated[str, AfterValidator(_path)]
@@ -87,7 +87,7 @@ class Meta(Model):
     """The spec's name, which also prefixes its Dagster assets."""
     root_element: str
     """The node that a document's root is."""
-    propagate_keys: Names = []
+    propagate_keys: NameList = []
     """Columns copied from the nearest ancestor that has them into every row below it."""
     namespaces: dict[str, str] = {}
     """Prefix to URI, for paths. An empty URI stands for no namespace."""
@@ -180,9 +180,9 @@ class ChildSpec(Model):
 
 class NodeSpec(Model):
     table: TableName
-    element: Names = []
+    element: NameList = []
     """The name of its element, or several. By default, the node's own name."""
-    primary_key: Names = []
+    primary_key: NameList = []
     fields: (
         dict[
             ColumnName,
@@ -213,7 +213,7 @@ class SourceColumn(Model):
 
 
 class DedupTableConfig(Model):
-    key: Key
+    key: KeyColumns
     strategy: Strategy | None = None
     """By default, that of the table above."""
 
@@ -221,16 +221,16 @@ class DedupTableConfig(Model):
 class DeletesConfig(Model):
     table: str
     """The table whose rows are deletion notices."""
-    key: Key
-    order_by: Names = []
+    key: KeyColumns
+    order_by: NameList = []
 
 
 class DedupConfig(Model):
-    key: Key
+    key: KeyColumns
     strategy: Strategy = "first_wins"
     table: str | None = None
     """By default, the root's table."""
-    order_by: Names = []
+    order_by: NameList = []
     """Columns that say which copy is later. Ties go by file order, then by place in the file."""
     cascade: bool = False
     """Whether the tables below follow."""
@@ -285,7 +285,7 @@ class CodeList(Model):
     """A CSV file with a header row, or XML or JSON files that `spec` reads."""
     key: str
     """The column that holds the code."""
-    columns: Names = []
+    columns: NameList = []
     """The coded columns, each as table.column."""
     spec: str | None = None
     """The spec that turns the source into tables."""

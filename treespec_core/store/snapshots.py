@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 from pydantic import TypeAdapter
 
-from treespec_core.sources.source_file import Shape
+from treespec_core.sources.source_file import DocumentShape
 from treespec_core.spec.catalog import Catalog, RejectedColumn, UnmappedPath
 from treespec_core.spec.columns import FILE, FOR_REBUILDING, LAYOUT, REPORT_SCHEMAS, TREE
 from treespec_core.spec.tree_spec import TreeSpec
@@ -45,7 +45,7 @@ class TreeInfo:
     fingerprint: str
     path: str
     """Where its document goes, below a folder of trees."""
-    shape: Shape
+    shape: DocumentShape
     source_size: int
 
 

@@ -30,7 +30,7 @@ cdef class Name:
 
 
 @cython.final
-cdef class Names:
+cdef class NameCache:
     """Looks at a name's bytes, never at its address, which libxml2 frees and uses again."""
 
     cdef dict known

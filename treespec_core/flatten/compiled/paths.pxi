@@ -1,10 +1,10 @@
 # Counting unmapped content by its path, without putting a path together for each element.
 
 @cython.final
-cdef class Path:
+cdef class CountedPath:
     cdef str text
     cdef dict elements, attributes
-    cdef Path prose
+    cdef CountedPath prose
     cdef int64_t first_line, count
 
     def __init__(self, str text):
@@ -20,42 +20,42 @@ cdef class Paths:
     def __init__(self, bint is_json):
         self.known, self.counted, self.is_json = {}, [], is_json
 
-    cdef Path named(self, str text):
+    cdef CountedPath named(self, str text):
         if text not in self.known:
-            self.known[text] = Path(text)
+            self.known[text] = CountedPath(text)
         return self.known[text]
 
-    cdef inline Path element(self, Path parent, Name name):
+    cdef inline CountedPath element(self, CountedPath parent, Name name):
         path = parent.elements.get(name)
         if path is None:
             step = name.local.decode()
             step = json_elements.member_name(step) if self.is_json else step
             path = parent.elements[name] = self.named(f"{parent.text}/{step}")
-        return <Path> path
+        return <CountedPath> path
 
-    cdef inline Path attribute(self, Path parent, Name name):
+    cdef inline CountedPath attribute(self, CountedPath parent, Name name):
         path = parent.attributes.get(name)
         if path is None:
             path = parent.attributes[name] = self.named(f"{parent.text}/@{name.local.decode()}")
-        return <Path> path
+        return <CountedPath> path
 
-    cdef inline Path prose(self, Path parent):
+    cdef inline CountedPath prose(self, CountedPath parent):
         if parent.prose is None:
             parent.prose = self.named(f"{parent.text}/text()")
         return parent.prose
 
-    cdef inline int count(self, Path path, int64_t line) except -1:
+    cdef inline int count(self, CountedPath path, int64_t line) except -1:
         if not path.count:
             path.first_line = line
             self.counted.append(path)
         path.count += 1
 
     cdef dict counts(self):
-        cdef Path path
+        cdef CountedPath path
         return {path.text: (optional(path.first_line), path.count) for path in self.counted}
 
     cdef int forget_counts(self) except -1:
-        cdef Path path
+        cdef CountedPath path
         for path in self.counted:
             path.count = 0
         self.counted = []

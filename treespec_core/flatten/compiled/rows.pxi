@@ -17,7 +17,7 @@ cdef bytes digest_mark(str kind, Text text, Column column):
 
 @cython.final
 @cython.no_gc
-cdef class Row:
+cdef class OpenRow:
     cdef int64_t id, parent_id, line, slot
     cdef bytes scope
     cdef Buffer layout, unwritten
@@ -100,7 +100,7 @@ cdef class TableRows:
         self.file, self.scope, self.layout = TextColumn(), TextColumn(), TextColumn()
         self.texts, self.lines = [], []
 
-    cdef int add(self, Row row, Opening opening, bytes file) except -1:
+    cdef int add(self, OpenRow row, Opening opening, bytes file) except -1:
         cdef Py_ssize_t index = self.length
         self.link.put(index, opening.index)
         self.id.put(index, row.id)
@@ -150,12 +150,12 @@ cdef class RowBuffer:
     def __init__(self):
         self.tables, self.spare_rows = {}, []
 
-    cdef Row new_row(self):
-        cdef Row row = self.spare_rows.pop() if self.spare_rows else Row()
+    cdef OpenRow new_row(self):
+        cdef OpenRow row = self.spare_rows.pop() if self.spare_rows else OpenRow()
         row.clear()
         return row
 
-    cdef int add(self, Row row, Opening opening, bytes file) except -1:
+    cdef int add(self, OpenRow row, Opening opening, bytes file) except -1:
         """The row is not the caller's any more."""
         row.layout.write(row.unwritten.text())
         if max(row.layout.size, row.texts.size) > INT32_MAX:

@@ -178,11 +178,11 @@ cdef class Tree:
 
     cdef lxml_api._Document document
     cdef bint is_json
-    cdef Names names
+    cdef NameCache names
     cdef list joined_texts
 
     def __init__(self, bint is_json):
-        self.is_json, self.names, self.joined_texts = is_json, Names(), []
+        self.is_json, self.names, self.joined_texts = is_json, NameCache(), []
 
     cdef xmlNode* enter(self, lxml_api._Element element) except NULL:
         self.document = element._doc

@@ -36,10 +36,10 @@ cdef class Frame:
     """An element whose content is being walked."""
 
     cdef State state
-    cdef Row row
+    cdef OpenRow row
     cdef Buffer out
     cdef Frame parent
-    cdef Path path  # None until it is needed
+    cdef CountedPath path  # None until it is needed
     cdef int64_t line
     cdef Py_ssize_t depth, start_tag_end
     cdef Scope scope
@@ -217,19 +217,19 @@ cdef class CompiledWalker:
             return self._enter(parent, element, name, self.verbatim)
         return None
 
-    cdef bint _keeps(self, Path unmapped, int64_t line) except -1:
+    cdef bint _keeps(self, CountedPath unmapped, int64_t line) except -1:
         if self.refuses:
             raise unmapped_error(unmapped.text, optional(line))
         self.paths.count(unmapped, line)
         return not self.drops
 
-    cdef Path _path(self, Frame frame):
+    cdef CountedPath _path(self, Frame frame):
         if frame.path is None:
             is_wildcard = frame.opening is not None and frame.opening.is_wildcard
             frame.path = self._path_below(frame.parent, ANY_NAME if is_wildcard else frame.name)
         return frame.path
 
-    cdef Path _path_below(self, Frame parent, Name name):
+    cdef CountedPath _path_below(self, Frame parent, Name name):
         if self.is_json and parent.depth < 2:
             return self.paths.named(self.plan.schema.root.path)
         return self.paths.element(self._path(parent), name)
@@ -252,7 +252,7 @@ cdef class CompiledWalker:
     cdef int _start_row(
         self, Frame frame, Frame parent, xmlNode* element, Opening opening
     ) except -1:
-        cdef Row row = self.buffer.new_row()
+        cdef OpenRow row = self.buffer.new_row()
         row.id, row.parent_id, row.line = self.next_id, parent.row.id, frame.line
         self.next_id += 1
         row.scope = parent.scope.declarations
@@ -414,7 +414,7 @@ cdef class CompiledWalker:
             self.buffer.add(frame.row, frame.opening, self.file)
 
 
-cdef inline bint repeats(Row row, Move move) except -1:
+cdef inline bint repeats(OpenRow row, Move move) except -1:
     """Whether this is a second element where the spec has room for one."""
     if move.opening is not None:
         return move.opening.is_single and row.opened.has_bit(move.opening.index)
