@@ -244,7 +244,7 @@ def test_hooks_run_on_the_way_to_rows_and_back(spec):
 
 @pytest.mark.parametrize(
     ("number", "cell"),
-    [(10**19, Decimal(10**19)), (10**40, str(10**40)), (Decimal("NaN"), "NaN"), (7, 7)],
+    [(10**30, Decimal(10**30)), (10**40, str(10**40)), (Decimal("NaN"), "NaN"), (7, 7)],
 )
 def test_a_hooks_number_gets_a_column_that_holds_it(spec, number, cell):
     hooks = HookRegistry()

@@ -112,7 +112,7 @@ def test_an_example_whose_decimal_mark_would_be_read_as_grouping_is_refused(kind
 @pytest.mark.parametrize(
     ("given", "stored"),
     [
-        (Decimal("0." + "3" * 28), "0." + "3" * 28),
+        (Decimal("0." + "3" * 28), Decimal("0." + "3" * 28)),
         (datetime(2025, 3, 30, 2, 30), "2025-03-30T02:30:00"),
         (datetime.fromisoformat("1890-01-01T01:00+00:53:28"), utc(1890, 1, 1, 0, 6, 32)),
     ],
@@ -123,6 +123,22 @@ def test_a_value_that_a_hook_adds_never_becomes_null(bench, given, stored):
     bench.write("<r><o/></r>")
     flattener = BatchFlattener(records_spec({}, timezone="Europe/Madrid"), hooks=hooks)
     assert flattener.flatten_batch(bench.inbox / "a.xml")["o"][0]["added"] == stored
+
+
+@pytest.mark.parametrize(
+    ("given", "stored"),
+    [
+        ([3, 0.5], [3.0, 0.5]),
+        ([2**53 + 1, 0.5], ["9007199254740993", "0.5"]),
+        ([10**12, Decimal("0." + "3" * 28)], ["1000000000000", "0." + "3" * 28]),
+    ],
+)
+def test_a_hooks_number_is_not_rounded_to_suit_another_files(bench, given, stored):
+    hooks = HookRegistry()
+    hooks.register("o", on_flatten=lambda row: row | {"added": given[row["n"]]})
+    bench.write({f"{n}.xml": f'<r><o n="{n}"/></r>' for n in (0, 1)})
+    flattener = BatchFlattener(records_spec({"n": {"type": "int"}}), hooks=hooks)
+    assert [row["added"] for row in flattener.flatten_batch(bench.inbox / "*")["o"]] == stored
 
 
 def test_mixed_scales_are_exact_in_one_column(bench):

@@ -112,6 +112,21 @@ def test_values_and_the_fingerprint_follow_the_installed_rules(install_zone):
     assert fingerprints[0] == fingerprints[2] != fingerprints[1]
 
 
+def test_texts_outlast_an_update_of_the_zones_rules(bench, install_zone):
+    fields = {"a": {"type": "datetime"}, "b": {"type": "datetime", "format": "%d/%m/%Y %H:%M"}}
+    spec = records_spec(fields, timezone="Atlantis")
+    document = '<r><o a="2025-01-01T12:00:00" b="01/01/2025 12:00"/></r>'
+    install_zone("Atlantis", 1)
+    bench.run(spec, document)
+    (bench.inbox / "a.xml").unlink()
+
+    install_zone("Atlantis", 2)
+    assert document in bench.rebuilt()["a.xml"]
+    assert document in bench.rebuilt(original=True)["a.xml"]
+    bench.run(spec, {"b.xml": "<r/>"})
+    assert bench.rows("o") == [(datetime(2025, 1, 1, 10, tzinfo=UTC),) * 2]
+
+
 @pytest.mark.parametrize("name", ["localtime", "posixrules", "Factory"])
 def test_a_zone_that_depends_on_the_machine_is_refused(install_zone, name):
     install_zone(name, 1)

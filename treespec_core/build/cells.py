@@ -32,6 +32,28 @@ def marked_as_read(rows: pl.LazyFrame, columns: Sequence[ColumnInfo]) -> pl.Lazy
     return rows.with_columns(pl.col(name).alias(_AS_READ + name) for name in typed)
 
 
+def unmarked(rows: pl.LazyFrame) -> pl.LazyFrame:
+    return rows.drop(pl.selectors.starts_with(_AS_READ))
+
+
+def check_writable(
+    rows: pl.DataFrame, table: Table, columns: Sequence[ColumnInfo], timezone: str
+) -> None:
+    """Refuses a changed cell that its format would write as another value, as %y does 1950."""
+    for column in columns:
+        name, field = column.name, column.field_in(table)
+        if not (field.format and field.type in ("date", "time", "datetime")):
+            continue
+        changed = rows.filter(pl.col(name).ne_missing(pl.col(_AS_READ + name))).drop_nulls(name)
+        texts = cell_texts(changed, table, [column], timezone)
+        read = texts.select(value_type(field, timezone).parse(pl.first())).to_series()
+        if lost := changed[name].filter(changed[name].ne_missing(read)).head(1).to_list():
+            raise TreespecError(
+                f"{as_text(lost[0])} in {name} cannot be written in the format {field.format!r}; "
+                "change the value or the format"
+            )
+
+
 def cell_texts(
     rows: pl.DataFrame, table: Table, columns: Sequence[ColumnInfo], timezone: str
 ) -> pl.DataFrame:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from treespec_core.build.cells import conformed
+from treespec_core.build.cells import check_writable, conformed, marked_as_read
 from treespec_core.build.edit_counts import Changes
 from treespec_core.combine.descend import hand_down, is_outermost
 from treespec_core.errors import TreespecError, suggest
@@ -24,7 +24,10 @@ def with_edits(
     edited: Mapping[str, pl.DataFrame],
 ) -> tuple[dict[str, pl.DataFrame], Changes]:
     """Every table, with the rows that are in a TREE, and sorted by it."""
-    before = {name: stored[name].drop(TREE, strict=False).collect() for name in schema.tables}
+    before = {
+        name: marked_as_read(stored[name], catalog[name].columns).drop(TREE, strict=False).collect()
+        for name in schema.tables
+    }
     frames, spare_id = {}, 0
     for name, table in schema.tables.items():
         frame = before[name]
@@ -96,6 +99,7 @@ def _merged(
     ).drop(TREE, strict=False)
     rest = stored.select(ID, *(name for name in stored.columns if name not in edited.columns))
     frame = edited.join(rest, on=ID, how="left", maintain_order="left")
+    check_writable(frame, table, info.columns, timezone)
     needs_id = pl.col(ID).is_null() | ~pl.col(ID).is_first_distinct()
     place = [name for name in (ID, PARENT_ID) if name in stored.columns]
     is_in_place = pl.struct(place).is_in(stored.select(pl.struct(place)).to_series().implode())

@@ -1,26 +1,24 @@
 """One set of columns and types for each table, whatever each file had."""
 
 from collections.abc import Callable, Mapping, Sequence
+from sys import float_info
 
 import polars as pl
 
-from treespec_core.flatten.casting import reject_columns, spellings
 from treespec_core.flatten.results import Flattened, common_type
 from treespec_core.spec import columns
 from treespec_core.spec.catalog import ColumnInfo
-from treespec_core.spec.columns import LINE, REJECTS, REPORT_SCHEMAS, SPELLINGS
+from treespec_core.spec.columns import REPORT_SCHEMAS
 from treespec_core.spec.discovered import display_path, is_discovered, name_columns
 from treespec_core.spec.models import TypeName
 from treespec_core.spec.schema import Schema, Table
-from treespec_core.spec.value_types import DECIMAL_DIGITS, Digits, value_type, whole_digits
+from treespec_core.spec.value_types import DECIMAL_DIGITS, Digits, value_type
 
 Frames = dict[str, pl.LazyFrame]
 Scan = Callable[[str, pl.Schema], pl.LazyFrame]
 """Gives a table's staged rows in file order, with nulls in the columns that a file lacks."""
 Names = Mapping[str, Mapping[str, str]]
 """By table and staged name, the column names that a store has published."""
-
-_INT_DIGITS = 19
 
 
 class Aligned:
@@ -44,11 +42,14 @@ class Aligned:
 
         own = []
         for name, field in table.fields.items():
-            scale = self._digits(table, name, field.type)[1] if field.scale is None else field.scale
+            scale = self._scale(table, name, field.type) if field.scale is None else field.scale
             own.append(ColumnInfo(name, field.type, "field", table.path_of(name), name, scale))
         for staged in sorted(names, key=lambda each: (not is_discovered(each), names[each])):
             kind = common_type(met[staged]) or "string"
-            scale = self._digits(table, staged, kind)[1]
+            scale = self._scale(table, staged, kind)
+            would_round = kind == "float" and self._digits(table, staged).whole > float_info.dig
+            if would_round or (kind == "decimal" and scale is None):
+                kind = "string"
             if is_discovered(staged):
                 path = f"{table.path}/{display_path(staged)}".removesuffix("/.")
                 own.append(ColumnInfo(names[staged], kind, "discovered", path, staged, scale))
@@ -56,12 +57,18 @@ class Aligned:
                 own.append(ColumnInfo(names[staged], kind, "computed", None, staged, scale))
         return own
 
-    def _digits(self, table: Table, staged: str, kind: TypeName) -> tuple[int, int | None]:
-        if kind != "decimal":
-            return 0, None
+    def _digits(self, table: Table, staged: str) -> Digits:
         sizes = {file.digits.get(table.name, {}).get(staged) for file in self._files}
-        most = Digits.most(filter(None, sizes))
-        return max(most.whole, _INT_DIGITS), most.scale
+        return Digits.most(filter(None, sizes))
+
+    def _scale(self, table: Table, staged: str, kind: TypeName) -> int | None:
+        """Decimals that fit no one column have none, and stay text.
+
+        Those are what a hook added, or a field's in a segment from before decimals had limits.
+        """
+        most = self._digits(table, staged)
+        fits = kind == "decimal" and most.whole + most.scale <= DECIMAL_DIGITS
+        return most.scale if fits else None
 
     def _read(self, table: Table, scan: Scan) -> pl.LazyFrame:
         timezone = self._schema.spec.meta.timezone
@@ -77,26 +84,9 @@ class Aligned:
         values = []
         for staged, column in own.items():
             value = pl.col(staged)
-            if column.origin != "field":
-                value = value_type(column.field_in(table), timezone).parse(value)
             if column.scale is not None:
-                if self._digits(table, staged, "decimal")[0] + column.scale > DECIMAL_DIGITS:
-                    frame = self._reject_overflow(frame, table, staged, column.scale)
                 value = value.cast(pl.Decimal(DECIMAL_DIGITS, column.scale))
+            elif column.origin != "field":
+                value = value_type(column.field_in(table), timezone).parse(value)
             values.append(value.alias(column.name))
         return frame.select(*values, *table.bookkeeping)
-
-    def _reject_overflow(
-        self, frame: pl.LazyFrame, table: Table, name: str, scale: int
-    ) -> pl.LazyFrame:
-        """Another file's places can leave too few digits for a value that fitted by itself."""
-        text = pl.col(name)
-        too_long = whole_digits(text) + scale > DECIMAL_DIGITS
-        rejects = frame.filter(too_long).select(reject_columns(table, name, text, pl.col(LINE)))
-        self.reports[REJECTS] = pl.concat([self.reports[REJECTS], rejects])
-        known = pl.col(SPELLINGS).str.json_decode(pl.Struct({name: pl.String})).struct[0]
-        spelled = spellings([name], earlier=[pl.col(SPELLINGS)])
-        return frame.with_columns(
-            pl.when(too_long & known.is_null()).then(spelled).otherwise(SPELLINGS).alias(SPELLINGS),
-            pl.when(~too_long).then(text).alias(name),
-        )

@@ -94,7 +94,9 @@ def _type_that_holds(values: Sequence[Any], texts: pl.Series, timezone: str) -> 
     kind = common_type(_type_of(value) for value in values if value is not None)
     if kind == "float" and any(isinstance(each, int) and abs(each) > 2**53 for each in values):
         return "string"
-    if kind not in ("decimal", "time", "datetime"):
+    if kind == "decimal" and texts.str.contains("[^0-9.-]").any():
+        return "string"
+    if kind not in ("time", "datetime"):
         return kind
     read = texts.to_frame().select(value_type(FieldSpec(type=kind), timezone).parse(pl.first()))
     return kind if read.to_series().count() == texts.count() else "string"

@@ -81,7 +81,13 @@ class Staging:
         else:
             self._note_discovered(table, frame)
         types = {name: field.type for name, field in table.fields.items()} | staged.extra_types
-        self._note_digits(table, frame, [n for n in frame.columns if types.get(n) == "decimal"])
+        # A hook's whole numbers may have to share their column with another file's fractions.
+        sized = [
+            n
+            for n in frame.columns
+            if types.get(n) == "decimal" or staged.extra_types.get(n) == "int"
+        ]
+        self._note_digits(table, frame, sized)
         # Last, so that rows which raised above can be added again without being doubled.
         for rejects in staged.rejects:
             self._add_rejects(rejects)

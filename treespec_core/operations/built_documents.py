@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from treespec_core.build.cells import marked_as_read, unmarked
 from treespec_core.build.document_writer import DocumentWriter
 from treespec_core.build.row_index import index_rows
 from treespec_core.combine.align import Aligned
@@ -16,6 +17,7 @@ from treespec_core.sources.source_file import DocumentShape
 from treespec_core.spec.catalog import ColumnInfo
 from treespec_core.spec.columns import FILE, LINE
 from treespec_core.spec.extensions import build_hooks
+from treespec_core.spec.hooks import has_hooks
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.receipts import Receipt
@@ -63,7 +65,15 @@ class Trees:
 
     def build(self, shapes: Mapping[str, DocumentShape]) -> Iterator[Built]:
         read = _edited_rows if self.is_edited else rows_of_trees
-        frames = {name: read(self.folder, name, list(shapes)) for name in Schema(self.spec).tables}
+        frames, hooks = {}, build_hooks(self.spec)
+        for name, table in Schema(self.spec).tables.items():
+            rows = read(self.folder, name, list(shapes))
+            if has_hooks(hooks, table.node, "on_flatten"):
+                # The hook may have changed any cell, and a tree shows what the table has.
+                rows = unmarked(rows)
+            elif not self.is_edited:
+                rows = marked_as_read(rows, self.columns[name])
+            frames[name] = rows
         return _write_all(self.spec, frames, self.columns, shapes, self.is_edited)
 
 
@@ -83,4 +93,8 @@ def originals(
             rows = SegmentRows(store.segments, segments, batch)
             aligned = Aligned(Schema(spec), [receipt.result for receipt in batch], rows.scan, {})
             shapes = {receipt.key: receipt.result.shape for receipt in batch}
-            yield from _write_all(spec, aligned.frames, aligned.columns, shapes)
+            frames = {
+                name: marked_as_read(frame, aligned.columns[name])
+                for name, frame in aligned.frames.items()
+            }
+            yield from _write_all(spec, frames, aligned.columns, shapes)

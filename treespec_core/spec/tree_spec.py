@@ -66,6 +66,13 @@ class TreeSpec(Model):
             raise SpecError("\n".join(_describe(at, why) for at, why in problems))
         return spec
 
+    @classmethod
+    def from_saved(cls, data: Mapping[str, Any], folder: str) -> Self:
+        """Loads a spec that a store was written with, even if a later release would refuse it."""
+        spec = cls.model_validate(data, context={"is_saved": True})
+        spec._folder = Path(folder).absolute()
+        return spec
+
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 

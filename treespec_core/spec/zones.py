@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 import polars as pl
 import xxhash
+from pydantic import ValidationInfo
 
 from treespec_core.errors import suggest
 
@@ -24,7 +25,9 @@ _STEP = 3 * 86_400
 """Less than the time between any two changes of one zone's clocks."""
 
 
-def check_zone(name: str) -> str:
+def check_zone(name: str, info: ValidationInfo) -> str:
+    if info.context and info.context.get("is_saved"):
+        return name
     try:
         ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):

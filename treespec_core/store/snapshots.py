@@ -37,7 +37,7 @@ class SavedSpec:
         return SavedSpec(data, str(spec.folder))
 
     def load(self) -> TreeSpec:
-        return TreeSpec.from_dict(self.data, self.folder)
+        return TreeSpec.from_saved(self.data, self.folder)
 
 
 @dataclass(frozen=True)

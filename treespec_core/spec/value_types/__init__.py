@@ -17,7 +17,6 @@ from treespec_core.spec.value_types.numbers import (
     Digits,
     FloatType,
     IntType,
-    whole_digits,
 )
 from treespec_core.spec.value_types.times import DatetimeType, DateType, TimeType
 
@@ -30,7 +29,6 @@ __all__ = [
     "is_typed",
     "python_values",
     "value_type",
-    "whole_digits",
 ]
 
 

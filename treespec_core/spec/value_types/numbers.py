@@ -87,9 +87,10 @@ class DecimalType(_Number):
 
     def parse(self, text: pl.Expr) -> pl.Expr:
         digits = matching(self._plain(text), _PLAIN_NUMBER)
-        whole, needed = whole_digits(digits), _needed_scale(digits)
-        scale = DECIMAL_PLACES if self.field.scale is None else self.field.scale
-        return pl.when((needed <= scale) & (whole <= DECIMAL_DIGITS - scale)).then(digits)
+        whole, needed = _whole_digits(digits), _needed_scale(digits)
+        scale = self.field.scale
+        room = (WHOLE_DIGITS, DECIMAL_PLACES) if scale is None else (DECIMAL_DIGITS - scale, scale)
+        return pl.when(whole <= room[0], needed <= room[1]).then(digits)
 
     def show(self, value: pl.Expr) -> pl.Expr:
         text = value.cast(pl.String)
@@ -106,7 +107,7 @@ class DecimalType(_Number):
         return text.is_not_null() & ~same.fill_null(False)
 
 
-def whole_digits(digits: pl.Expr) -> pl.Expr:
+def _whole_digits(digits: pl.Expr) -> pl.Expr:
     significant = digits.str.strip_chars_start("+-0")
     return pl.coalesce(significant.str.find(".", literal=True), significant.str.len_bytes())
 
@@ -120,7 +121,7 @@ class Digits(NamedTuple):
 
     @staticmethod
     def of(digits: pl.Expr) -> list[pl.Expr]:
-        sizes = whole_digits(digits), _needed_scale(digits), _fraction(digits).str.len_bytes()
+        sizes = _whole_digits(digits), _needed_scale(digits), _fraction(digits).str.len_bytes()
         return [size.alias(name) for name, size in zip(Digits._fields, sizes, strict=True)]
 
     @staticmethod
@@ -130,7 +131,7 @@ class Digits(NamedTuple):
     @property
     def scale(self) -> int:
         """The places as written, without trailing zeros that could crowd out a large value."""
-        return max(self.needed, min(self.written, DECIMAL_PLACES))
+        return max(self.needed, min(self.written, DECIMAL_PLACES, DECIMAL_DIGITS - self.whole))
 
 
 def _fraction(digits: pl.Expr) -> pl.Expr:
