@@ -20,6 +20,10 @@ class CombineError(TreespecError):
     """The files cannot be combined under the spec's rules."""
 
 
+class PipelineError(TreespecError):
+    """A pipeline is declared wrongly, or was given wrong parameters."""
+
+
 class SourceError(TreespecError):
     """One source file cannot be read."""
 

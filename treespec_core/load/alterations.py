@@ -4,14 +4,14 @@ import polars as pl
 
 from treespec_core.load.address import LoadError
 from treespec_core.load.database import Database
-from treespec_core.load.sql_tables import Table
+from treespec_core.load.sql_tables import SqlTable
 from treespec_core.spec.columns import FILE, LINE
 from treespec_core.stream import Context, TableReader
 
 _BATCH_SIZE = 50_000
 
 
-def report_alterations(database: Database, context: Context, table: Table, count: int) -> None:
+def report_alterations(database: Database, context: Context, table: SqlTable, count: int) -> None:
     """Names the first altered cell. Raises if two values of a key have become one."""
     keys = {name for key in [*table.keys, *(j.columns for j in table.joins)] for name in key}
     given: dict[str, list[pl.Series]] = {name: [] for name in keys}

@@ -12,7 +12,7 @@ from typing import Any
 from opensearchpy import OpenSearch, SSLError, TransportError
 
 from treespec_core.load.address import LoadError
-from treespec_core.load.search_documents import Document
+from treespec_core.load.search_documents import SearchDocument
 from treespec_core.stream import Batcher, BatchingComponent, ComponentBatch, Job
 
 REQUESTS_AT_ONCE = 4
@@ -25,7 +25,7 @@ FIRST_PAUSE = 0.25
 _BUSY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
 _FAULTS_OF_THE_INDEX = ("cluster_block_exception", "index_closed_exception", "security_exception")
 
-_Answer = tuple[Document, int | str, str | None]
+_Answer = tuple[SearchDocument, int | str, str | None]
 """With the HTTP status, which is text if no answer came, and the error if there was one."""
 
 
@@ -40,7 +40,7 @@ class BulkSender(BatchingComponent):
     def new_batch(self) -> ComponentBatch:
         return _Request(self._request)
 
-    def send(self, documents: Iterable[Document]) -> Counter[str]:
+    def send(self, documents: Iterable[SearchDocument]) -> Counter[str]:
         """Indexes or removes each document, and counts the outcomes."""
         self._counts = Counter()
         with Batcher(DOCUMENTS_A_REQUEST) as batcher:
@@ -54,7 +54,7 @@ class BulkSender(BatchingComponent):
         with job:
             self.process(job)
 
-    def _request(self, documents: list[Document]) -> None:
+    def _request(self, documents: list[SearchDocument]) -> None:
         """Sends again what the server could not take just now. Repeating an action is harmless."""
         for attempt in range(RETRIES + 1):
             time.sleep(FIRST_PAUSE * 2 ** (attempt - 1) if attempt else 0)
@@ -72,7 +72,7 @@ class BulkSender(BatchingComponent):
             f" {RETRIES} retries: {last_reason}"
         )
 
-    def _answers(self, documents: list[Document]) -> list[_Answer]:
+    def _answers(self, documents: list[SearchDocument]) -> list[_Answer]:
         """Halves a request that is too large, until one document is alone in it."""
         body = b"".join(line for each in documents for line in _lines(each))
         if len(body) <= BYTES_A_REQUEST or len(documents) == 1:
@@ -93,7 +93,7 @@ class BulkSender(BatchingComponent):
         half = len(documents) // 2
         return self._answers(documents[:half]) + self._answers(documents[half:])
 
-    def _count(self, document: Document, refusal: str | None) -> None:
+    def _count(self, document: SearchDocument, refusal: str | None) -> None:
         done = "documents_removed" if document.body is None else "documents_indexed"
         with self._lock:
             self._counts["documents_refused" if refusal else done] += 1
@@ -102,9 +102,9 @@ class BulkSender(BatchingComponent):
 
 
 class _Request(ComponentBatch):
-    def __init__(self, send: Callable[[list[Document]], None]) -> None:
+    def __init__(self, send: Callable[[list[SearchDocument]], None]) -> None:
         self._send = send
-        self._documents: list[Document] = []
+        self._documents: list[SearchDocument] = []
 
     def process(self, job: Job) -> None:
         self._documents.append(job.payload)
@@ -116,14 +116,14 @@ class _Request(ComponentBatch):
         self._documents = []
 
 
-def _lines(document: Document) -> Iterator[bytes]:
+def _lines(document: SearchDocument) -> Iterator[bytes]:
     action = "delete" if document.body is None else "index"
     yield f"{json.dumps({action: {'_id': document.id}})}\n".encode()
     if document.body is not None:
         yield f"{document.body}\n".encode()
 
 
-def _answer(document: Document, item: dict[str, Any]) -> _Answer:
+def _answer(document: SearchDocument, item: dict[str, Any]) -> _Answer:
     [answer] = item.values()
     error, status = answer.get("error"), answer["status"]
     if error and not _is_passing(status) and error["type"] in _FAULTS_OF_THE_INDEX:

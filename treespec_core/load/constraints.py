@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from treespec_core.load.identifiers import quote, quote_all
-from treespec_core.load.sql_tables import Columns, Join, Table
+from treespec_core.load.sql_tables import Columns, Join, SqlTable
 
 
 class Kind(StrEnum):
@@ -66,11 +66,11 @@ class KeyChoice:
     `fault(key)` says why the destination cannot have a key, or gives None to accept it.
     """
 
-    def __init__(self, tables: Sequence[Table], fault: Callable[[Key], str | None]) -> None:
+    def __init__(self, tables: Sequence[SqlTable], fault: Callable[[Key], str | None]) -> None:
         self.kept: list[Key] = []
         self.left_out: dict[Key, str] = {}
         self._fault = fault
-        self._tables: Mapping[str, Table] = {table.name: table for table in tables}
+        self._tables: Mapping[str, SqlTable] = {table.name: table for table in tables}
         joins = [(table, join) for table in tables for join in table.joins]
         for table in tables:
             any(self._try(Key(Kind.PRIMARY, table.name, columns)) for columns in table.keys)
@@ -89,7 +89,7 @@ class KeyChoice:
                 self.kept.append(key)
         return key in self.kept
 
-    def _tie(self, table: Table, join: Join) -> None:
+    def _tie(self, table: SqlTable, join: Join) -> None:
         parent = self._tables[join.parent]
         column_for = dict(zip(join.parent_columns, join.columns, strict=True))
         target = next((k for k in parent.keys if set(k) == set(column_for)), join.parent_columns)

@@ -10,7 +10,7 @@ import polars as pl
 
 from treespec_core.load.constraints import FAULTS, Key, KeyChoice, Kind
 from treespec_core.load.identifiers import Naming, quote
-from treespec_core.load.sql_tables import Table
+from treespec_core.load.sql_tables import SqlTable
 
 _COMPUTED = re.compile(r"^(?!CAST\()[^']*\(|^(current_|local)", re.IGNORECASE)
 """A default that is not a constant, such as `now()`."""
@@ -54,13 +54,13 @@ class Database(ABC):
         """The SQL name of the table that takes the new rows."""
 
     @abstractmethod
-    def stage(self, table: Table) -> None: ...
+    def stage(self, table: SqlTable) -> None: ...
 
     @abstractmethod
-    def write(self, table: Table, rows: pl.DataFrame) -> Mapping[str, int]: ...
+    def write(self, table: SqlTable, rows: pl.DataFrame) -> Mapping[str, int]: ...
 
     @abstractmethod
-    def publish(self, tables: Sequence[Table]) -> KeyChoice:
+    def publish(self, tables: Sequence[SqlTable]) -> KeyChoice:
         """Gives `tables` the staged rows and their keys, and empties the other owned tables."""
 
     @abstractmethod

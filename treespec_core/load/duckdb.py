@@ -19,7 +19,7 @@ from treespec_core.load.address import Address, LoadError
 from treespec_core.load.constraints import Key, KeyChoice, Kind
 from treespec_core.load.database import Database, Existing, to_microseconds
 from treespec_core.load.identifiers import Naming, digest, quote, quote_all
-from treespec_core.load.sql_tables import Table
+from treespec_core.load.sql_tables import SqlTable
 
 _STAND_INS: Mapping[Any, Any] = {pl.Null: pl.String, pl.Int128: pl.Decimal(38, 0)}
 
@@ -95,18 +95,18 @@ class DuckDB(Database):
     def staged(self, table: str) -> str:
         return f"staged_{digest(table, 16)}"
 
-    def stage(self, table: Table) -> None:
+    def stage(self, table: SqlTable) -> None:
         self._offer(pl.DataFrame(schema=table.columns))
         self.query(f"CREATE TEMPORARY TABLE {self.staged(table.name)} AS FROM treespec_batch")
 
-    def write(self, table: Table, rows: pl.DataFrame) -> Mapping[str, int]:
+    def write(self, table: SqlTable, rows: pl.DataFrame) -> Mapping[str, int]:
         self._offer(rows)
         self.query(f"INSERT INTO {self.staged(table.name)} FROM treespec_batch")
         cut = (each for each in rows.get_columns() if self.storable(each) is not each)
         altered = sum(int(self.altered(each).sum()) for each in cut)
         return {"rows_written": len(rows)} | ({"cells_altered": altered} if altered else {})
 
-    def publish(self, tables: Sequence[Table]) -> KeyChoice:
+    def publish(self, tables: Sequence[SqlTable]) -> KeyChoice:
         parents: dict[str, set[str]] = {table.name: set() for table in tables}
         keys = KeyChoice(tables, lambda key: self.staged_fault(key) or _circle_fault(parents, key))
         users_indexes = self.query(_USERS_INDEXES, self.schema)

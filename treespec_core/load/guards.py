@@ -6,12 +6,12 @@ from treespec_core.load.address import LoadError
 from treespec_core.load.database import Database, Existing
 from treespec_core.load.identifiers import quote
 from treespec_core.load.provenance import OVERRIDE, Provenance
-from treespec_core.load.sql_tables import Table
+from treespec_core.load.sql_tables import SqlTable
 from treespec_core.load.table_comments import Note, column_mark
 from treespec_core.spec.columns import FILE
 
 
-def refuse_another_store(database: Database, tables: Sequence[Table], ours: Provenance) -> None:
+def refuse_another_store(database: Database, tables: Sequence[SqlTable], ours: Provenance) -> None:
     notes = (Note.find(database.existing[name].comment) for name in database.owned)
     marks = [mark for note in notes if note for mark in note.source]
     if ours.continues(marks):
@@ -33,7 +33,7 @@ def refuse_another_store(database: Database, tables: Sequence[Table], ours: Prov
         )
 
 
-def refuse_to_clear_users_columns(database: Database, tables: Sequence[Table]) -> None:
+def refuse_to_clear_users_columns(database: Database, tables: Sequence[SqlTable]) -> None:
     loaded = {table.name: set(map(column_mark, table.columns)) for table in tables}
     for name in database.owned:
         for column in _not_loaded_before(database.existing[name], loaded.get(name, set())):

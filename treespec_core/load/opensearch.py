@@ -17,7 +17,7 @@ from treespec_core.load.bulk import BulkSender
 from treespec_core.load.delivery import LoadContext
 from treespec_core.load.mappings import missing_fields, outdated_fields
 from treespec_core.load.provenance import OVERRIDE
-from treespec_core.load.search_documents import ORIGIN, Document, Documents
+from treespec_core.load.search_documents import ORIGIN, DocumentMaker, SearchDocument
 from treespec_core.spec.columns import FILE
 from treespec_core.spec.schema import Schema
 from treespec_core.stream import RecordReader, Writer
@@ -48,7 +48,7 @@ def deliver(
     if not server or not re.fullmatch(r"[^_*,:\s][^*,:\s]*", name):
         raise LoadError("end the URL with the name of one index: opensearch+http://host:9200/index")
     top = record_table(Schema(context.snapshot.spec), address.options.get("table"))
-    documents = Documents(context, top)
+    documents = DocumentMaker(context, top)
     totals = Counter(records_read=0, documents_indexed=0, documents_removed=0, documents_refused=0)
     try:
         with _connect(address, server) as client:
@@ -82,7 +82,7 @@ def _connect(address: Address, server: str) -> OpenSearch:
 
 class _Index:
     def __init__(
-        self, client: OpenSearch, name: str, documents: Documents, context: LoadContext
+        self, client: OpenSearch, name: str, documents: DocumentMaker, context: LoadContext
     ) -> None:
         self._client = client
         self._name = name
@@ -110,7 +110,9 @@ class _Index:
         counts: Counter[str] = Counter()
         self._client.indices.refresh(index=self._name)
         for ids in self._ids(self._own):
-            counts += self._sender.send(Document(id_, None) for id_ in self._documents.absent(ids))
+            counts += self._sender.send(
+                SearchDocument(id_, None) for id_ in self._documents.absent(ids)
+            )
         self._client.indices.refresh(index=self._name)
         return counts
 

@@ -18,7 +18,7 @@ from treespec_core.load.constraints import FAULTS, Key, KeyChoice, Kind
 from treespec_core.load.database import Database, Existing
 from treespec_core.load.identifiers import Naming, digest, quote, quote_all
 from treespec_core.load.postgres_types import altered, column_type, storable, to_csv
-from treespec_core.load.sql_tables import Table
+from treespec_core.load.sql_tables import SqlTable
 
 _MAX_COLUMNS = 1600
 _MAX_INDEXED_BYTES = 2600
@@ -93,7 +93,7 @@ class Postgres(Database):
     def staged(self, table: str) -> str:
         return f"pg_temp.staged_{digest(table, 16)}" if self.owned else self.target(table)
 
-    def stage(self, table: Table) -> None:
+    def stage(self, table: SqlTable) -> None:
         if len(table.columns) > _MAX_COLUMNS:
             raise LoadError(
                 f"table {table.name!r} has {len(table.columns)} columns, and PostgreSQL allows"
@@ -104,14 +104,14 @@ class Postgres(Database):
         if self.owned:
             self._create(self.staged(table.name), table)
 
-    def write(self, table: Table, rows: pl.DataFrame) -> Mapping[str, int]:
+    def write(self, table: SqlTable, rows: pl.DataFrame) -> Mapping[str, int]:
         text, count = to_csv(rows)
         statement = f"COPY {self.staged(table.name)} FROM STDIN (FORMAT csv, FREEZE)"
         with self.connection.cursor().copy(statement) as copy:
             copy.write(text)
         return {"rows_written": len(rows), "cells_altered": count}
 
-    def publish(self, tables: Sequence[Table]) -> KeyChoice:
+    def publish(self, tables: Sequence[SqlTable]) -> KeyChoice:
         self._tables = {table.name: table for table in tables}
         if not self.owned:
             self._analyze([self.target(name) for name in self._tables])
@@ -140,7 +140,7 @@ class Postgres(Database):
         [(default,)] = self.query(_DEFAULT, self.target(table), column)
         return str(default) if default else None
 
-    def _create(self, name: str, table: Table) -> None:
+    def _create(self, name: str, table: SqlTable) -> None:
         columns = (f"{quote(name)} {column_type(dtype)}" for name, dtype in table.columns.items())
         self.connection.execute(f"CREATE TABLE {name} ({', '.join(columns)})")
 
@@ -221,7 +221,7 @@ class Postgres(Database):
             )
         self.connection.execute("SET CONSTRAINTS ALL IMMEDIATE")
 
-    def _alter_columns(self, table: Table) -> None:
+    def _alter_columns(self, table: SqlTable) -> None:
         present = self.existing[table.name].columns
         alter = f"ALTER TABLE {self.target(table.name)}"
         for name, dtype in table.columns.items():

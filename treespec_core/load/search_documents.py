@@ -16,7 +16,7 @@ from treespec_core.spec import columns as own
 from treespec_core.spec.schema import Schema, Table
 from treespec_core.stream import Context
 from treespec_core.stream.record_reader import Record, family_of, names_in_record
-from treespec_core.stream.table_reader import Snapshot
+from treespec_core.stream.table_reader import TableSource
 
 ORIGIN = "_origin"
 """The field by which a load knows its own documents."""
@@ -27,18 +27,18 @@ _NOT_FINITE = {"inf": "INF", "-inf": "-INF", "nan": "NaN"}
 
 
 @dataclass(frozen=True)
-class Document:
+class SearchDocument:
     id: str
     body: str | None
     """JSON, or None for a document to remove."""
     place: str = "no longer in the store"
 
 
-class Documents:
+class DocumentMaker:
     """Makes documents of the records of one table."""
 
     def __init__(self, context: Context, top: Table) -> None:
-        snapshot: Snapshot = context.snapshot
+        snapshot: TableSource = context.snapshot
         self._schema = Schema(snapshot.spec)
         self._top = top
         self.origin = f"{snapshot.spec.meta.name}/{top.name}"
@@ -59,13 +59,13 @@ class Documents:
         self._in_record = names_in_record(top, self._dtypes) | {own.ID: own.ID}
         self._key = self._choose_key(context)
 
-    def make(self, records: Sequence[Record]) -> list[Document]:
+    def make(self, records: Sequence[Record]) -> list[SearchDocument]:
         keys = pl.DataFrame(
             pl.Series(name, [each[self._in_record[name]] for each in records], self._dtypes[name])
             for name in dict.fromkeys([*self._key, own.ID])
         )
         return [
-            Document(id_, self._json(record), f"{record[own.FILE]}, line {record[own.LINE]}")
+            SearchDocument(id_, self._json(record), f"{record[own.FILE]}, line {record[own.LINE]}")
             for id_, record in zip(keys.select(_id(self._key)).to_series(), records, strict=True)
         ]
 

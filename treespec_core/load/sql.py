@@ -11,7 +11,7 @@ from treespec_core.load.constraints import Kind
 from treespec_core.load.database import Database
 from treespec_core.load.delivery import LoadContext
 from treespec_core.load.guards import refuse_another_store, refuse_to_clear_users_columns
-from treespec_core.load.sql_tables import Table, describe
+from treespec_core.load.sql_tables import SqlTable, describe
 from treespec_core.load.table_comments import Note
 from treespec_core.spec.columns import REPORT_SCHEMAS
 from treespec_core.stream import TableReader, Transformer, Writer
@@ -56,7 +56,7 @@ def deliver(
     return dict(totals)
 
 
-def _leave_notes(database: Database, tables: Sequence[Table], source: Sequence[str]) -> None:
+def _leave_notes(database: Database, tables: Sequence[SqlTable], source: Sequence[str]) -> None:
     notes = {name: Note([]) for name in database.owned}
     for table in tables:
         notes[table.name] = Note.of(table.columns, source if table is tables[0] else ())
@@ -66,7 +66,7 @@ def _leave_notes(database: Database, tables: Sequence[Table], source: Sequence[s
             database.comment(name, comment)
 
 
-def _table_names(database: Database, tables: Sequence[Table]) -> dict[str, str]:
+def _table_names(database: Database, tables: Sequence[SqlTable]) -> dict[str, str]:
     """Each table's name in the database, where it must not be that of someone else's."""
     fold = database.naming.fold
     foreign = {fold(name) for name in database.existing if name not in database.owned}

@@ -8,7 +8,7 @@ import polars as pl
 
 from treespec_core.spec import columns as own
 from treespec_core.spec.schema import Schema
-from treespec_core.stream.table_reader import Snapshot, all_tables
+from treespec_core.stream.table_reader import TableSource, all_tables
 
 Columns = tuple[str, ...]
 
@@ -25,7 +25,7 @@ class Join:
 
 
 @dataclass(frozen=True)
-class Table:
+class SqlTable:
     name: str
     columns: Mapping[str, pl.DataType]
     keys: Sequence[Columns] = ()
@@ -55,7 +55,7 @@ class Table:
         )
 
 
-def describe(snapshot: Snapshot) -> list[Table]:
+def describe(snapshot: TableSource) -> list[SqlTable]:
     """Every table of a snapshot, with the keys and joins that its spec suggests."""
     schema = Schema(snapshot.spec)
     columns = {
@@ -70,7 +70,7 @@ def describe(snapshot: Snapshot) -> list[Table]:
         return columns.get(table, {}).keys() >= set(names)
 
     return [
-        Table(
+        SqlTable(
             name,
             columns[name],
             [key for key in candidate_keys(schema, name) if has(name, key)],

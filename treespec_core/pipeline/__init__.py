@@ -1,7 +1,7 @@
 """Steps that go on from the combined tables: declared once, run locally or as Dagster assets."""
 
+from treespec_core.errors import PipelineError
 from treespec_core.pipeline.builder import PipelineBuilder, PipelineSpec
-from treespec_core.pipeline.errors import PipelineError
 from treespec_core.pipeline.params import ParamSpec
 from treespec_core.pipeline.relations import Relation, fold_params, relation
 from treespec_core.pipeline.runner import SimplePipelineRunner

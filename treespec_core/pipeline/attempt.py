@@ -10,10 +10,9 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import polars as pl
 
-from treespec_core.errors import TreespecError, suggest
+from treespec_core.errors import PipelineError, TreespecError, suggest
 from treespec_core.pipeline.builder import PipelineSpec
 from treespec_core.pipeline.cache import StepCache
-from treespec_core.pipeline.errors import PipelineError
 from treespec_core.pipeline.fingerprints import fingerprint
 from treespec_core.pipeline.references import installed_at
 from treespec_core.pipeline.relations import Frame, Relation, fold_params
@@ -33,7 +32,7 @@ class Clock(Protocol):
     def sleep(self, seconds: float, /) -> None: ...
 
 
-class Outcome(NamedTuple):
+class StepOutput(NamedTuple):
     output: pl.DataFrame
     cached: bool
 
@@ -46,7 +45,7 @@ def attempt_step(
     cache: StepCache,
     log: logging.Logger,
     clock: Clock = time,
-) -> Outcome:
+) -> StepOutput:
     """The step's rows, from the cache or from its function."""
     context = StepContext(
         inputs=_Declared("depends_on", {name: frames[name].lazy() for name in step.depends_on}),
@@ -54,15 +53,15 @@ def attempt_step(
     )
     with working_state(step) as known:
         if not step.cache_ttl:
-            return Outcome(_judge(step, _compute(step, context), log), cached=False)
+            return StepOutput(_judge(step, _compute(step, context), log), cached=False)
         given = {**context.inputs}, {**context.params}
         key = fingerprint(pipeline.name, pipeline.version, step.fn, given, known=known)
         started = clock.time()
         if (output := cache.get(step.name, key, step.cache_ttl, started)) is not None:
-            return Outcome(_judge(step, output, log), cached=True)
+            return StepOutput(_judge(step, output, log), cached=True)
         output = _judge(step, _compute(step, context), log)
     cache.put(step.name, key, output, started)
-    return Outcome(output, cached=False)
+    return StepOutput(output, cached=False)
 
 
 def describe_failure(error: BaseException) -> str:

@@ -7,8 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from types import MappingProxyType
 from typing import Self, Unpack
 
-from treespec_core.errors import suggest
-from treespec_core.pipeline.errors import PipelineError
+from treespec_core.errors import PipelineError, suggest
 from treespec_core.pipeline.params import ParamSpec
 from treespec_core.pipeline.steps import (
     StepDefinition,

@@ -10,8 +10,7 @@ from typing import Any, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from treespec_core.errors import suggest
-from treespec_core.pipeline.errors import PipelineError
+from treespec_core.errors import PipelineError, suggest
 
 
 class _Required(Enum):

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import polars as pl
 from polars.lazyframe.group_by import LazyGroupBy
 
-from treespec_core.errors import suggest
-from treespec_core.pipeline.errors import PipelineError
+from treespec_core.errors import PipelineError, suggest
 from treespec_core.pipeline.params import REQUIRED
 
 Frame = pl.DataFrame | pl.LazyFrame

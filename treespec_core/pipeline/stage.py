@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from treespec_core.errors import PipelineError
 from treespec_core.pipeline.builder import PipelineBuilder, PipelineSpec
 from treespec_core.pipeline.derived import DerivedTables, parameter_versions
-from treespec_core.pipeline.errors import PipelineError
 from treespec_core.pipeline.fingerprints import fingerprint
 from treespec_core.pipeline.params import bind_params
 from treespec_core.pipeline.runner import SimplePipelineRunner

@@ -11,8 +11,7 @@ from typing import Any, TypedDict, TypeVar, Unpack, cast, overload
 
 import polars as pl
 
-from treespec_core.errors import suggest
-from treespec_core.pipeline.errors import PipelineError
+from treespec_core.errors import PipelineError, suggest
 from treespec_core.pipeline.params import ParamSpec
 from treespec_core.pipeline.relations import Frame, Relation
 

@@ -10,7 +10,7 @@ from treespec_core.errors import TreespecError, suggest
 from treespec_core.spec import columns as own
 from treespec_core.spec.schema import Schema, Table
 from treespec_core.stream.chain import BatchProcessor, BatchResults, Context, Task
-from treespec_core.stream.table_reader import Snapshot, in_batches
+from treespec_core.stream.table_reader import TableSource, in_batches
 
 Record = dict[str, Any]
 
@@ -58,7 +58,7 @@ class RecordReader(BatchProcessor):
         self, context: Context, task: Task | None = None, *, table: str | None = None
     ) -> None:
         super().__init__(context, task)
-        snapshot: Snapshot = context.snapshot
+        snapshot: TableSource = context.snapshot
         self._schema = Schema(snapshot.spec)
         self._tables = snapshot.tables()
         self._top = record_table(self._schema, table)

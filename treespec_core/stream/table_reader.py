@@ -14,7 +14,7 @@ from treespec_core.stream.chain import BatchProcessor, BatchResults, Context, Ta
 _SMALLEST_READ = 50_000
 
 
-class Snapshot(Protocol):
+class TableSource(Protocol):
     """What `open_store` gives."""
 
     @property
@@ -25,7 +25,7 @@ class Snapshot(Protocol):
     def derived_tables(self) -> Mapping[str, pl.LazyFrame]: ...
 
 
-def all_tables(snapshot: Snapshot) -> dict[str, pl.LazyFrame]:
+def all_tables(snapshot: TableSource) -> dict[str, pl.LazyFrame]:
     tables, derived = snapshot.tables(), snapshot.derived_tables()
     for name in tables.keys() & derived.keys():
         raise TreespecError(
