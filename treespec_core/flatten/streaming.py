@@ -7,6 +7,7 @@ from typing import Protocol
 
 from lxml import etree
 
+from treespec_core.errors import SourceError
 from treespec_core.flatten.growing_tree import GrowingTree
 from treespec_core.flatten.json_reader import JsonReader
 from treespec_core.flatten.xml_reader import XmlReader, explain, new_parser
@@ -66,8 +67,21 @@ class Document:
         try:
             yield from _stream(iter(self._reader), self._dtd, self._marks_defaults, visitor)
         except etree.XMLSyntaxError as error:
-            reader = self._reader
-            raise (reader.explain if isinstance(reader, XmlReader) else explain)(error) from None
+            raise self._explain(error) from None
+
+    def whole(self) -> Element:
+        """Returns the root element, with the whole document in memory below it."""
+        parser = new_parser(self._dtd, self._marks_defaults)
+        try:
+            for chunk in self._reader:
+                parser.feed(chunk)
+            root: Element = parser.close()
+        except etree.XMLSyntaxError as error:
+            raise self._explain(error) from None
+        return root
+
+    def _explain(self, error: etree.XMLSyntaxError) -> SourceError:
+        return (self._reader.explain if isinstance(self._reader, XmlReader) else explain)(error)
 
 
 def _stream(
@@ -133,11 +147,4 @@ class _Spine:
 
 def whole_document(content: Content, dtd: Path | None = None) -> Element:
     """The root of an XML document, with everything in memory."""
-    reader, parser = XmlReader(content, CHUNK_SIZE, dtd is not None), new_parser(dtd)
-    try:
-        for chunk in reader:
-            parser.feed(chunk)
-        root: Element = parser.close()
-    except etree.XMLSyntaxError as error:
-        raise reader.explain(error) from None
-    return root
+    return Document("document.xml", content, dtd).whole()

@@ -69,7 +69,7 @@ class ClassFlattener:
         return self._fields.get(cls) or class_fields(cls, *self._extensions.classes.values())
 
     def _read(self, result: Flattened, document: Document) -> None:
-        top = _whole(document)
+        top = document.whole()
         is_json = document.shape != "xml"
         if not is_json:
             check_root(top, self._plan)
@@ -149,26 +149,3 @@ def _fields_by_class(schema: Schema, extensions: Extensions) -> dict[type, dict[
         for name in fields.keys() & {*schema.copied_columns(table), *schema.source_columns(table)}:
             fields[name] = replace(fields[name], has_default=False)
     return found
-
-
-class _Whole:
-    """A visitor that asks for the document in one piece."""
-
-    root: Element
-
-    def visit_root(self, root: Element) -> None:
-        self.root = root
-
-    def open(self, element: Element) -> bool:
-        return False
-
-    def visit_children(self, parent: Element, count: int) -> None: ...
-
-    def close(self, element: Element) -> None: ...
-
-
-def _whole(document: Document) -> Element:
-    whole = _Whole()
-    for _ in document.stream(whole):
-        pass
-    return whole.root

@@ -7,6 +7,7 @@ the records, so the spec alone would take it for one.
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from io import BytesIO
 
 from treespec_core.flatten.results import Flattened
 from treespec_core.flatten.streaming import Document, Element
@@ -17,7 +18,7 @@ from treespec_core.inference.error_bodies import (
     members_of,
 )
 from treespec_core.operations.own_spec import is_unedited
-from treespec_core.sources.opening import Opener
+from treespec_core.sources.opening import Content, Opener
 from treespec_core.sources.source_file import SourceFile, format_of
 from treespec_core.spec.paths import WILDCARD, parse_path
 from treespec_core.spec.schema import Schema
@@ -73,23 +74,8 @@ def _members_if_small(file: SourceFile, opener: Opener) -> tuple[dict[str, Eleme
     if format_of(file.key) == "json" and file.size <= LARGEST_BYTES:
         # Flattening meets the same trouble, and reports it.
         with suppress(Exception), opener.open(file) as content:
-            whole = _Whole()
-            pauses = Document(file.key, content).stream(whole)
-            is_small = all(content.size <= LARGEST_BYTES for _ in pauses)
-            if is_small and whole.root is not None:
-                return members_of(whole.root), content.hash()
+            data = content.read(LARGEST_BYTES + 1)
+            if len(data) <= LARGEST_BYTES:
+                root = Document(file.key, Content(BytesIO(data), len(data))).whole()
+                return members_of(root), content.hash()
     return {}, ""
-
-
-class _Whole:
-    root: Element | None = None
-
-    def visit_root(self, root: Element) -> None:
-        self.root = root
-
-    def open(self, element: Element) -> bool:
-        return False
-
-    def visit_children(self, parent: Element, count: int) -> None: ...
-
-    def close(self, element: Element) -> None: ...
