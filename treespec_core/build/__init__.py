@@ -1,1 +1,1 @@
-"""From tables back to trees."""
+"""Rebuilding documents from tables."""

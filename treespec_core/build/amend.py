@@ -1,4 +1,4 @@
-"""Changing a layout for a row that no longer fits it, or that never had one."""
+"""Changing a row's layout when its cells or children have been added, cleared or rewritten."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -37,29 +37,29 @@ _JSON_KINDS = {
 
 @dataclass(frozen=True)
 class Amendment:
-    """Cells are given by their staged names."""
+    """The changes that one layout needs. Cells are given by their staged names."""
 
     cleared: frozenset[str]
     rewritten: frozenset[str]
-    """Cells whose inline markup no longer spells their text."""
+    """The cells whose text was edited, so that their inline markup is out of date."""
     added_cells: tuple[str, ...]
     added_members: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class NewSlot:
-    """Where the rows of a member go that had no slot."""
+    """The surroundings in which an added or moved row is written."""
 
     scope: str
     namespaces: Mapping[str | None, str]
     empty_layout: str
     is_unnamed: bool = False
-    """The member's path ends in a wildcard, so each row has to bring its element's name."""
+    """Whether the child's path ends in a wildcard, so that each row must name its element."""
 
 
 @dataclass(frozen=True)
 class Ways:
-    """How to reach a table's cells and children, each in spec order."""
+    """The routes to a table's cells and children, each in spec order."""
 
     cells: Mapping[str, tuple[Route, TypeName]]
     members: Mapping[str, tuple[Route, Link]]
@@ -86,7 +86,7 @@ def amend(
 
 @dataclass(frozen=True)
 class _Order:
-    """What the spec lists before and after something new, as seen from one element."""
+    """The routes that the spec lists before and after a new cell or child, from one element."""
 
     earlier: list[Route]
     later: list[Route]
@@ -149,7 +149,7 @@ class _Amender:
         element.insert(0, self._draft.node((layout.MARKUP if is_markup else layout.TEXT) + name))
 
     def add_run(self, member: str) -> dict[str | None, str]:
-        """Puts an empty row between two marks. Returns the namespaces in scope there."""
+        """Inserts an empty row between two marks, and returns the namespaces in scope there."""
         route, link = self._ways.members[member]
         *wrappers, match = route.elements
         if runs := [node for node, mark in self._draft.mark_nodes() if _run_of(mark) == member]:
@@ -179,7 +179,7 @@ class _Amender:
 
     @staticmethod
     def _prepare_member(parent: Element, match: Match, many: bool) -> None:
-        """In JSON, rows take the place of a null, and a member of many is an array."""
+        """Removes a JSON null that rows replace, and makes a repeating member an array."""
         for sibling in list(parent.iterchildren(etree.Element)):
             is_null = sibling.get(json_elements.KIND) == json_elements.NULL_MEMBER
             if is_null and match.fits(str(sibling.tag)):
@@ -190,7 +190,7 @@ class _Amender:
     def _reach(
         self, steps: Sequence[Match], order: _Order, ends_in_leaf: bool
     ) -> tuple[Element, _Order]:
-        """The element at the end of the steps, made if need be, and the order inside it."""
+        """Returns the element that the steps lead to, created if missing, and the order in it."""
         element = self._draft.element
         for depth, step in enumerate(steps, start=1):
             found = self._draft.find(element, step)
@@ -201,7 +201,7 @@ class _Amender:
         return element, order
 
     def _index_in(self, parent: Element, order: _Order) -> int:
-        """After all that the spec has earlier, and before what it has later."""
+        """Returns the index after the children that the spec lists earlier, before later ones."""
         index = len(parent)
         for at, node in reversed(list(enumerate(parent))):
             if _starts_any(order.earlier, node):
@@ -213,7 +213,7 @@ class _Amender:
 
 
 def _like_neighbours(wildcard: Match, run: Element) -> Match:
-    """After an array, a new row starts as one of its items, so that it stays one when renamed."""
+    """Names a new row like the array before it, so that it is still an item once renamed."""
     before = run.getprevious()
     if before is None or getattr(before, "target", None) != json_elements.ARRAY_TARGET:
         return wildcard

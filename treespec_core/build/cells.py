@@ -1,4 +1,4 @@
-"""The text that each cell is written as."""
+"""Turning typed cells back into text."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ _AS_READ = "_as_read:"
 
 
 def marked_as_read(rows: pl.LazyFrame, columns: Sequence[ColumnInfo]) -> pl.LazyFrame:
-    """Returns the rows with a note of their typed cells, which have the values they were read as.
+    """Returns the rows with a hidden copy of each typed cell, to tell later if it was edited.
 
     A cell that still has that value is written as the text that was read, even if the text would
     now be read otherwise, as after a change to a zone's rules.
@@ -57,7 +57,7 @@ def check_writable(
 def cell_texts(
     rows: pl.DataFrame, table: Table, columns: Sequence[ColumnInfo], timezone: str
 ) -> pl.DataFrame:
-    """A cell is written as it was spelled, unless it has changed to what that does not mean."""
+    """Returns each cell as text: its original spelling, unless an edit changed the value."""
     kinds = {
         column.name: value_type(column.field_in(table), timezone)
         for column in columns
@@ -81,7 +81,7 @@ def cell_texts(
 
 
 def _is_as_read(rows: pl.DataFrame, name: str) -> pl.Series:
-    """A row with no layout was made by a parser or added by a user, and was never text."""
+    """Tells which cells are unedited. A row with no layout was never read from text."""
     read = rows.schema.get(_AS_READ + name)
     if read is None or (read == pl.String) != (rows.schema[name] == pl.String):
         return pl.repeat(False, rows.height, eager=True)
@@ -109,7 +109,7 @@ def _texts(
 
 
 def conformed(values: pl.Series, column: ColumnInfo, field: FieldSpec, timezone: str) -> pl.Series:
-    """A user's values in the column's own type. Raises rather than lose anything."""
+    """Converts a user's values to the column's type. Raises if one does not fit."""
     kind = value_type(field.model_copy(update={"format": None}), timezone)
     stored = kind.staged_dtype if column.scale is None else pl.Decimal(DECIMAL_DIGITS, column.scale)
     if values.dtype == stored:

@@ -73,7 +73,7 @@ def _facts(item: Any, parent: Element) -> Iterator[str]:
 
 
 def _with_binding(text: str, element: Element) -> str:
-    """A value that starts with a prefix means something else if the prefix does."""
+    """Shows a text with the URI of any prefix that it starts with, as that affects its meaning."""
     prefix, colon, _ = text.strip().partition(":")
     uri = colon and element.nsmap.get(prefix)
     return f"{text!r} where {prefix} is {uri}" if uri else repr(text)

@@ -1,4 +1,4 @@
-"""Giving the attributes that a DTD supplied back to a DOCTYPE."""
+"""Moving the attributes that a DTD supplied out of their tags and into a DOCTYPE."""
 
 import re
 from collections import Counter, defaultdict
@@ -12,7 +12,7 @@ _START_TAG_OR_ASIDE = re.compile(
 _ATTRIBUTE = re.compile(r"""\s([^\s=]+)\s*=\s*("[^"]*"|'[^']*')""")
 
 Defaults = dict[tuple[str, str], str]
-"""By element and attribute name, the value in its quotes."""
+"""Maps an element's and an attribute's name to the value, in its quotes."""
 
 
 def with_doctype(markup: str, is_edited: bool) -> str:
@@ -39,7 +39,7 @@ def with_doctype(markup: str, is_edited: bool) -> str:
 
 
 def _defaults(tags: list[re.Match[str]]) -> Defaults:
-    """An element adopted from another file may lack an attribute, and must not gain it."""
+    """Returns the commonest supplied value of each attribute that all such elements have."""
     elements = Counter(tag[1] for tag in tags)
     having = Counter((tag[1], name) for tag in tags for name, _ in _ATTRIBUTE.findall(tag[2]))
     values: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)

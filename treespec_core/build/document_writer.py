@@ -54,7 +54,7 @@ class DocumentWriter:
         )
 
     def _write(self, row: IndexedRow, place: NewSlot | None) -> str:
-        """`place` is given if the row is not where its own file had it."""
+        """Returns the row's markup. `place` is given for a root, and an added or moved row."""
         writer, cells, text, scope = row.writer, row.cells, row.layout, row.scope or ""
         is_new = False
         if place and (text is None or self._format_of(row.file) != self._format):
@@ -95,7 +95,7 @@ class DocumentWriter:
             raise TreespecError(f"{row.writer.table.name} (_id {row.id}): {error}") from None
 
     def _template(self, writer: TableWriter, text: str) -> tuple[Template, int]:
-        """With how many of the writer's required cells it has marks for."""
+        """Returns the layout's template, and how many of the required cells it has marks for."""
         if (found := self._templates.get((writer, text))) is None:
             template = Template(text, writer.indexes)
             found = self._templates[writer, text] = template, len(template.marked & writer.required)
@@ -155,7 +155,7 @@ class DocumentWriter:
         return fitted, places
 
     def _check_shown_elsewhere(self, row: IndexedRow, echoes: set[int]) -> None:
-        """An edit of a cell that only repeats another cannot show, unless that one has it too."""
+        """Refuses an edit to an overlapping cell unless a cell that is written has that value."""
         others = {
             cell
             for each in self._rows_below([row])
@@ -188,7 +188,7 @@ class DocumentWriter:
         return self._prefixes.get(name)
 
     def _rows_below(self, tops: list[IndexedRow]) -> list[IndexedRow]:
-        """The tops come first."""
+        """Returns `tops`, followed by all their descendants."""
         rows = list(tops)
         for row in rows:
             rows += self._index.children.get(row.id, ())
@@ -196,7 +196,7 @@ class DocumentWriter:
 
 
 def _with_scope(markup: str, scope: str, place: NewSlot) -> str:
-    """Declares on a row that has moved whatever its old surroundings declared for it."""
+    """Adds to a moved row the namespace declarations that it used to inherit."""
     start = _START_TAG.search(markup)
     assert start
     own = {found[1] for found in _BINDING.finditer(start[2])}

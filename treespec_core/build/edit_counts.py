@@ -1,4 +1,4 @@
-"""What a user's edits come to, so that one which hit no row or fifty does not pass unseen."""
+"""Counting a user's edits, so that one which hit too few rows or too many is noticed."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,11 +13,11 @@ class Changes:
     changed_cells: int = 0
     added_rows: int = 0
     removed_rows: int = 0
-    """With those below them."""
+    """This includes the descendants of the rows that the user removed."""
     documents: list[str] = field(default_factory=list)
 
     def note(self, before: pl.DataFrame, after: pl.DataFrame, cells: Iterable[str]) -> None:
-        """Both have only the rows that are in a TREE."""
+        """Adds the differences in one table. Both frames hold only rows that are in a tree."""
         names = [*cells, *([PARENT_ID] if PARENT_ID in before else [])]
         added, removed = after.join(before, ID, how="anti"), before.join(after, ID, how="anti")
         both = after.join(before, ID, suffix=" before")

@@ -1,4 +1,4 @@
-"""A layout as an lxml tree, in which elements can be added and removed tidily."""
+"""A layout as an lxml tree, so that elements can be added and removed with their indentation."""
 
 import re
 import secrets
@@ -12,7 +12,7 @@ from treespec_core.spec import json_elements, layout
 from treespec_core.spec.routes import Match, Route, split_tag
 
 PrefixFinder = Callable[[str], str | None]
-"""The prefix, empty if none, that the document has for a local name. None if it lacks the name."""
+"""Returns the document's prefix for a local name: empty if it has none, None if it is not used."""
 
 _TOKEN = f"mark-{secrets.token_hex(8)}"
 _WRITTEN_TOKEN = re.compile(rf"<\?{_TOKEN} (\d+)\?>|{_TOKEN}-(\d+);")
@@ -20,7 +20,7 @@ _STEP = "  "
 
 
 class Draft:
-    """Marks become processing instructions, or tokens where they are in an attribute."""
+    """A parsed layout. Marks become processing instructions, or tokens inside an attribute."""
 
     def __init__(self, text: str, scope: str, is_json: bool, prefix_of: PrefixFinder) -> None:
         self._is_json, self._prefix_of = is_json, prefix_of
@@ -50,7 +50,7 @@ class Draft:
         return etree.ProcessingInstruction(_TOKEN, str(len(self._marks) - 1))
 
     def mark_of(self, node: Element) -> str:
-        """Empty if the node is not a mark."""
+        """Returns the mark that the node stands for, or an empty string if it is no mark."""
         is_mark = getattr(node, "target", None) == _TOKEN
         return self._marks[int(node.text or "")] if is_mark else ""
 
@@ -72,7 +72,7 @@ class Draft:
         return all(holds(element, *each, self._is_json) for each in match.conditions)
 
     def create(self, parent: Element, match: Match, index: int, is_leaf: bool) -> Element:
-        """An element that passes the match, conditions included."""
+        """Inserts and returns an element that fits the match, including its conditions."""
         indent = self._child_indent(parent)
         uri = self._uri_for(parent, match, is_leaf)
         tag = f"{{{uri}}}{match.names[0]}" if uri else match.names[0]
@@ -100,7 +100,7 @@ class Draft:
             element.set(json_elements.KIND, json_elements.STRING)
 
     def _uri_for(self, parent: Element, match: Match, is_leaf: bool) -> str | None:
-        """A step with no prefix names no namespace, so take the likeliest from the document."""
+        """Returns a new element's namespace. For a step with no prefix, it is the likeliest one."""
         if match.uri is not None or self._is_json:
             return match.uri
         if match.is_wildcard:
@@ -126,7 +126,7 @@ class Draft:
         return own and own + _STEP
 
     def _put(self, parent: Element, element: Element, index: int, indent: str) -> None:
-        """The new element is last so far. Whitespace belongs to whatever follows it."""
+        """Moves the element from the end to `index`, and indents it."""
         if index < len(parent) - 1:
             parent.insert(index, element)
         if indent:
@@ -158,7 +158,7 @@ def set_text_before(node: Element, text: str) -> None:
 
 
 def remove(node: Element) -> None:
-    """Its indentation goes with it; other text around it stays."""
+    """Removes a node and its indentation, and keeps any other text around it."""
     before = text_before(node)
     set_text_before(node, (before if before.strip(layout.BLANK) else "") + (node.tail or ""))
     parent_of(node).remove(node)

@@ -1,4 +1,4 @@
-"""Making tables that a user has edited fit to be built from."""
+"""Checking a user's edited tables and merging them with the stored ones."""
 
 import logging
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from treespec_core.spec.columns import DTYPES, FILE, ID, MEMBER, PARENT_ID, TREE
 from treespec_core.spec.schema import Schema, Table
 
 _IS_PLACED_ANEW = "_is_placed_anew"
-"""The row was added, or given another parent."""
+"""A column that is true for a row that was added, or given another parent."""
 
 
 def with_edits(
@@ -23,7 +23,7 @@ def with_edits(
     stored: Mapping[str, pl.LazyFrame],
     edited: Mapping[str, pl.DataFrame],
 ) -> tuple[dict[str, pl.DataFrame], Changes]:
-    """Every table, with the rows that are in a TREE, and sorted by it."""
+    """Returns every table's rows that are in a tree, sorted by tree, and a count of the edits."""
     before = {
         name: marked_as_read(stored[name], catalog[name].columns).drop(TREE, strict=False).collect()
         for name in schema.tables
@@ -73,7 +73,7 @@ def _merged(
     schema: Schema,
     spare_id: int,
 ) -> pl.DataFrame:
-    """Columns that the user left out are taken from the stored rows."""
+    """Returns the edited rows, with the stored values of any columns that the user left out."""
     if ID not in edited.columns:
         raise TreespecError(f"keep the column {ID}, which says which row is which")
     for name in edited.columns:
@@ -125,7 +125,7 @@ def _warn_of_edited_copies(
 
 
 def _with_parents(frames: Mapping[str, pl.DataFrame], table: Table) -> pl.DataFrame:
-    """An added row may name its parent by the join key in place of `_parent_id`."""
+    """Fills in `_parent_id` from the join key where it is missing, and refuses orphans."""
     frame = frames[table.name]
     for link in (link for link in table.up if link.join_key):
         key = list(link.join_key)

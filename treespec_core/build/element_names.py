@@ -1,4 +1,4 @@
-"""Giving a row's element the name that its `name()` column has."""
+"""Renaming a row's element to the value of its `name()` column."""
 
 import re
 from collections import Counter
@@ -11,13 +11,13 @@ from treespec_core.flatten.streaming import Element
 from treespec_core.spec import json_elements
 
 _NEW_NAME = "name"
-"""On an element that stands for JSON, since renaming a member also concerns its siblings."""
+"""An attribute that holds a JSON member's new name until its siblings can be checked."""
 _START_TAG = re.compile(r"(?:[^<]|<!--.*?-->|<\?.*?\?>)*<([^\s/>]+)([^>]*)>", re.DOTALL)
 _TO_RENAME = etree.XPath(f"descendant-or-self::*[@{_NEW_NAME}]")
 
 
 def named(markup: str, names: list[str | None], scope: str, is_json: bool, is_unnamed: bool) -> str:
-    """`names` are the row's cells. If it `is_unnamed`, the name in its markup is a placeholder."""
+    """Renames the markup's element to its `names` cells. If `is_unnamed`, it has no name yet."""
     start = _START_TAG.match(markup)
     assert start
     old = json_elements.member_name(start[1]) if is_json else start[1]
@@ -58,7 +58,7 @@ def with_members_renamed(root: Element) -> Element:
 
 
 def _rename_members(parent: Element, renamed: list[Element]) -> None:
-    """An item of an array stays one, and the array goes with its last item."""
+    """Renames members of one object. Items stay items, and an array that loses all is removed."""
     arrays = {node.text or "": node for node in parent if not is_element(node)}
     members = list(parent.iterchildren(etree.Element))
     items = {each for each in members if each.tag in arrays}

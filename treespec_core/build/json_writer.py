@@ -1,4 +1,4 @@
-"""From the elements that stand for JSON, back to JSON."""
+"""Turning the elements that represent JSON back into JSON text."""
 
 import json
 import re
@@ -17,7 +17,7 @@ _STEP = "  "
 
 
 def json_document(roots: Sequence[str], shape: DocumentShape, is_one_line: bool) -> str:
-    """`is_one_line` is for an array in a file that is named as JSON Lines."""
+    """Returns the JSON text. `is_one_line` is for an array in a file named as JSON Lines."""
     parser = etree.XMLParser(huge_tree=True)
     trees = (with_members_renamed(etree.fromstring(root, parser)) for root in roots)
     if shape == "json-lines":
@@ -30,7 +30,7 @@ def json_document(roots: Sequence[str], shape: DocumentShape, is_one_line: bool)
 
 
 def _value(element: Element, indent: str) -> str:
-    """`indent` starts each of its lines, and is empty if it is all to be on one."""
+    """Returns an element as JSON. Lines start with `indent`; an empty one gives a single line."""
     kind, text, deeper = element.get(elements.KIND), element.text or "", indent and indent + _STEP
     if kind == elements.ARRAY:
         return _enclosed(

@@ -1,4 +1,4 @@
-"""Signs that an edited table was read before the store's rows last changed.
+"""Detecting an edited table that was read before the store's rows last changed.
 
 An `_id` is a position in a file, so such an edit could reach another record, and the rows that it
 has never seen would count as removed.
@@ -14,9 +14,9 @@ from treespec_core.spec.columns import DTYPES, FILE, ID, LINE
 def sign_of_age(
     edited: pl.DataFrame, stored: pl.DataFrame, generations: Mapping[str, int], later: Set[str]
 ) -> str | None:
-    """Returns the first sign found. `later` has the files that came or changed after a first run.
+    """Returns the first evidence found. `later` has the files added or changed after a first run.
 
-    What a deliberate edit might also do counts only in the files of the last run.
+    Differences that could also be deliberate edits count only in the files of the last run.
     """
     if ID not in edited or edited.schema[ID].is_float():
         return None  # It is refused for that.
@@ -46,7 +46,7 @@ def _other_lines(edited: pl.DataFrame, stored: pl.DataFrame) -> str | None:
 
 
 def _ids_that_went(edited: pl.DataFrame, stored: pl.DataFrame, recent: pl.DataFrame) -> str | None:
-    """A file's ids are consecutive, so one that a file used to have lies close to those it has."""
+    """Looks for an id that a file no longer has. Ids are consecutive, so it is near the others."""
     unknown = edited.select(ID).join(stored, on=ID, how="anti").sort(ID)
     near = unknown.join_asof(
         recent.select(ID, FILE).sort(ID), on=ID, strategy="nearest", tolerance=2**32
@@ -55,7 +55,7 @@ def _ids_that_went(edited: pl.DataFrame, stored: pl.DataFrame, recent: pl.DataFr
 
 
 def _moved_values(edited: pl.DataFrame, recent: pl.DataFrame) -> str | None:
-    """Looks for a value that marks one row of a file, and that the edit has in another instead."""
+    """Looks for a value that is unique in a file, and that the edited table has in another row."""
     for name in (name for name in edited.columns if name in recent and not name.startswith("_")):
         if edited.schema[name].is_nested():
             continue

@@ -1,4 +1,4 @@
-"""Rows with their cells as text, arranged so that each finds its children at once."""
+"""Rows with their cells as text, indexed by parent."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -29,11 +29,11 @@ class TableWriter:
         self.own_names = [
             i for i, each in enumerate(self.columns) if each.name in table.name_fields
         ]
-        """The cells that hold the name of the row's element."""
+        """The indexes of the cells that hold the name of the row's element."""
         unmarked = {*schema.copied_columns(table), *table.name_fields}
         writable = {i: each for i, each in enumerate(self.columns) if each.name not in unmarked}
         self.required = frozenset(i for i, each in writable.items() if each.origin != "computed")
-        """The cells that a layout must be amended for, if it has no mark for them."""
+        """The indexes of the cells that must be added to a layout that has no mark for them."""
         self.in_new_rows = frozenset(writable) if table.is_open else self.required
         self.member_of = {link.table: link.member for link in reversed(table.down)}
         self.ways = cache(self._ways)
@@ -72,9 +72,9 @@ class IndexedRow(NamedTuple):
 @dataclass
 class RowIndex:
     roots: dict[str, list[IndexedRow]]
-    """By the key of their file."""
+    """The root rows, by the key of their source file."""
     children: dict[int, list[IndexedRow]]
-    """By the `_id` of their parent."""
+    """All other rows, by the `_id` of their parent."""
 
 
 def index_rows(
@@ -121,7 +121,7 @@ def _rows(
 
 
 def _shared(texts: pl.Series) -> list[str | None]:
-    """One Python string for each distinct value, so that it is stored and hashed once."""
+    """Returns the texts with equal ones as one Python object, to be stored and hashed once."""
     distinct = texts.unique()
     positions = texts.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
     return list(map(distinct.to_list().__getitem__, positions.to_list()))

@@ -1,23 +1,23 @@
-"""A layout, taken apart once so that any number of rows can be written with it."""
+"""A layout split at its marks, so that many rows can be written with it."""
 
 from collections.abc import Mapping
 
 from treespec_core.spec import layout
 
 ADDED_SLOT = -2
-"""The slot of the run that amending a layout adds for rows that have no place in it."""
+"""The slot of added or moved rows, which the original layout has no mark for."""
 
 
 class Template:
     def __init__(self, text: str, indexes: Mapping[str, int]) -> None:
-        """`indexes` says where in a row the cell of each staged name is."""
+        """`indexes` maps each staged column name to the index of its cell in a row."""
         self.pieces = text.split(layout.MARK)
         self.cells: list[tuple[int, int, str]] = []
-        """The piece that it replaces, the cell's index, and the kind of mark."""
+        """For each cell's mark: its index in `pieces`, the cell's index, and its kind."""
         self.runs: list[tuple[int, tuple[str, int]]] = []
-        """The piece that it replaces, and the member and slot of its rows."""
+        """For each run of child rows: its index in `pieces`, and its member and slot."""
         self.digests: list[tuple[int, str, str]] = []
-        """For cells that are not written as they stand: the index, digest and kind of mark."""
+        """For each mark that has a digest of its cell: the cell's index, the digest, the kind."""
         for at in range(1, len(self.pieces), 2):
             kind, detail = self.pieces[at][0], self.pieces[at][1:]
             self.pieces[at] = ""

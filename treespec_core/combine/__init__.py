@@ -1,1 +1,1 @@
-"""From the staged rows of all files to the tables that are published."""
+"""Combining the staged rows of all source files into the published tables."""

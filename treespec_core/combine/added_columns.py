@@ -1,4 +1,4 @@
-"""The columns that rows get from their file and from the rows above them.
+"""Adding the columns that rows get from their source file and from their ancestors.
 
 They are added here, not when flattening, since a parent's key may come after its children in the
 document, and since a row that is adopted gets new ancestors.
@@ -34,7 +34,7 @@ def with_source_columns(schema: Schema, frames: Frames, files: Sequence[Flattene
 
 
 def with_copied_columns(schema: Schema, frames: Frames) -> Frames:
-    """Join keys and propagated keys. A value that an open node's row has itself is kept."""
+    """Adds join keys and propagated keys. An open node's row keeps a value that it has itself."""
     copier = _Copier(schema, frames)
     return {name: copier.completed(table) for name, table in schema.tables.items()}
 
@@ -45,7 +45,7 @@ class _Copier:
         self._has = {name: frame.collect_schema().names() for name, frame in frames.items()}
         self._copied = {name: schema.copied_columns(table) for name, table in schema.tables.items()}
         self._passed: Reached = {}
-        """For each parent table, the values that the rows below it may want."""
+        """For each parent table, the columns that its children copy."""
         for level in schema.levels:
             self._work_out([table for table in level if self._to_pass(table)])
 
@@ -58,7 +58,7 @@ class _Copier:
         return list(dict.fromkeys(of for link in table.down for of in self._copies(link).values()))
 
     def _work_out(self, level: list[Table]) -> None:
-        """Where tables recur, each round reaches one step deeper, until nothing changes."""
+        """Collects what the level's tables pass down, repeating for recursive ones until stable."""
         recurs = any(table.name in self._schema.below[table.name] for table in level)
         while True:
             passed = {}

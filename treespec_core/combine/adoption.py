@@ -1,4 +1,4 @@
-"""A rule with no cascade: every row below a losing copy stays, and belongs to the winner."""
+"""Dedup without a cascade: the children of a losing copy stay, and move to the winner."""
 
 import polars as pl
 
@@ -12,7 +12,7 @@ from treespec_core.spec.schema import Schema
 
 
 def adopt(schema: Schema, frames: Frames, top: str, copies: pl.DataFrame) -> Reached:
-    """The rows below the judged `copies`, each with its INTO, NEW_PARENT and TREE."""
+    """Returns the descendants of the judged `copies`, each with its INTO, NEW_PARENT and TREE."""
     losers = copies.filter(pl.col(INTO) != pl.col(ID))
     deleted = copies.filter(pl.col(INTO).is_null()).select(ID)
     if losers.is_empty() and deleted.is_empty():

@@ -1,4 +1,4 @@
-"""Following the verdict on each record down to the tables below it."""
+"""Dedup with a cascade: applying the choice of each record's winner to the tables below."""
 
 from collections.abc import Mapping, Sequence
 
@@ -29,7 +29,7 @@ from treespec_core.spec.schema import Link, Schema, Table
 NEW_PARENT = "_new_parent"
 _PREFERS_LAST = "_prefers_last"
 _IS_MERGED = "_is_merged"
-"""Whether several copies go into the same row as this one."""
+"""A column that is true where several copies are merged into the same row as this one."""
 _OCCURRENCE = "_occurrence"
 
 _PASSED_ON = (AGE, TREE, _PREFERS_LAST, _IS_MERGED)
@@ -46,7 +46,7 @@ class Cascade:
         self._kept_across: Reached = {}
 
     def follow(self, copies: pl.DataFrame) -> Reached:
-        """For the rows below the copies that it may touch: INTO, NEW_PARENT and the tree."""
+        """Returns the affected descendants of `copies`, each with its INTO, NEW_PARENT and TREE."""
         is_winner = pl.col(INTO) == pl.col(ID)
         seeds = copies.select(
             ID,
@@ -84,7 +84,7 @@ class Cascade:
         return pl.concat([live.select(wanted), lost.select(wanted)])
 
     def _children(self, table: Table, parents: Reached) -> pl.DataFrame:
-        """The rows below `parents`, each with the parent that it would now have."""
+        """Returns the table's rows directly below `parents`, each with its NEW_PARENT."""
         if table.name not in self._keys:
             links = (name for name in (PARENT_TABLE, MEMBER) if name in table.bookkeeping)
             wanted = (ID, PARENT_ID, FILE, LINE, *links, *self._key_of(table))
@@ -134,7 +134,7 @@ class Cascade:
         )
 
     def _by_data(self, table: Table, rows: pl.DataFrame, siblings: list[str]) -> pl.DataFrame:
-        """The nth of some equal siblings in one copy is the same fact as the nth in another."""
+        """Merges rows by content: the nth equal sibling in one copy is the nth in another."""
         alone = rows.filter(~pl.col(_IS_MERGED)).with_columns(pl.col(ID).alias(INTO))
         merged = rows.filter(_IS_MERGED).sort(ID)
         if merged.is_empty():
@@ -151,7 +151,7 @@ class Cascade:
     def _one_each(
         table: Table, rows: pl.DataFrame, siblings: list[str], key: list[str]
     ) -> pl.DataFrame:
-        """A member that holds one child keeps the best, and the other copies of that one."""
+        """Under cardinality `one`, keeps only the best child and the other copies of it."""
         if not (single := [hangs_on(table, link) for link in table.up if not link.many]):
             return rows
         is_best = pl.col(ID) == pl.col(ID).first().over(siblings)
@@ -162,6 +162,6 @@ class Cascade:
 
 
 def _best_first(rows: pl.DataFrame) -> pl.DataFrame:
-    """A row is as late as its record's copy, and within that as late as its place in the file."""
+    """Sorts the preferred rows first: by the age of their record's copy, then by file position."""
     sign = pl.when(_PREFERS_LAST).then(-1).otherwise(1)
     return rows.sort(pl.col(AGE) * sign, pl.col(ID) * sign)

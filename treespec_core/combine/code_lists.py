@@ -1,4 +1,4 @@
-"""Tying coded columns to the lists that explain them."""
+"""Linking coded columns to their code lists."""
 
 import polars as pl
 

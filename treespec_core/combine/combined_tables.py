@@ -1,4 +1,4 @@
-"""Combining, from start to end."""
+"""Building the published tables: aligning columns, copying keys, dedup and history."""
 
 import logging
 from collections.abc import Sequence
@@ -26,13 +26,13 @@ from treespec_core.spec.schema import Schema, Table
 class Combined:
     tables: Frames
     catalog: Catalog
-    """Without the row counts, which are known once the tables are written."""
+    """The catalog has no row counts yet; they are known once the tables are written."""
     trees: dict[str, str]
-    """The key of each file that has a tree, to the tree's fingerprint."""
+    """The fingerprint of each tree, by the key of its source file."""
 
 
 class Copies:
-    """Every row of every file, with all its columns: the tables as they are before dedup."""
+    """The tables before dedup: every row of every source file, with all its columns."""
 
     def __init__(
         self, schema: Schema, files: Sequence[Flattened], scan: Scan, names: Names
@@ -48,7 +48,7 @@ class Copies:
 
 
 def combine(schema: Schema, files: Sequence[Flattened], scan: Scan, names: Names) -> Combined:
-    """`files` are in the order of their keys. Only keys and moved rows are held in memory."""
+    """Combines `files`, which are sorted by key. Only keys and moved rows are held in memory."""
     _check_ids(files)
     copies = Copies(schema, files, scan, names)
     _warn_of_unknown_keys(schema, copies.frames)
@@ -127,7 +127,7 @@ def _in_order(frame: pl.LazyFrame, info: TableInfo) -> pl.LazyFrame:
 
 
 def _with_key_columns(schema: Schema, frames: Frames, files: Sequence[Flattened]) -> Frames:
-    """An open node's keys could not be checked with the spec, so they are checked now."""
+    """Checks that the key columns exist, which the spec alone cannot tell for an open node."""
     for name, keys in schema.key_columns.items():
         present = frames[name].collect_schema().names()
         for key in (key for key in keys if key not in present):

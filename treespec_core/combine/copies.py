@@ -14,9 +14,9 @@ from treespec_core.spec.schema import Schema, Table
 from treespec_core.spec.value_types import is_typed
 
 AGE = "_age"
-"""A copy's rank from earliest to latest."""
+"""A column with each copy's rank, from earliest to latest."""
 INTO = "_into"
-"""The `_id` of the copy that is kept in this one's place, perhaps its own. Null if none is."""
+"""A column with the `_id` of the copy that is kept for this one, or null if none is."""
 IS_NOTICE = "_is_notice"
 
 
@@ -27,13 +27,13 @@ def has_key(key: Sequence[str]) -> pl.Expr:
 
 
 def rejected_texts(table: Table) -> list[pl.Expr]:
-    """Two different texts are not the same data just because neither fits the type."""
+    """Returns the rejected text of each typed field, so that different rejects are not equal."""
     typed = [name for name, field in table.fields.items() if is_typed(field)]
     return [_rejected_text(name).alias(f"_rejected:{name}") for name in typed]
 
 
 def _rejected_text(name: str) -> pl.Expr:
-    """The text of a typed cell that did not fit its type, and otherwise the empty text."""
+    """Returns the text of a typed cell that did not fit its type, and otherwise an empty text."""
     spelled = pl.col(SPELLINGS).str.json_decode(pl.Struct({name: pl.String})).struct[0]
     return pl.when(pl.col(name).is_null()).then(spelled).fill_null("").str.strip_chars()
 
@@ -48,7 +48,7 @@ def without_rejected_keys(rows: pl.LazyFrame, table: Table, key: Sequence[str]) 
 
 
 def outermost(schema: Schema, frames: Frames, name: str) -> pl.LazyFrame:
-    """The rows of a table that are not nested in another of its rows."""
+    """Returns the rows of a table that are not nested in another of its rows."""
     frame = frames[name]
     if name in schema.below[name]:
         below = hand_down(schema, frames, {name: frame.select(ID).collect()})
@@ -58,7 +58,7 @@ def outermost(schema: Schema, frames: Frames, name: str) -> pl.LazyFrame:
 
 
 def records(schema: Schema, frames: Frames, rule: DedupConfig) -> pl.LazyFrame:
-    """The copies that a rule judges. Under a cascade, nested rows are only their descendants."""
+    """Returns the rows that a rule compares. Under a cascade, those are only the outermost."""
     table = schema.table_of(rule)
     rows = outermost(schema, frames, table.name) if rule.cascade else frames[table.name]
     return without_rejected_keys(rows, table, rule.key)
@@ -78,7 +78,7 @@ def _earliest_first(rows: pl.DataFrame, rule: DedupConfig, zone: str, *ties: str
 def timeline(
     copies: pl.DataFrame, notices: pl.LazyFrame | None, rule: DedupConfig, zone: str
 ) -> pl.DataFrame:
-    """Copies and deletion notices together, earliest first. A notice is later than a tie."""
+    """Returns copies and deletion notices, earliest first. In a tie, the notice is later."""
     events = copies.with_columns(pl.lit(False).alias(IS_NOTICE))
     if notices is None or not (deletes := rule.deletes):
         return _earliest_first(events, rule, zone)
@@ -103,14 +103,14 @@ def timeline(
 
 
 def _can_be_compared(one: pl.Series, other: pl.Series) -> bool:
-    """The spec's checks cannot know the types of discovered and computed columns."""
+    """Compares types at run time, since the spec lacks those of discovered and computed columns."""
     return not (one.count() and other.count()) or one.dtype.base_type() == other.dtype.base_type()
 
 
 def judge(
     rows: pl.LazyFrame, notices: pl.LazyFrame | None, rule: DedupConfig, table: str, zone: str
 ) -> pl.DataFrame:
-    """Each copy's key, place, AGE and INTO."""
+    """Chooses the winners. Returns each copy's key, file and line, with its AGE and INTO."""
     wanted = dict.fromkeys([ID, FILE, LINE, *rule.key, *rule.order_by])
     copies = _earliest_first(rows.select(*wanted).collect(), rule, zone).with_row_index(AGE)
     survives = pl.lit(True)

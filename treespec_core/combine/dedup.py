@@ -1,4 +1,4 @@
-"""Applying dedup rules: which rows go, and which move to another parent or tree."""
+"""Applying dedup rules: which rows are dropped, and which move to another parent or tree."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,13 +30,13 @@ class Verdict:
             _extend(self.moved, table, rows.filter(stays, moves).select(ID, NEW_PARENT, TREE))
 
     def own_rows(self, table: str, frame: pl.LazyFrame) -> pl.LazyFrame:
-        """The rows that stay where their file had them."""
+        """Returns the rows that are neither dropped nor moved."""
         if gone := [each[table].select(ID) for each in (self.dropped, self.moved) if table in each]:
             return frame.join(pl.concat(gone).lazy(), on=ID, how="anti", maintain_order="left")
         return frame
 
     def moved_rows(self, table: str, frame: pl.LazyFrame) -> pl.DataFrame:
-        """Sorted by tree, so that one tree's rows can be found from Parquet's statistics."""
+        """Returns the moved rows, sorted by tree so that Parquet's statistics can find one tree."""
         keeps_slot = (pl.col(NEW_PARENT) == pl.col(PARENT_ID)) | (pl.col(SLOT) == ECHO_SLOT)
         return (
             frame.join(self.moved[table].lazy(), on=ID)

@@ -1,4 +1,4 @@
-"""Passing something down the lineage, a level at a time."""
+"""Passing values from rows to their descendants, one level at a time."""
 
 from collections.abc import Callable, Mapping
 
@@ -8,14 +8,14 @@ from treespec_core.spec.columns import ID, MEMBER, PARENT_ID, PARENT_TABLE
 from treespec_core.spec.schema import Link, Schema, Table
 
 Reached = dict[str, pl.DataFrame]
-"""By table, some rows: their `_id`, and what they pass on."""
+"""Some rows of each table: their `_id`, and the columns that they pass to their children."""
 
 Visit = Callable[[Table, Reached], pl.DataFrame]
-"""From rows of a table's parents to the rows that are directly below them."""
+"""Takes a table and rows of its parents, and returns its rows that are directly below those."""
 
 
 def descend(schema: Schema, seeds: Reached, visit: Visit) -> Reached:
-    """All the rows below the seeds. Tables that recur are visited once for each depth."""
+    """Returns all descendants of the seeds. A recursive table is visited once for each depth."""
     found: dict[str, list[pl.DataFrame]] = {}
     above = {name: rows for name, rows in seeds.items() if rows.height}
     for level in schema.levels:
@@ -39,7 +39,7 @@ def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def hand_down(schema: Schema, frames: Mapping[str, pl.LazyFrame], seeds: Reached) -> Reached:
-    """Every row below a seed, with that seed's other columns."""
+    """Returns all descendants of the seeds, each with its seed's other columns."""
     lineage: Reached = {}
 
     def visit(table: Table, parents: Reached) -> pl.DataFrame:
@@ -52,12 +52,12 @@ def hand_down(schema: Schema, frames: Mapping[str, pl.LazyFrame], seeds: Reached
 
 
 def is_outermost(root: Table) -> pl.Expr:
-    """The root's table also has nested rows if the root is used below itself."""
+    """Tests for a document's root row, since a recursive root table also has nested rows."""
     return pl.col(PARENT_ID).is_null() if root.up else pl.lit(True)
 
 
 def hangs_on(table: Table, link: Link) -> pl.Expr:
-    """Whether a row of the table is a child through this link."""
+    """Tests whether a row of the table is a child through this link."""
     wanted = {PARENT_TABLE: link.parent, MEMBER: link.member}
     tests = [pl.col(name) == value for name, value in wanted.items() if name in table.bookkeeping]
     return pl.all_horizontal(pl.col(PARENT_ID).is_not_null(), *tests)

@@ -1,4 +1,4 @@
-"""Every version of each record, with the rows that were below that version."""
+"""History tables: every version of each record, with that version's descendants."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -45,7 +45,7 @@ Own = Mapping[str, Sequence[str]]
 
 
 def history(schema: Schema, frames: Frames, rule: DedupConfig, own: Own) -> Frames:
-    """By table, not yet renamed."""
+    """Returns the history tables, each under the name of the table that it is the history of."""
     top = schema.table_of(rule).name
     versions = _versions(schema, frames, rule, own)
     spans = hand_down(schema, frames, {top: versions})
@@ -68,7 +68,7 @@ def _versions(schema: Schema, frames: Frames, rule: DedupConfig, own: Own) -> pl
     )
     copies = rows.select(ID, FILE, LINE, *identity, content).collect().sort(FILE, ID)
     if rule.order_by:
-        # One version that was sent several times is there once: as the copy that would win.
+        # A version that was sent several times is kept once, as the copy that would win.
         alike = copies.filter(pl.struct(*identity, _CONTENT).is_duplicated())
         below = _hashes_below(schema, frames, own, top, alike)
         copies = copies.join(below, on=ID, how="left", maintain_order="left")
@@ -79,7 +79,7 @@ def _versions(schema: Schema, frames: Frames, rule: DedupConfig, own: Own) -> pl
         copies = copies.filter(chosen | ~has_key(rule.key))
     when = pl.col(rule.order_by[0] if rule.order_by else FILE)
     events = timeline(copies, notices(schema, frames, rule), rule, schema.spec.meta.timezone)
-    # A null would read as "still current". A successor's null is the earliest time there is.
+    # A null end would mean "still current", so a null start becomes the earliest value.
     start = when.fill_null(_earliest(events.select(when).dtypes[0]))
     until = pl.when(has_key(rule.key)).then(start.shift(-1).over(rule.key))
     spans = events.select(ID, IS_NOTICE, when.alias(VALID_FROM), until.alias(VALID_TO))
@@ -95,7 +95,7 @@ def _earliest(dtype: pl.DataType) -> pl.Expr:
 def _hashes_below(
     schema: Schema, frames: Frames, own: Own, top: str, copies: pl.DataFrame
 ) -> pl.DataFrame:
-    """For each copy that has rows below it, a hash of their values and their places in it."""
+    """Returns for each copy with descendants a hash of their values and relative positions."""
     places = [pl.col(name) - pl.col(_COPY) for name in (ID, PARENT_ID)]
     below = hand_down(schema, frames, {top: copies.select(ID, pl.col(ID).alias(_COPY))})
     hashes = [

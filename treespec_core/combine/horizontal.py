@@ -1,4 +1,4 @@
-"""Joining files side by side: each adds columns to the same entities."""
+"""Horizontal concatenation: each source file adds columns to the same entities."""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +14,7 @@ from treespec_core.spec.schema import Schema, Table
 def join_files(
     schema: Schema, frames: Frames, own: Mapping[str, Sequence[str]], files: Sequence[str]
 ) -> Frames:
-    """Tables without a primary key are stacked, below the joined rows."""
+    """Joins rows on their primary keys. Tables without one are stacked below the joined rows."""
     successors = pl.DataFrame(schema={ID: pl.Int64, INTO: pl.Int64})
 
     def reparented(table: Table, rows: pl.DataFrame) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Which of two copies is the later one, by a rule's `order_by` columns."""
+"""Sorting copies from earliest to latest, by a rule's `order_by` columns."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -30,7 +30,7 @@ _DIGITS_ONLY = (
 def sort_keys(
     rows: pl.DataFrame, order_by: Sequence[str], key: Sequence[str], timezone: str
 ) -> list[pl.Series]:
-    """Columns that sort the rows from earliest to latest, with nulls first.
+    """Returns columns that sort the rows from earliest to latest, with nulls first.
 
     In a text column, times come after numbers and numbers after other text. Digits such as
     20250309 are a time where all the numbers under the same `key` read as times.
@@ -68,7 +68,7 @@ def _text_keys(rows: pl.DataFrame, name: str, key: Sequence[str], timezone: str)
 
 
 def _with_versions_padded(text: pl.Expr) -> pl.Expr:
-    """So that v1.2.10 sorts after v1.2.9."""
+    """Pads the numbers in a version, so that v1.2.10 sorts after v1.2.9."""
     padded = text.str.replace_all("[0-9]+", "0" * 20 + "$0").str.replace_all("0*([0-9]{20})", "$1")
     return pl.when(text.str.contains(_VERSION)).then(padded).otherwise(text)
 
@@ -92,7 +92,7 @@ def _times(texts: pl.Series, timezone: str) -> pl.Series:
 
 
 def _in_full(parts: pl.Expr) -> pl.Expr:
-    """XML Schema's spelling of a time whose parts may be missing."""
+    """Returns a time in XML Schema's spelling, with its missing parts filled in."""
 
     def part(name: str, missing: str) -> pl.Expr:
         return parts.struct[name].fill_null(missing).str.zfill(len(missing))

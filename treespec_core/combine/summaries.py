@@ -1,4 +1,4 @@
-"""Short accounts of the two report tables."""
+"""Summaries of the `_unmapped` and `_rejects` tables."""
 
 from collections.abc import Container
 

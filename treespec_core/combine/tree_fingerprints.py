@@ -1,4 +1,4 @@
-"""A fingerprint for each tree that changes when its rows do, without reading the rows."""
+"""Fingerprints that change when a tree's rows do, computed without reading all the rows."""
 
 from collections.abc import Mapping, Sequence
 
@@ -16,7 +16,7 @@ def tree_fingerprints(
     verdict: Verdict,
     moved: Mapping[str, pl.DataFrame],
 ) -> dict[str, str]:
-    """A tree is its file, less the rows that left, plus those that came. It needs a root."""
+    """Hashes each source file that keeps a root, with the rows that its tree lost and gained."""
     changes: dict[str, int] = {}
 
     def add(rows: pl.DataFrame, tree: str, content: pl.Expr) -> None:

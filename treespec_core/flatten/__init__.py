@@ -1,1 +1,1 @@
-"""From source files to typed rows. Each file is flattened without regard to any other."""
+"""Turning source files into typed rows. Each file is flattened independently."""

@@ -1,4 +1,4 @@
-"""From a walker's text columns to staged ones: typed, with their spellings and rejects."""
+"""Casting a walker's text columns to their types, keeping spellings and rejects."""
 
 from collections.abc import Iterable
 
@@ -22,13 +22,13 @@ def unescape_json(raw: pl.DataFrame) -> pl.DataFrame:
 
 
 def cast(raw: pl.DataFrame, table: Table, schema: Schema) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The staged rows, and the rows that they add to the table of rejects."""
+    """Returns the typed rows, and their rows for the `_rejects` table."""
     types = {
         name: value_type(field, schema.spec.meta.timezone)
         for name, field in table.fields.items()
         if is_typed(field) and name in raw.columns
     }
-    # Only a lazy query works out once what several expressions share.
+    # Only a lazy query computes a shared subexpression once.
     frame = (
         raw.lazy()
         .with_columns(
@@ -72,7 +72,7 @@ def _link_columns(table: Table, schema: Schema) -> list[pl.Expr]:
 
 
 def spellings(names: Iterable[str], earlier: Iterable[pl.Expr] = ()) -> pl.Expr:
-    """A JSON object of the named text columns that are not null, or null if all are."""
+    """Returns a JSON object of the named text columns that are not null, or null if all are."""
     objects = [
         pl.when(pl.col(n).is_not_null()).then(pl.struct(n).struct.json_encode()) for n in names
     ]

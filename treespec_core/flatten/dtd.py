@@ -22,7 +22,7 @@ _Versions = dict[Path, int | None]
 
 class _CachedDtd(NamedTuple):
     versions: _Versions
-    """Of each file that it was read from."""
+    """The modification time of each file that it was read from."""
     markers: str
     text: str
 
@@ -67,13 +67,13 @@ class DtdDeclarations:
         self._attributes.setdefault((element, name), _Attribute(element, name, kind, default))
 
     def markers(self) -> str:
-        """Returns declarations that, put first, make DTD_DEFAULTS precede each tag's defaults."""
+        """Returns declarations that, if put first, add DTD_DEFAULTS before a tag's defaults."""
         elements = dict.fromkeys(each.element for each in self._defaults())
         marker = f"xml:{DTD_DEFAULTS}"
         return "".join(str(_Attribute(name, marker, "CDATA", "\t")) for name in elements)
 
     def text(self, *, is_last: bool) -> str:
-        """Returns one line. An attribute with no default matters only to overrule a later DTD."""
+        """Returns the declarations on one line. The last DTD omits attributes with no default."""
         attributes = self._defaults() if is_last else self._attributes.values()
         return "".join([*self._entities, *map(str, attributes)])
 

@@ -1,4 +1,4 @@
-"""Questions that walkers ask about an lxml element."""
+"""Reading lines, text and values from lxml elements, for the walkers."""
 
 from collections.abc import Iterator
 
@@ -27,7 +27,7 @@ def line_of(element: Element, is_json: bool) -> int | None:
     line = element.sourceline
     if line is None or line < _LAST_SHORT_LINE:
         return line
-    # Past that, libxml2 knows only the line on which the nearest text ends.
+    # For later lines, libxml2 knows only the line on which the nearest text ends.
     while not element.text and len(element):
         element = element[0]
     text, line = element.text or element.tail, element.sourceline
@@ -155,7 +155,7 @@ def check_root(root: Element, plan: Plan) -> None:
 
 
 def comment_markup(node: Element) -> str:
-    """A comment or a processing instruction."""
+    """Returns the markup of a comment or a processing instruction."""
     return etree.tostring(node, encoding="unicode", with_tail=False)
 
 

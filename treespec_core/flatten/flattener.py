@@ -44,7 +44,7 @@ class Flattener:
         self._bytes_held = 0
 
     def flatten(self, files: Iterable[SourceFile]) -> list[Flattened]:
-        """The files must be in the order of their keys."""
+        """Flattens the files, which must be sorted by key, and returns a result for each."""
         with Opener() as opener:
             for file in files:
                 result = self._staging.results[file.key] = Flattened(file)
@@ -61,7 +61,7 @@ class Flattener:
         ]
 
     def _read(self, result: Flattened, opener: Opener) -> Iterator[None]:
-        """Pauses for each flush, so that a failure to write is not taken for the file's."""
+        """Reads one file. It yields for each flush, so that a write error is not blamed on it."""
         if (format := format_of(result.key)) != self._format:
             yield
             self._format = format

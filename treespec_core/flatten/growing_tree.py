@@ -1,4 +1,4 @@
-"""Getting hold of a document's root while it is still being parsed.
+"""Access to a document's root while the document is still being parsed.
 
 lxml gives out nodes only as events, and watching for elements slows its parser by a seventh. So
 where the encoding allows, an empty comment goes before the root, and only comments are watched.
@@ -20,14 +20,14 @@ class GrowingTree:
     def __init__(self, first_chunk: bytes, dtd: Path | None, marks_defaults: bool) -> None:
         found = _BEFORE_HANDLE.match(first_chunk)
         self.start = found[0] + _HANDLE + first_chunk[found.end() :] if found else first_chunk
-        """To be fed in place of the first chunk."""
+        """The bytes to feed in place of the first chunk."""
         self._has_handle = bool(found)
         self._parser = new_parser(dtd, marks_defaults, events=["comment" if found else "start"])
         self._first: etree._Element | None = None
         self._root: etree._Element | None = None
 
     def feed(self, chunk: bytes) -> etree._Element | None:
-        """The root, once it has started."""
+        """Parses a chunk, and returns the root once its start tag has been read."""
         self._parser.feed(chunk)
         return self._find_root()
 

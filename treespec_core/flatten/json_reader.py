@@ -24,7 +24,7 @@ _LONGEST_ESCAPE = len(r"\ud83d\ude00")
 
 
 class JsonReader:
-    """Iterates over pieces of a document whose outermost element lists the JSON's roots."""
+    """Yields pieces of an XML document whose outermost element lists the JSON's roots."""
 
     def __init__(self, content: Content, is_lines: bool) -> None:
         self.shape: DocumentShape = "json-lines" if is_lines else "json"
@@ -39,7 +39,7 @@ class JsonReader:
         self._is_empty = True
         self._unchecked = ""
         self._array_start = ""
-        """The start tag that a leading array gets if it turns out to be one line of several."""
+        """The start tag for a leading array, used if it turns out to be one line of several."""
 
     def __iter__(self) -> Iterator[bytes]:
         chunks = self._chunks()
@@ -63,7 +63,7 @@ class JsonReader:
         text = TextIOWrapper(self._bytes, json.detect_encoding(self._bytes.peek(4)[:4]))
         unfinished = 0
         try:
-            # The parser reads an unfinished value again with each piece, so those grow with it.
+            # The parser rescans an unfinished value with each piece, so pieces grow with it.
             while piece := text.readline(size := max(_USUAL_PIECE, unfinished)):
                 self._refuse_half_characters(piece, is_cut=len(piece) == size)
                 self._send(parser, piece)
@@ -139,7 +139,7 @@ class JsonReader:
         return f'<{name} {elements.KIND}="{kind}" {elements.LINE}="{self._line}">'
 
     def _refuse_half_characters(self, piece: str, is_cut: bool) -> None:
-        """The parser would put a question mark in their place."""
+        """Refuses unpaired surrogates, which the parser would replace with a question mark."""
         text, self._unchecked = self._unchecked + piece, ""
         for escape in _ESCAPES.finditer(text) if "\\" in text else ():
             if is_cut and escape.start() + _LONGEST_ESCAPE > len(text):

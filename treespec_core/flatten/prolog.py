@@ -27,7 +27,7 @@ _OWN_DTD = ' SYSTEM "meta.dtd"'
 def with_plain_doctype(
     head: bytes, read: Callable[[int], bytes], has_dtd: bool, marks_defaults: bool
 ) -> bytes:
-    """Returns the head, and more if the DOCTYPE is longer. Every line keeps its number."""
+    """Rewrites the DOCTYPE in `head`, reading more if needed. Every line keeps its number."""
     declared = _ENCODING.match(head)
     codec = _UTF_16.get(head[:2], declared[1].decode() if declared else "utf-8")
     while True:

@@ -1,4 +1,4 @@
-"""The walker in Python: the definition of how elements become cells and layouts."""
+"""The reference walker, in Python. It defines how elements become cells and layouts."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -24,14 +24,14 @@ class _Frame:
     state: State
     row: OpenRow
     out: list[str]
-    """Where its markup goes: the row's layout, or a list that is thrown away."""
+    """Where the element's markup goes: the row's layout, or a list that is thrown away."""
     path: str = ""
     line: int | None = None
     depth: int = 0
     namespaces: dict[str | None, str] | None = None
     scope: str = ""
     is_quiet: bool = False
-    """Its content is already accounted for, so none of it counts as unmapped."""
+    """Whether its content is already accounted for, so that none of it counts as unmapped."""
     is_echo: bool = False
     pending: str = ""
     """The text since the last child. Indentation goes with the child that follows it."""
@@ -183,7 +183,7 @@ class PythonWalker:
         return frame
 
     def _fill_names(self, frame: _Frame, opening: Opening) -> None:
-        """The layout keeps the name too, so these cells have no mark."""
+        """Fills the `name()` columns. They need no mark, since the layout has the name too."""
         for column in opening.table.name_columns:
             name = json_elements.name_as_text(frame.name) if self._is_json else frame.name
             frame.row.cells[column] = (name, frame.line)
@@ -241,7 +241,7 @@ class PythonWalker:
 
     @staticmethod
     def _fill(frame: _Frame, cells: dict[Column, str]) -> Column | None:
-        """Returns the column that stands for the text in the layout. The others echo it."""
+        """Fills the cells. Returns the column whose mark replaces the text; the rest overlap it."""
         owner = None
         for column, cell in cells.items():
             frame.row.cells[column] = (cell, frame.line)
@@ -265,7 +265,7 @@ class PythonWalker:
     def _default_if_empty(
         self, frame: _Frame, element: Element, columns: list[Column]
     ) -> list[Column]:
-        """Returns the columns that are still to be filled."""
+        """Applies the defaults for an empty element, and returns the columns still unfilled."""
         frame.row.found.update(frame.state.texts)
         for column in columns:
             if column.default_for == "empty element" and elements.is_empty(element):
@@ -355,7 +355,7 @@ class PythonWalker:
 def _slotted(
     text: str, row: OpenRow, owner: Column | None, kind: str, escape: Callable[[str], str]
 ) -> str:
-    """The text as markup, with a mark in place of the part that went into a cell."""
+    """Returns the text as markup, with a mark in place of the part that went into a cell."""
     if owner is None:
         return escape(text)
     if row.cells[owner][0] == text:

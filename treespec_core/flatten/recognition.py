@@ -15,14 +15,14 @@ _REPEATS_IN_FEED_HEADERS = {"link", "category", "author", "contributor"}
 
 
 class Recognizer:
-    """Passes a document on to a visitor, and looks at it until something of the spec is found."""
+    """Wraps a visitor, and inspects the document until some path of the spec matches."""
 
     def __init__(self, plan: Plan, visitor: Visitor) -> None:
         self._plan, self._visitor = plan, visitor
         root = plan.schema.root
         self._matches = root.is_open or not plan.tables[root.name].starts
         self._has_list = False
-        """An XML element was met that would hold a child's rows."""
+        """Whether an XML element was found that would wrap a child's rows."""
 
     def visit_root(self, root: Element) -> None:
         self._visitor.visit_root(root)
@@ -39,7 +39,7 @@ class Recognizer:
         self._matches = self._matches or self._look(parent.getroottree().getroot())
 
     def check(self, unmapped: Unmapped) -> None:
-        """Raises if the document, now read, is not of the spec's kind."""
+        """Raises if the document, once read, is of another kind than the spec describes."""
         if not self._matches:
             root = self._plan.schema.root
             only_lists = not root.fields and any(link.many for link in root.down)
@@ -74,16 +74,16 @@ class Recognizer:
 
 
 def _move(state: State, tag: str) -> Move | None:
-    """Conditions are taken to hold, since the names alone show the kind of document."""
+    """Returns the move with all conditions true, since names alone show the kind of document."""
     choice = state.choice(tag)
     return choice.move((True,) * len(choice.conditions))
 
 
 def check_is_empty(unmapped: Unmapped, is_json: bool, may_have_header: bool) -> None:
-    """Raises unless a document that gave no value and no record is an honest empty one.
+    """Raises unless a document in which nothing matched is simply empty.
 
-    JSON has to show its empty list. XML has no mark for one, so there a fitting root will do, also
-    with a header that the spec leaves out, but not with an error or with records of another kind.
+    JSON has to show its empty list. XML cannot, so the right root is enough, also with an unmapped
+    header, but not with an error message or with records of another kind.
     """
     names = Counter[str]()
     for path, (_, count) in unmapped.items():

@@ -1,4 +1,4 @@
-"""What flattening one file came to, apart from its rows."""
+"""The result of flattening one source file, apart from its rows."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from treespec_core.spec.models import TypeName
 from treespec_core.spec.value_types import Digits
 
 ColumnTypes = dict[str, TypeName | None]
-"""None for a column that has had only nulls."""
+"""The type of each column, or None for one that has had only nulls."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Failure:
     cause: str
     line: int | None = None
     is_passing: bool = False
-    """Storage failed or the file was being written, so trying again may work."""
+    """Whether a retry may work, because storage failed or the file was being written."""
 
     @staticmethod
     def of(error: BaseException) -> "Failure":
@@ -46,9 +46,9 @@ class Flattened:
     extra_columns: dict[str, ColumnTypes] = field(default_factory=dict)
     """By table, the columns that the spec does not list. They are staged as text."""
     digits: dict[str, dict[str, Digits]] = field(default_factory=dict)
-    """By table and decimal column."""
+    """The most digits seen, by table and decimal column."""
     attributes: dict[str, Any] = field(default_factory=dict)
-    """The source columns that the document itself gave."""
+    """The values of the source columns that are read from the document itself."""
 
     @property
     def key(self) -> str:

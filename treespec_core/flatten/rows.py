@@ -1,4 +1,4 @@
-"""Rows of text as a walker builds them, and the frames that they are handed over in."""
+"""The rows of text that a walker builds, and the frames in which it returns them."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -12,9 +12,9 @@ from treespec_core.spec import columns, layout
 from treespec_core.spec.plan import Column, Opening, Plan
 
 LINK = "_link"
-"""The index in `Schema.links` of the link that a row hangs on; -1 for a root."""
+"""A column with the index in `Schema.links` of each row's link to its parent, or -1 for a root."""
 CELL_LINE = "_line:"
-"""Prefixes the column that has the line of each cell of a typed column."""
+"""The prefix of a column that holds the line of each cell of a typed column."""
 
 RAW_SCHEMA = {
     LINK: pl.Int32(),
@@ -28,7 +28,7 @@ RAW_SCHEMA = {
 }
 
 Unmapped = dict[str, tuple[int | None, int]]
-"""Path to the first line that it was met on, and how often it was."""
+"""For each unmapped path, the first line that it is on and how often it occurs."""
 
 
 class Walker(Visitor, Protocol):
@@ -38,7 +38,7 @@ class Walker(Visitor, Protocol):
         """Forgets the elements left open by a file that failed. Its finished rows stay."""
 
     def drain(self) -> dict[str, pl.DataFrame]:
-        """The rows finished since the last call, in the order in which they ended.
+        """Returns the rows finished since the last call, in the order in which they ended.
 
         Each table that has any gets RAW_SCHEMA, then a text column for each column that has a
         value, with a CELL_LINE column beside each typed one.
@@ -46,7 +46,7 @@ class Walker(Visitor, Protocol):
 
 
 def first_id(key: str) -> int:
-    """A row's `_id` is this plus its place in the file, so ids also order the rows of a file."""
+    """Returns the `_id` of a file's first row. The rest count up from it, in document order."""
     return xxh3_64_intdigest(key.encode()) >> 2
 
 
@@ -59,7 +59,7 @@ def unmapped_error(path: str, line: int | None) -> SourceError:
 @dataclass(slots=True)
 class OpenRow:
     opening: Opening | None
-    """None for what surrounds the roots, which is not stored."""
+    """None for the dummy row above the roots, which is not stored."""
     id: int | None = None
     parent_id: int | None = None
     line: int | None = None
@@ -68,7 +68,7 @@ class OpenRow:
     layout: list[str] = field(default_factory=list)
     cells: dict[Column, tuple[str, int | None]] = field(default_factory=dict)
     unwritten: list[tuple[str, Column]] = field(default_factory=list)
-    """The cells that have no place in the markup, each after its kind of mark."""
+    """The cells that are not written in the markup, each with the kind of mark that it gets."""
     found: set[Column] = field(default_factory=set)
     """The columns whose path has led to an element, even if that gave them no value."""
     opened: set[Opening] = field(default_factory=set)
@@ -76,7 +76,7 @@ class OpenRow:
     last_run: tuple[Opening, int] | None = None
 
     def place_child(self, opening: Opening) -> int:
-        """The slot of a child that comes next in the layout."""
+        """Returns the slot of the next child row, and starts a new run if one is needed."""
         if self.last_run != (opening, len(self.layout)):
             member = opening.link.member if opening.link else ""
             self.layout.append(layout.mark(layout.RUN, f"{self.runs}:{member}"))

@@ -1,4 +1,4 @@
-"""Turning the rows of several files into staged frames, and keeping each file's account."""
+"""Turning the rows of several source files into staged frames, and recording each file's result."""
 
 import errno
 from collections.abc import Callable, Iterator
@@ -27,7 +27,7 @@ Sink = Callable[[str, pl.DataFrame], None]
 
 
 class Staging:
-    """Works on many files at once, since a cast costs about as much for one row as for 10,000."""
+    """Casts the rows of many files at once, since one row costs about as much as 10,000."""
 
     def __init__(self, schema: Schema, hooks: HookRegistry, sink: Sink) -> None:
         self._schema, self._hooks, self._sink = schema, hooks, sink
@@ -37,7 +37,7 @@ class Staging:
 
     @contextmanager
     def failing_alone(self, key: str) -> Iterator[None]:
-        """Makes whatever is raised the file's failure, unless it would fail any file."""
+        """Records an exception as this file's failure, unless it would fail every file."""
         try:
             yield
         except (Exception, PanicException) as error:
@@ -56,7 +56,7 @@ class Staging:
         with suppress(Exception, PanicException):
             self._add_raw(table, raw, is_json)
             return
-        # One at a time, the files show which of them is the cause.
+        # Retry the files one at a time, to find the one that failed.
         for (key,), rows in raw.group_by(FILE, maintain_order=True):
             with self.failing_alone(key):
                 self._add_raw(table, rows, is_json)
@@ -88,13 +88,13 @@ class Staging:
             if types.get(n) == "decimal" or staged.extra_types.get(n) == "int"
         ]
         self._note_digits(table, frame, sized)
-        # Last, so that rows which raised above can be added again without being doubled.
+        # This comes last, so that a retry after an error above adds no row twice.
         for rejects in staged.rejects:
             self._add_rejects(rejects)
         self._waiting.setdefault(table.name, []).append(frame)
 
     def flush(self) -> None:
-        """Hands over the rows of the files that have not failed so far."""
+        """Sends the sink the rows of the files that have not failed so far."""
         if self._unmapped:
             frame = pl.DataFrame(self._unmapped, REPORT_SCHEMAS[UNMAPPED], orient="row")
             self._waiting[UNMAPPED] = [frame]

@@ -1,4 +1,4 @@
-"""Feeding a document to a visitor piece by piece, and freeing what it has seen."""
+"""Feeding a document to a visitor piece by piece, and freeing each piece afterwards."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -20,22 +20,22 @@ CHUNK_SIZE = 2**16
 
 
 class Visitor(Protocol):
-    """Sees each element once: whole, or opened, given its children in turns, and closed."""
+    """Receives each element once: either whole, or as `open`, batches of children and `close`."""
 
     def visit_root(self, root: Element) -> None:
-        """The whole document at once."""
+        """Receives the whole document at once."""
 
     def open(self, element: Element) -> bool:
-        """An element that is still being read: the root, or the next child of the open one.
+        """Receives an unfinished element: the root, or the next child of the open element.
 
-        It has its attributes, its leading text and a child. False asks to get it whole instead.
+        It has its attributes, its leading text and a child. Return False to get it whole instead.
         """
 
     def visit_children(self, parent: Element, count: int) -> None:
-        """The first `count` children of the open element, complete and with their tails."""
+        """Receives the first `count` children of the open element, complete with their tails."""
 
     def close(self, element: Element) -> None:
-        """The open element has no more children, and its tail is complete."""
+        """Ends the open element. It has no more children, and its tail is complete."""
 
 
 class Document:
@@ -59,11 +59,11 @@ class Document:
 
     @property
     def shape(self) -> DocumentShape:
-        """Known once the document has been read."""
+        """The document's shape, which is known only once it has been read."""
         return self._reader.shape if isinstance(self._reader, JsonReader) else "xml"
 
     def stream(self, visitor: Visitor) -> Iterator[None]:
-        """Pauses after each chunk, so that the caller can put rows away."""
+        """Feeds the visitor, and yields after each chunk so that the caller can flush rows."""
         try:
             yield from _stream(iter(self._reader), self._dtd, self._marks_defaults, visitor)
         except etree.XMLSyntaxError as error:
@@ -146,5 +146,5 @@ class _Spine:
 
 
 def whole_document(content: Content, dtd: Path | None = None) -> Element:
-    """The root of an XML document, with everything in memory."""
+    """Parses a whole XML document into memory, and returns its root."""
     return Document("document.xml", content, dtd).whole()

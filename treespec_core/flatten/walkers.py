@@ -15,7 +15,7 @@ def new_walker(plan: Plan) -> Walker:
 
 @cache
 def warn_if_slow() -> None:
-    """For the process that starts a run, and not its workers. Only the first call warns."""
+    """Warns once if the compiled walker is missing. Workers do not call this."""
     if cause := _fastest()[1]:
         logging.getLogger(__name__).warning(
             "using the Python walker, which gives the same tables but is much slower: the compiled "
@@ -26,7 +26,7 @@ def warn_if_slow() -> None:
 
 @cache
 def _fastest() -> tuple[Callable[[Plan], Walker], str | None]:
-    """The walker's class, and why it is not the compiled one if it is not."""
+    """Returns the walker's class and, if it is not the compiled one, the reason."""
     try:
         from treespec_core.flatten.compiled.walker import CompiledWalker
     except (ImportError, TypeError, ValueError) as error:

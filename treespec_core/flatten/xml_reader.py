@@ -1,4 +1,4 @@
-"""Setting up lxml for a source file, and putting its complaints into words."""
+"""Setting up lxml for a source file, and turning its errors into clear messages."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ _OPTIONS: dict[str, Any] = {
 
 
 class XmlReader:
-    """Iterates over a document's bytes."""
+    """Yields a document's bytes in chunks, with its prolog prepared for lxml."""
 
     def __init__(
         self, content: Content, chunk_size: int, has_dtd: bool, marks_defaults: bool = False

@@ -1,4 +1,4 @@
-"""From documents or a schema to a spec."""
+"""Inferring a spec from documents or from an XML Schema."""
 
 from treespec_core.inference.spec_changes import describe_changes
 from treespec_core.inference.spec_text import infer_spec, left_out

@@ -18,9 +18,9 @@ def comments_in(text: str) -> list[str]:
 
 
 def with_comments_of(old: str, new: str, inferred: Collection[str]) -> str:
-    """Puts each comment of `old` above its key in `new`, except those that were `inferred`.
+    """Puts each comment of `old` above its key in `new`, except those that inference wrote.
 
-    If its key is gone, it goes above the nearest one that contained it.
+    A comment whose key is gone goes above the nearest enclosing key.
     """
     old, (lines, kept) = split_footer(unsealed(old)[0])[0], (new.split("\n"), comments_in(new))
     starts, places = list(_key_lines(old)), dict(_key_lines(new))
@@ -37,7 +37,7 @@ def with_comments_of(old: str, new: str, inferred: Collection[str]) -> str:
 
 
 def _comments(text: str) -> Iterator[tuple[int, str]]:
-    """Each with its line. They are what is left between YAML's tokens."""
+    """Yields each comment with its line. Comments are what lies between YAML's tokens."""
     end, line = 0, 0
     for token in yaml.scan(text, yaml.SafeLoader):
         for offset, gap in enumerate(text[end : token.start_mark.index].split("\n")):

@@ -1,4 +1,4 @@
-"""What a spec already does with the shapes that documents have."""
+"""Finding which of the observed shapes an existing spec already maps."""
 
 from collections.abc import Iterator, Sequence
 
@@ -26,7 +26,7 @@ class Coverage:
         self.values: dict[tuple[Table, str], list[Shape]] = {}
         """The shapes that each field reads."""
         self.repeating: list[Link] = []
-        """The children of cardinality one that have several elements."""
+        """The children of cardinality `one` that match several elements."""
         queue = [(schema.root, root) for root in roots]
         owners: dict[Shape, list[Table]] = {}
         for table, shape in queue:
@@ -59,7 +59,7 @@ class Coverage:
     def _follow(
         self, table: Table, shape: Shape, steps: list[tuple[Match, bool]]
     ) -> Iterator[Shape]:
-        """Stops at a step with a condition, since shapes do not say which elements meet it."""
+        """Yields the shapes that the steps reach. It stops at a condition, which shapes lack."""
         if not steps:
             yield shape
             return

@@ -23,7 +23,7 @@ _WORDS = re.compile(r"[^\W\d]+")
 
 
 def keys_among(children: Sequence[ShapeGroup], parent: ShapeGroup) -> list[ShapeGroup]:
-    """The children of `parent` whose names are data."""
+    """Returns the children of `parent` whose names are data."""
     if parent.has_countless_names:
         return list(children)
     met = [child for child in children if all(shape.facts.count for shape in child.shapes)]
@@ -34,7 +34,7 @@ def keys_among(children: Sequence[ShapeGroup], parent: ShapeGroup) -> list[Shape
 
 
 def are_more_of(keys: ShapeGroup, children: Sequence[ShapeGroup]) -> bool:
-    """Whether these hold the same as keys that were found elsewhere, however few they are."""
+    """Whether the children, however few, have the same content as `keys` found elsewhere."""
     usual = _usual([parts_of(shape) for shape in keys.shapes])
     return bool(children) and all(_is_like(_parts(child), usual) for child in children)
 
@@ -51,7 +51,7 @@ def _are_paths(children: list[ShapeGroup]) -> bool:
 
 
 def _are_scattered(children: list[ShapeGroup], parent: ShapeGroup) -> bool:
-    """Plain values under names that few objects have in common, as a package's dependencies."""
+    """Whether these are plain values whose names few objects share, like package dependencies."""
     if len(children) < _VERY_MANY or any(c.elements or not c.shapes[0].is_json for c in children):
         return False
     shares = [child.facts.count / parent.facts.branches for child in children]
@@ -59,7 +59,7 @@ def _are_scattered(children: list[ShapeGroup], parent: ShapeGroup) -> bool:
 
 
 def _alike_records(children: list[ShapeGroup], parent: ShapeGroup) -> list[ShapeGroup]:
-    """As in `{"a1": {"age": 30}, "b2": {"age": 41}, ...}`."""
+    """Returns the keys of a map of records, such as `{"a1": {"age": 30}, "b2": {"age": 41}}`."""
     records, usual = _alike([child for child in children if child.elements])
     if len(records) < _MANY:
         return []
@@ -73,7 +73,7 @@ def _alike_records(children: list[ShapeGroup], parent: ShapeGroup) -> list[Shape
 
 
 def _alike_facts(children: list[ShapeGroup]) -> list[ShapeGroup]:
-    """Values with the same attributes, which would be many tables or far too many columns."""
+    """Returns values with the same attributes, if they would make too many tables or columns."""
     facts, usual = _alike([child for child in children if child.attributes and not child.elements])
     tables = sum(child.facts.repeats for child in facts)
     is_too_wide = len(usual - {TEXT}) > 1 and len(facts) * len(usual) > MAX_COLUMNS
@@ -81,7 +81,7 @@ def _alike_facts(children: list[ShapeGroup]) -> list[ShapeGroup]:
 
 
 def _alike(children: list[ShapeGroup]) -> tuple[list[ShapeGroup], set[str]]:
-    """Those that have the usual parts, and those parts."""
+    """Returns the children that have the usual parts, and those parts."""
     parts = {child: _parts(child) for child in children}
     usual = _usual(list(parts.values()))
     return [child for child in children if _is_like(parts[child], usual)], usual
@@ -102,5 +102,5 @@ def _parts(place: ShapeGroup) -> frozenset[str]:
 
 
 def _is_blank(place: ShapeGroup) -> bool:
-    """As a null is."""
+    """Whether it has no value, elements or attributes, like a JSON null."""
     return not (place.facts.filled or place.elements or place.attributes)

@@ -1,4 +1,4 @@
-"""A schema's default and fixed values, as the defaults of fields."""
+"""Turning an XML Schema's default and fixed values into the defaults of fields."""
 
 from collections.abc import Hashable, Sequence
 
@@ -11,7 +11,7 @@ from treespec_core.spec.value_types import value_type
 
 
 def declared_default(place: ShapeGroup, path: str) -> dict[str, str]:
-    """The options that give a field the default which all of its declarations have, if any."""
+    """Returns the field options for a default that all of its declarations share, if any."""
     if len(defaults := place.facts.defaults) != 1 or (value := next(iter(defaults))) is None:
         return {}
     is_on_row = place.is_attribute and len(parse_path(path)) == 1
@@ -24,7 +24,7 @@ def holds(field: FieldSpec, text: str) -> bool:
 
 
 def with_default(field: FieldSpec, place: ShapeGroup, path: str) -> FieldSpec:
-    """Sets the path too. A type that cannot hold the default gives way to text."""
+    """Returns the field with its path and default. It becomes text if the default does not fit."""
     options = {} if field.type == "xml" else declared_default(place, path)
     if options and not holds(field, options["default"]):
         field = FieldSpec()
@@ -32,7 +32,7 @@ def with_default(field: FieldSpec, place: ShapeGroup, path: str) -> FieldSpec:
 
 
 def groups_by_defaults(roots: Sequence[Shape], declared: Sequence[Shape]) -> dict[Shape, Hashable]:
-    """Tells apart the elements whose defaults differ, since a column has only one."""
+    """Puts elements whose defaults differ in different buckets, since a column has only one."""
     users: dict[Shape, list[Shape]] = {}
     by_tag: dict[str, set[frozenset[str | None]]] = {}
     for shape in (shapes := list(declared)):

@@ -1,4 +1,4 @@
-"""From outlines to nodes with names, paths and types."""
+"""Turning table outlines into nodes with names, paths and types."""
 
 import re
 from collections import Counter
@@ -42,7 +42,7 @@ class DraftNode:
     name: str
     table: str
     anchor: str
-    """The name of its element, which outlasts any renaming. Empty for the root."""
+    """The name of its element, which stays when the node is renamed. It is empty for the root."""
     rows: int
     elements: list[str] = field(default_factory=list)
     fields: list[DraftField] = field(default_factory=list)
@@ -62,12 +62,12 @@ class Prefixes:
         return "/".join(map(self._step, steps)) or "."
 
     def label(self, place: ShapeGroup) -> str:
-        """The step as a name shows it."""
+        """Returns the step as it appears in a column's or table's name."""
         prefix = f"{self._prefix(uri)} " if (uri := place.uri_to_name) else ""
         return "@" * place.is_attribute + prefix + place.name.lstrip("@")
 
     def labels(self, steps: Steps) -> tuple[str, ...]:
-        """Keys are named after what holds them."""
+        """Returns the steps' labels. A wildcard has none, so it is named after its parent."""
         return tuple(self.label(step) for step in steps if not step.is_wildcard)
 
     def _step(self, place: ShapeGroup) -> str:
@@ -91,23 +91,23 @@ class Prefixes:
 
 @dataclass
 class Taken:
-    """What a spec that is being added to already has, and the names that earlier ones had."""
+    """The nodes and names that the spec being updated has, and those that earlier specs had."""
 
     nodes: dict[Outline, DraftNode] = field(default_factory=dict)
     table_names: set[str] = field(default_factory=set)
-    """Those of nodes too."""
+    """The names of its tables and of its nodes."""
     columns: dict[Outline, set[str]] = field(default_factory=dict)
     source_columns: set[str] = field(default_factory=set)
     published: Published = field(default_factory=Published)
-    """The new names are added to it."""
+    """The store's published names. The new ones are added to them."""
     heirs: dict[Outline, str] = field(default_factory=dict)
-    """The new tables that go on under a published name."""
+    """The published name of each outline that continues a published table."""
     was_used: Callable[[str, str], bool] = lambda table, name: False
-    """Whether a table has had a column or child of this name. Under no table: a table's name."""
+    """Tells whether a table has had a column or child of this name. Table "" has the tables."""
 
 
 def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: Taken) -> list[DraftNode]:
-    """Parents come before their children."""
+    """Returns a node for each outline, with parents before their children."""
     ways: dict[Outline, list[tuple[str, ...]]] = {top: [(_root_name(top.place),)] for top in tops}
     queue = list(ways)
     for outline in queue:
@@ -147,7 +147,7 @@ def _root_name(place: ShapeGroup) -> str:
 
 
 def _table_names(ways: Mapping[Outline, list[tuple[str, ...]]], taken: Taken) -> list[str]:
-    """A table is named as its element, unless that is `item` or one parent's bare id or code."""
+    """Names each table after its element, with the parent added for `item` or a bare id or code."""
     wishes = []
     for outline, (way, *others) in ways.items():
         has_one_parent = all(other[-2:] == way[-2:] for other in others)
@@ -170,7 +170,7 @@ def _fill(
         return Wish(labels, prefixes.path(steps), kind)
 
     def names(wishes: list[Wish], first: int) -> list[str]:
-        """`first` is the index of the first one's path."""
+        """Chooses names. `first` is the index in `paths` of the first request."""
         own = {at: kept[first + at] for at in range(len(wishes)) if first + at in kept}
         chosen = choose_lasting_names(wishes, used, own, is_retired)
         used.update(chosen)

@@ -1,4 +1,4 @@
-"""YAML with comments, which PyYAML does not write."""
+"""Writing YAML with comments, which PyYAML cannot do."""
 
 import re
 import sys
@@ -19,7 +19,7 @@ class Entry:
     """YAML on one line, or the entries of a mapping."""
     comment: str = ""
     is_suggestion: bool = False
-    """It is written as a comment."""
+    """Whether the whole entry is commented out."""
 
 
 def inline(value: object) -> str:
@@ -46,7 +46,7 @@ def block_lines(entries: Iterable[Entry], margin: str = "") -> Iterator[str]:
 
 
 def flow_text(entries: Iterable[Entry]) -> str:
-    """The inside of a `{...}`, where there is no room for comments."""
+    """Returns the inside of a `{...}` mapping, which has no room for comments."""
     return ", ".join(
         f"{inline(entry.key)}: "
         + (entry.value if isinstance(entry.value, str) else f"{{{flow_text(entry.value)}}}")

@@ -1,4 +1,4 @@
-"""Telling the JSON that a server sends in place of a document from a document."""
+"""Recognising the error response that a server sends in place of a document."""
 
 import re
 
@@ -28,7 +28,7 @@ _COMPLAINT = re.compile(
 
 
 def members_of(roots: Element) -> dict[str, Element]:
-    """The members that have a value, if the document is one object."""
+    """Returns the members that have a value, if the document is one JSON object."""
     if len(roots) != 1:
         return {}
     members = (each for each in roots[0].iterchildren("*") if len(each) or each.text)
@@ -36,7 +36,7 @@ def members_of(roots: Element) -> dict[str, Element]:
 
 
 def is_error_body(members: dict[str, Element]) -> bool:
-    """Whether these tell of an error and of little else. A record has an id or data of its own."""
+    """Whether the members report an error and little else. A record has an id or other data."""
     words = {name: set(words_of(name)) for name in members}
     others = [members[name] for name, its in words.items() if not its <= _KNOWN]
     if 2 * len(others) >= len(members) or any(map(len, others)):

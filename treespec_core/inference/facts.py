@@ -1,4 +1,4 @@
-"""What is known of one path. Facts add up to the same in any order."""
+"""The statistics that inference keeps for each path. They can be merged in any order."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -8,9 +8,9 @@ from treespec_core.inference.record_samples import CopiesByRank, merge_copies
 
 SAMPLE_SIZE = 256
 MAX_NAMES = 2000
-"""More names than this directly below one element are data, and are not told apart."""
+"""The most names that are told apart below one element. Any more are taken to be data."""
 OTHER_NAMES = "*"
-"""Stands for the names that were met after the first MAX_NAMES."""
+"""The tag under which all names after the first MAX_NAMES are counted."""
 
 
 @dataclass(slots=True)
@@ -18,22 +18,22 @@ class Facts:
     count: int = 0
     repeats: bool = False
     follows: set[str] = field(default_factory=set)
-    """The tags that came directly before it. The empty one is the start of the parent."""
+    """The tags that came directly before it. An empty tag means that it came first."""
     loose_texts: int = 0
-    """The pieces of text that stood between its child elements."""
+    """How many pieces of text stood between its child elements."""
     branches: int = 0
-    """How many of them had child elements."""
+    """How many of its occurrences had child elements."""
     filled: int = 0
-    """The values that were not blank."""
+    """How many of its values were not blank."""
     fits: frozenset[str] | None = None
-    """The readings that suit every value. None until there is a value."""
+    """The readings (candidate types) that suit every value. None until there is a value."""
     whole_digits: int = 0
     scale: int = 0
     example: str | None = None
     sample: Counter[int] = field(default_factory=Counter)
-    """For an identifier: how often each of the values with the lowest hashes was met."""
+    """For an identifier: the count of each of the values with the lowest hashes."""
     copies: CopiesByRank = field(default_factory=dict)
-    """For an identifier: some of the records that had it."""
+    """For an identifier: a sample of the records that had it."""
     defaults: frozenset[str | None] = frozenset()
     """In a schema: the default or fixed value of each declaration, or None for one with neither."""
 

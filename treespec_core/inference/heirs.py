@@ -1,4 +1,4 @@
-"""Finding the published tables among the shapes, so that each goes on holding what it held."""
+"""Matching shapes to published tables, so that each table keeps its name and its content."""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
@@ -18,7 +18,7 @@ class _PublishedPosition(NamedTuple):
 
     table: str | None = None
     ahead: frozenset[tuple[SavedPath, str]] = frozenset()
-    """The rest of the way to each table below it."""
+    """For each table below it, the rest of the path to that table."""
 
 
 _NEW = _PublishedPosition()
@@ -27,17 +27,17 @@ _NEW = _PublishedPosition()
 def outline_heirs(
     roots: list[Shape], published: Published, apart: Mapping[Shape, Hashable]
 ) -> tuple[Outline, dict[Outline, str]]:
-    """The root's table, and the published name of each table that has one.
+    """Returns the root's outline, and the published name of each outline that has one.
 
-    The tables are those of a first run, which keeps the groups of `apart` in different ones, unless
-    that would put a new path into a published table.
+    The tables are those that a first run would choose, with the buckets of `apart` kept separate,
+    unless that would put a new path into a published table.
     """
     (top,) = outline_tables([ShapeGroup(roots)], Mapped(), apart)
     if not published.tables:
         return top, {}
     free, tables = {shape: each for each in _below(top) for shape in each.place.shapes}, _below(top)
     positions = _Locator(published, free, tables).locate(roots)
-    # Which names are data depends on the tables, and decides which published paths are met.
+    # The tables decide which names are data, and that decides which published paths match.
     for _ in range(_MOST_ROUNDS):
         if _agree(tables, positions):
             break
@@ -101,7 +101,7 @@ class _Locator:
     def _walk(
         self, shape: Shape, position: _PublishedPosition, above: dict[Outline, _PublishedPosition]
     ) -> None:
-        """A new path joins a published table only if it recurs in it, or the table is shared."""
+        """Locates a subtree. A new path joins a published table only if nested in it, or shared."""
         if outline := self._free.get(shape):
             if position == _NEW:
                 position = above.get(outline) or self._shared.get(outline, _NEW)

@@ -1,4 +1,4 @@
-"""Likely keys and a likely dedup block, which a spec only ever shows as comments."""
+"""Suggesting primary keys and a dedup rule, which a spec shows only as comments."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ _ANY_RECORD = vocabulary("resource record object entity item entry")
 
 
 def _proven_key(node: DraftNode) -> list[DraftField]:
-    """The table's identifier, after its type if it has one. None if its copies are not alike."""
+    """Returns the identifier, after any type column, if the rows that share it are alike."""
     if not (field := _identifier(node)):
         return []
     level = sum(not step.is_attribute for step in field.steps)
@@ -34,7 +34,7 @@ def _proven_key(node: DraftNode) -> list[DraftField]:
 
 
 def _identifier(node: DraftNode) -> DraftField | None:
-    """One that every row has and that mostly differs: the nearest, then the plainest."""
+    """Returns an identifier that every row has and that mostly differs, preferring the nearest."""
 
     def rank(field: DraftField) -> tuple[int, bool, float]:
         elements = sum(not step.is_attribute for step in field.steps)
@@ -65,7 +65,7 @@ def _cell_of(field: DraftField) -> int:
 
 
 def likely_dedup(nodes: Sequence[DraftNode]) -> dict[str, object] | None:
-    """For the records: the root, or if that has no identifier, its largest child that has."""
+    """Suggests a rule for the root or, if it has no identifier, its largest child that has one."""
     root = nodes[0]
     children = sorted((child.node for child in root.children), key=lambda node: -len(node.fields))
     notices = [node for node in children if _is_about_deletion(root, node)]
@@ -90,7 +90,7 @@ def likely_dedup(nodes: Sequence[DraftNode]) -> dict[str, object] | None:
 
 
 def likely_key(root: DraftNode, node: DraftNode) -> list[DraftField]:
-    """A feed that dates its entries and deletes them by id says itself that an id is one record."""
+    """Suggests a key. In a feed of dated entries with deletion notices, the id needs no proof."""
     if (key := _proven_key(node)) or not (field := _identifier(node)):
         return key
     children = [child.node for child in root.children]

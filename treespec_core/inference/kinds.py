@@ -1,4 +1,4 @@
-"""Which shapes are the same element at different paths."""
+"""Deciding which shapes at different paths are the same element."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
@@ -9,10 +9,10 @@ TEXT = "."
 
 
 class Kinds:
-    """Sets of shapes that would share a node. To start with: those alike in name and content."""
+    """Disjoint sets of shapes that would share a node. It starts from equal names and content."""
 
     def __init__(self, shapes: Iterable[Shape], groups: Mapping[Shape, Hashable]) -> None:
-        """Shapes of different `groups` start apart."""
+        """Shapes in different `buckets` start in different sets."""
         self._leaders: dict[Shape, Shape] = {}
         by_name: dict[tuple[str, Hashable], dict[frozenset[str], Shape]] = {}
         for shape in shapes:
@@ -37,14 +37,14 @@ class Kinds:
         return leader
 
     def join(self, shapes: Iterable[Shape]) -> bool:
-        """Whether they were of several kinds."""
+        """Merges the shapes' sets, and returns whether there were several."""
         first, *others = dict.fromkeys(map(self.of, shapes))
         self._leaders |= dict.fromkeys(others, first)
         return bool(others)
 
 
 def recurring(shape: Shape, above: tuple[Shape, ...] = ()) -> Iterator[tuple[Shape, Shape]]:
-    """Each element that lies within one like it, with that one."""
+    """Yields each element that is nested in one like it, as the pair (outer, inner)."""
     for outer in above:
         if outer.name == shape.name and _recurs(outer, shape):
             yield outer, shape
@@ -54,7 +54,7 @@ def recurring(shape: Shape, above: tuple[Shape, ...] = ()) -> Iterator[tuple[Sha
 
 
 def _recurs(outer: Shape, inner: Shape) -> bool:
-    """`Id/Other/Id` and `Date/Date` only reuse a name."""
+    """Whether `inner` repeats `outer`. `Id/Other/Id` and `Date/Date` only reuse a name."""
     if inner.is_nested_item and outer.children == [inner]:
         return True
     shared = (parts_of(outer) & parts_of(inner)) - {TEXT}
@@ -63,12 +63,12 @@ def _recurs(outer: Shape, inner: Shape) -> bool:
 
 
 def parts_of(shape: Shape) -> frozenset[str]:
-    """The names of its children and attributes, and TEXT if it has a value."""
+    """Returns the names of a shape's children and attributes, with TEXT if it has a value."""
     children = (child for child in shape.children if not child.is_plumbing)
     names = {"@" * child.is_attribute + child.name for child in children}
     return frozenset(names | {TEXT} if shape.facts.fits is not None or not names else names)
 
 
 def _alike(name: str, one: frozenset[str], other: frozenset[str]) -> bool:
-    """Half of the smaller one is shared. Under a name such as `item`, that is not quite enough."""
+    """Whether half of the smaller set is shared. A vague name such as `item` needs more."""
     return 2 * len(one & other) >= min(len(one), len(other)) + is_vague(name)

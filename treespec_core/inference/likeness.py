@@ -1,4 +1,4 @@
-"""Whether the records that share an identifier look like copies of one record."""
+"""Testing whether the records that share an identifier look like copies of one record."""
 
 from collections import Counter
 from itertools import combinations
@@ -13,7 +13,7 @@ _Cells = dict[int, int]
 
 
 def identifies(copies: CopiesByRank, level: int, kind: int | None = None) -> bool:
-    """`level` counts the elements from the record down to its identifier.
+    """Whether the identifier is a key. It is `level` elements below its record.
 
     `kind` is the cell, if any, that makes a key together with the identifier.
     """
@@ -40,7 +40,7 @@ def identifies(copies: CopiesByRank, level: int, kind: int | None = None) -> boo
 
 
 def _chances(records: list[_Cells]) -> dict[int, float]:
-    """For each cell, how likely two different records are to agree in it."""
+    """Returns for each cell how likely two different records are to agree in it."""
     having = Counter(key for cells in records for key in cells)
     agreeing: Counter[int] = Counter()
     for (key, _), count in Counter(cell for cells in records for cell in cells.items()).items():
@@ -49,7 +49,7 @@ def _chances(records: list[_Cells]) -> dict[int, float]:
 
 
 def _likeness(one: _Cells, other: _Cells, chances: dict[int, float]) -> float:
-    """Cohen's kappa: 1 if they agree in every cell, and 0 if in no more than any two records do."""
+    """Returns Cohen's kappa: 1 if every cell agrees, 0 if no more agree than by chance."""
     shared = one.keys() & other.keys()
     if not shared or 2 * len(shared) < min(len(one), len(other)):
         return 0

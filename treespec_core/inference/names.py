@@ -1,4 +1,4 @@
-"""Short, unique names for paths. They depend on the set of paths, and not on its order."""
+"""Choosing short, unique names for paths. They depend on the set of paths, not on its order."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -14,16 +14,16 @@ _DIGEST_LENGTH = 6
 
 
 class Wish(NamedTuple):
-    """A path that wants a name."""
+    """A path that needs a name."""
 
     steps: tuple[str, ...]
-    """Their names. An attribute's starts with @."""
+    """The name of each step. An attribute's starts with @."""
     identity: str
-    """Differs between any two wishes."""
+    """A text that differs between any two requests."""
     kind: str = ""
-    """A word to add if nothing in the path tells it from a rival."""
+    """A word to add if no step tells this path from another with the same name."""
     stem: int | None = None
-    """How many of its last steps the name has at least. By default, as many as say something."""
+    """How many of the last steps the name must have. By default, enough not to be vague."""
 
 
 def choose_lasting_names(
@@ -32,7 +32,7 @@ def choose_lasting_names(
     kept: Mapping[int, str],
     is_retired: Callable[[str], bool],
 ) -> list[str]:
-    """`kept` has the names that some already have, by index. No other gets a retired name."""
+    """Chooses names, keeping those in `kept` (by index) and giving out no retired name."""
     names, closed = choose_names(wishes, taken), set(taken)
     for index, name in kept.items():
         names[index] = name
@@ -46,7 +46,7 @@ def choose_lasting_names(
 
 
 def choose_names(wishes: Sequence[Wish], taken: Collection[str] = ()) -> list[str]:
-    """Each gets its last step, and whichever steps above it tell it from its rivals."""
+    """Names each path by its last step, plus the steps that tell it from others of that name."""
     used = {name.lower() for name in taken}
     kept = [_stem(wish) for wish in wishes]
 
@@ -84,7 +84,7 @@ def choose_names(wishes: Sequence[Wish], taken: Collection[str] = ()) -> list[st
 
 
 def _stem(wish: Wish) -> set[int]:
-    """The last step. If that says too little alone, also its parent and the nearest that tells."""
+    """Returns the last step and, if that is vague, its parent and the nearest specific one."""
     steps, last = wish.steps, len(wish.steps) - 1
     if wish.stem:
         return set(range(len(steps))[-wish.stem :])
@@ -95,13 +95,13 @@ def _stem(wish: Wish) -> set[int]:
 
 
 def _telling(sharing: dict[int, int], rivals: int) -> list[int]:
-    """The steps that the fewest rivals share, outermost first."""
+    """Returns the steps that the fewest of the rival paths share, outermost first."""
     fewest = min(sharing.values(), default=0)
     return [at for at, number in sharing.items() if number == fewest < rivals]
 
 
 def _joined(steps: Iterable[str]) -> str:
-    """`PartyName/Name` is party_name."""
+    """Joins steps in snake_case without repeating words: `PartyName/Name` is party_name."""
     words: tuple[str, ...] = ()
     for more in map(words_of, steps):
         overlap = max(n for n in range(len(more) + 1) if n == 0 or words[-n:] == more[:n])

@@ -1,4 +1,4 @@
-"""Summaries that outlast a run, so that inferring again reads only the files that are new."""
+"""Saving summaries between runs, so that inferring again reads only the new files."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from treespec_core.inference.summary import Summary
 
 VERSION = 1
-"""Of what is observed, and of what is inferred from it. A store with another starts over."""
+"""The version of the summaries and of the inference rules. A store with another starts over."""
 
 _SMALL_BYTES = 2**23
 _MOST_SMALL = 8
@@ -17,10 +17,10 @@ _MOST_SMALL = 8
 
 @dataclass
 class Observation:
-    """Of some files together. None can be taken out of it, so it goes when any of them changes."""
+    """The summary of a batch of files. It is discarded whole when any of them changes."""
 
     versions: dict[str, str] = field(default_factory=dict)
-    """By key."""
+    """The version of each source file, by key."""
     size: int = 0
     summary: Summary = field(default_factory=Summary)
 
@@ -38,14 +38,14 @@ def merged(observations: Iterable[Observation]) -> Observation:
 
 
 def dump_observations(observations: list[Observation]) -> bytes:
-    """Small ones are merged, or every run would leave one more to load."""
+    """Returns JSON. Small observations are merged, or every run would leave one more to load."""
     if len(small := [each for each in observations if each.size < _SMALL_BYTES]) > _MOST_SMALL:
         observations = [merged(small), *(e for e in observations if e.size >= _SMALL_BYTES)]
     return _adapter().dump_json({VERSION: observations}, exclude_defaults=True)
 
 
 def load_observations(data: bytes) -> list[Observation]:
-    """Those of another version, or damaged ones, are none: the files are observed again."""
+    """Returns no observations for damaged data or another version, so that files are read again."""
     try:
         return _adapter().validate_json(data).get(VERSION, [])
     except ValidationError:

@@ -1,4 +1,4 @@
-"""The walk that counts paths and gathers their values. It runs once for every element."""
+"""The walk that counts paths and gathers their values. Its inner loop runs for every element."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -21,7 +21,7 @@ _EXAMPLE_LENGTH = 40
 
 
 class Tally:
-    """What was met at one path since the facts were last taken."""
+    """The counts and values at one path since `take_facts` was last called."""
 
     __slots__ = (
         *("path", "children", "first", "next", "follows", "visit", "parent_visit"),
@@ -47,10 +47,10 @@ class Tally:
         self.attributes: dict[str, list[str]] = {}
         self.sampler = self._sampler_for(path) if _is_identifier(path) else None
         self.samplers: dict[str, Sampler] = {}
-        """For the attributes that are identifiers."""
+        """A sampler for each attribute that is an identifier."""
 
     def attribute(self, name: str) -> list[str]:
-        """The values that it has had since the facts were last taken."""
+        """Returns the list that collects an attribute's values."""
         path = (*self.path, f"@{name}")
         if path[0] == "xml" and name not in self.samplers and _is_identifier(path):
             self.samplers[name] = self._sampler_for(path)
@@ -68,7 +68,7 @@ class Tally:
         return self.children[tag]
 
     def walk(self, nodes: Iterable[Element], previous: "Tally | None" = None) -> "Tally | None":
-        """Takes children of the current element. Returns the last element's tally."""
+        """Counts children of the current element, and returns the last child's tally."""
         visit, expected = self.visit, previous.next if previous else self.first
         for node in nodes:
             tail = node.tail
@@ -104,7 +104,7 @@ class Tally:
             self.loose_texts += 1
 
     def meet(self, node: Element, previous: "Tally | None") -> "Tally | None":
-        """The tally of an element that has not come at this point before."""
+        """Returns the tally of an element that has not followed `previous` before."""
         if not is_element(node):
             if self.path[0] == "json":
                 self.child(node.text or "").repeats = True
@@ -125,7 +125,7 @@ class Tally:
 
 
 def take_facts(top: Tally, known: FactsByPath) -> FactsByPath:
-    """Empties the tallies. Readings that `known` has ruled out are not tried again."""
+    """Returns the tallies as facts and empties them. It skips readings that `known` rules out."""
     found: FactsByPath = {}
     batch: list[tuple[Facts, list[str]]] = []
 
@@ -161,7 +161,7 @@ def take_facts(top: Tally, known: FactsByPath) -> FactsByPath:
 
 
 def _counted(texts: Iterable[str | None], padding: str) -> dict[str, int]:
-    """How often each value was met, without its padding. Empty ones are left out."""
+    """Counts each value, without its padding. Empty values are left out."""
     values: dict[str, int] = {}
     for text, count in Counter(texts).items():
         if text and (value := text.strip(padding)):

@@ -1,4 +1,4 @@
-"""The comment at the end of an inferred spec that remembers what inference put in it.
+"""The comment at the end of an inferred spec, which has a digest (mark) of each thing inferred.
 
 It lets an update tell a path that is new from one that the user removed, and a type that was
 inferred from one that the user chose. Its last line is a checksum of the whole text.
@@ -22,13 +22,13 @@ _MARKS_PER_LINE = 16
 
 
 def mark_of(anchor: str, path: str, role: str) -> str:
-    """`role` is field, child, or a field's type. Renaming a node or a column changes no mark."""
+    """Returns the mark of a path as a field, a child or a type. Renaming does not change it."""
     digest = xxh3_64_digest(f"{anchor} {path} {role}".encode())
     return b32encode(digest).decode().lower()[:_MARK_LENGTH]
 
 
 def name_mark(table: str, name: str) -> str:
-    """For a column or child of the table. With no table, for a table's own name."""
+    """Returns the mark of a column's or child's name or, if `table` is empty, of a table's name."""
     return mark_of(table.lower(), name.lower(), "name")
 
 
@@ -57,7 +57,7 @@ def marks_of(nodes: Iterable[DraftNode]) -> Iterator[str]:
 
 
 def split_footer(text: str) -> tuple[str, set[str]]:
-    """The text without the comment, and the marks in it."""
+    """Returns the text without its footer, and the footer's marks."""
     marks = "".join(re.findall(r"[a-z2-7]+", "".join(_FOOTER.findall(text))))
     return _FOOTER.sub("", text), set(wrap(marks, _MARK_LENGTH))
 
@@ -67,7 +67,7 @@ def sealed(text: str) -> str:
 
 
 def unsealed(text: str) -> tuple[str, bool]:
-    """The text without its checksum, and whether it is still as Treespec wrote it."""
+    """Returns the text without its checksum, and whether it is still as Treespec wrote it."""
     body = _SEAL.sub("", text)
     return body, sealed(body) == text
 

@@ -1,4 +1,4 @@
-"""Elements that do not repeat, and are still better off with a table of their own."""
+"""Finding the large elements that get a table of their own although they do not repeat."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -14,7 +14,7 @@ _SMALLEST_SHARED_PART = 30
 def large_parts(
     tables: Sequence[list[Steps]], kinds: Kinds, folded: Collection[Shape]
 ) -> list[Shape]:
-    """The next to take out of the tables, which are given by their columns."""
+    """Returns the next shapes to split off from the tables, each of which is a list of columns."""
     sizes = [
         Counter(
             place
@@ -34,7 +34,7 @@ def large_parts(
 
 
 def _shared(sizes: list[Counter[ShapeGroup]], kinds: Kinds) -> list[ShapeGroup]:
-    """The largest element that spreads its many columns over several tables."""
+    """Returns the largest element that adds many columns to each of several tables."""
     found: dict[Shape, list[tuple[int, int, ShapeGroup]]] = {}
     for table, parts in enumerate(sizes):
         for place, size in parts.items():
@@ -49,7 +49,7 @@ def _shared(sizes: list[Counter[ShapeGroup]], kinds: Kinds) -> list[ShapeGroup]:
 
 
 def _bulk(sizes: Counter[ShapeGroup], width: int) -> list[ShapeGroup]:
-    """The element whose name accounts for most of a wide table, short of nearly all of it."""
+    """Returns the elements of the name that makes up most of a wide table, up to two thirds."""
     parts = [place for place, size in sizes.items() if _SMALLEST_PART <= size <= width * 2 / 3]
     by_name: Counter[str] = Counter()
     for place in parts:

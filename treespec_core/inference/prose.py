@@ -1,4 +1,4 @@
-"""Telling text with markup, which is one column, from elements that hold data."""
+"""Telling mixed content (text with markup), which is one column, from elements that hold data."""
 
 from treespec_core.inference.shapes import Shape, ShapeGroup
 from treespec_core.inference.words import vocabulary

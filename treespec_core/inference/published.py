@@ -1,4 +1,4 @@
-"""The names that a store has published, each with the path that it means for good."""
+"""The names that a store has published, each with the path that it permanently stands for."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from treespec_core.spec.tree_spec import TreeSpec
 
 @dataclass(frozen=True)
 class SavedStep:
-    """A step of a path, free of the prefixes that one spec happens to bind."""
+    """A step of a path, with URIs in place of the prefixes of any one spec."""
 
     text: str
     uris: frozenset[str] = frozenset()
@@ -28,7 +28,7 @@ class SavedStep:
         return SavedStep(text, uris, place.uri_to_name is not None)
 
     def means(self, other: "SavedStep") -> bool:
-        """Namespaces count only where one of the two had to name its own."""
+        """Whether both are the same step. Namespaces count only if one of them is qualified."""
         must_agree = (self.is_qualified or other.is_qualified) and self.uris and other.uris
         return self.text == other.text and not (must_agree and self.uris.isdisjoint(other.uris))
 
@@ -48,13 +48,13 @@ def saved_path(steps: Steps) -> SavedPath:
 @dataclass
 class PublishedTable:
     paths: dict[str, SavedPath] = field(default_factory=dict)
-    """By the name of a column or a child."""
+    """The path of each column and child, by name."""
     links: list[tuple[str, str]] = field(default_factory=list)
     """The name of each child, with its table."""
     roots: list[str] = field(default_factory=list)
     """The root elements that have been its rows."""
     is_shared: bool = False
-    """Several paths have led to it, so that its rows say where they belong."""
+    """Whether several paths have led to it, so that its rows say which parent they have."""
 
     def note(self, name: str, path: SavedPath, child: str | None = None) -> None:
         if not _means(old := self.paths.setdefault(name, path), path):
@@ -64,7 +64,7 @@ class PublishedTable:
             self.links.append((name, child))
 
     def names_for(self, paths: Sequence[SavedPath]) -> dict[int, str]:
-        """The latest name of each path that has one, by index."""
+        """Returns the latest published name of each path that has one, by index."""
         by_text: dict[tuple[str, ...], list[int]] = {}
         for index, path in enumerate(paths):
             by_text.setdefault(tuple(step.text for step in path), []).append(index)
@@ -83,7 +83,7 @@ def _means(old: SavedPath, new: SavedPath) -> bool:
 @dataclass
 class Published:
     tables: dict[str, PublishedTable] = field(default_factory=dict)
-    """Oldest first. None is ever taken out."""
+    """Every table that was ever published, oldest first."""
 
     def table(self, name: str) -> PublishedTable:
         return self.tables.setdefault(name, PublishedTable())
@@ -92,7 +92,7 @@ class Published:
         self.table(table).roots = sorted({*self.table(table).roots, *elements})
 
     def note_spec(self, spec: TreeSpec) -> None:
-        """Adds the names of a spec that is known only as text."""
+        """Adds the names of a spec for which no published names were saved."""
         schema = Schema(spec)
         uris = {prefix: uri for uri, prefix in BUILT_IN_PREFIXES.items()} | spec.meta.namespaces
         self.note_roots(schema.root.name, spec.nodes[schema.root.node].element or [ANY_JSON])
@@ -109,7 +109,7 @@ class Published:
 def _parsed(text: str, uris: dict[str, str]) -> SavedPath:
     steps = parse_path(text)
     if text == OWN_NAME or any(step.conditions for step in steps):
-        # Inference writes no conditions, so such a path only holds its name.
+        # Inference writes no conditions, so such a path only reserves its name.
         return (SavedStep(text),)
     return tuple(
         SavedStep(

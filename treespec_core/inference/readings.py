@@ -1,4 +1,4 @@
-"""Which types hold a path's values without loss, and which of them its field gets."""
+"""Choosing a field's type from its readings: the types that hold all its values without loss."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -46,7 +46,7 @@ def field_for(reading: str) -> FieldSpec:
 
 
 def field_holding(reading: str, facts: Facts) -> FieldSpec:
-    """A decimal gets a scale only if its values are beyond what it holds without one."""
+    """Returns a field for the reading. A decimal gets a scale only if its values need one."""
     is_long = facts.whole_digits > WHOLE_DIGITS or facts.scale > DECIMAL_PLACES
     if reading == "decimal" and is_long:
         return FieldSpec(type="decimal", scale=facts.scale)
@@ -54,7 +54,7 @@ def field_holding(reading: str, facts: Facts) -> FieldSpec:
 
 
 def widened(field: FieldSpec, reading: str, fits: Collection[str], facts: Facts) -> FieldSpec:
-    """The field's own type if it holds the values, or else the narrowest that does."""
+    """Returns the field if its type holds the values, or else the narrowest field that does."""
     if reading != "decimal" and reading in fits:
         return field
     if reading not in ("int", "decimal") or "decimal" not in fits:
@@ -67,7 +67,7 @@ def widened(field: FieldSpec, reading: str, fits: Collection[str], facts: Facts)
 
 
 def narrow_readings(batch: Sequence[tuple[Facts, Collection[str]]]) -> None:
-    """Leaves in each `fits` only the readings that suit the values beside it."""
+    """Removes from each path's `fits` the readings that do not suit its values."""
     for facts, values in batch:
         open_readings = ALL_READINGS if facts.fits is None else facts.fits
         facts.fits = frozenset(name for name in open_readings if all(map(_MATCHERS[name], values)))
@@ -84,7 +84,7 @@ def narrow_readings(batch: Sequence[tuple[Facts, Collection[str]]]) -> None:
 
 
 def _refused(reading: str, groups: list[Collection[str]]) -> list[int]:
-    """The groups that have a value which the engine would reject."""
+    """Returns the indexes of the groups that have a value which flattening would reject."""
     if not groups:
         return []
     texts = pl.LazyFrame({"text": [list(group) for group in groups]}).with_row_index("group")
@@ -101,7 +101,7 @@ def readings_of(facts: Facts) -> frozenset[str]:
 
 
 def choose_reading(facts: Facts, names: Sequence[str]) -> str:
-    """`names` are those of the node's element and of each step from there to the value."""
+    """Returns the best reading. `names` are the node's element and each step down to the value."""
     fits, subject = readings_of(facts), words.subject_of(names)
     if words.is_code(subject):
         fits -= {"int", "decimal", "float"} | ({"bool"} if "int" in fits else set())

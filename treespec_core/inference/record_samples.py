@@ -22,20 +22,20 @@ _FIRST_NUMBER = re.compile(r"\D*0*1")
 _FIRST_NUMBERS = 2**32
 
 Sketch = tuple[int, ...]
-"""The values nearest to an element. Each number holds a hash of a path and one of its value."""
+"""A sample of the values nearest to an element. Each number packs a path's and a value's hash."""
 
 
 class Copy(NamedTuple):
     file: int
-    """A hash of its key."""
+    """A hash of the source file's key."""
     place: int
-    """Among the copies in that file."""
+    """Its position among the copies in that file."""
     sketches: tuple[Sketch, ...]
-    """Of the element that has the identifier, then of those around it that could be the record."""
+    """A sketch of the identifier's element, then of each ancestor that could be the record."""
 
 
 CopiesByRank = dict[int, list[Copy]]
-"""By the rank of an identifier. The lowest ranks and copies are kept, in any order of arrival."""
+"""The copies of each identifier, by its hash. The lowest are kept, so order does not matter."""
 
 
 def merge_copies(some: CopiesByRank, others: CopiesByRank) -> CopiesByRank:
@@ -46,7 +46,7 @@ def merge_copies(some: CopiesByRank, others: CopiesByRank) -> CopiesByRank:
 
 
 def counts_from_one(copies: CopiesByRank) -> bool:
-    """Whether an identifier such as `1` or `F01` was met."""
+    """Whether the sample has a first number, such as `1` or `F01`."""
     return any(rank < _FIRST_NUMBERS for rank in copies)
 
 
@@ -55,7 +55,7 @@ def cells_of(sketch: Sketch) -> dict[int, int]:
 
 
 def cell_key(steps: Iterable[str]) -> int:
-    """`steps` are tags, with an @ before an attribute's."""
+    """Returns the hash of a path. `steps` are tags, with an @ before an attribute's."""
     key = 0
     for step in steps:
         key = _key_below(key, step)
@@ -63,7 +63,7 @@ def cell_key(steps: Iterable[str]) -> int:
 
 
 class WalkState:
-    """How far a walk has come, for all of its samplers."""
+    """The state of a walk that all of its samplers share."""
 
     def __init__(self, is_json: bool) -> None:
         self.is_json = is_json
@@ -76,10 +76,10 @@ class WalkState:
 
 
 class Sampler:
-    """For the identifiers at one path. It looks at a record only if that enters the sample."""
+    """Samples the identifiers at one path. It reads a record only if that enters the sample."""
 
     def __init__(self, position: WalkState, depth: int, earlier: CopiesByRank) -> None:
-        """Starting from the sample of `earlier` files saves looking at records that would lose."""
+        """Starts from the sample of `earlier` files, to skip records that would not enter it."""
         self.copies = merge_copies(earlier, {})
         self._position, self._depth = position, depth
         self._highest = max(earlier) if len(earlier) == _MOST_VALUES else 2**64
@@ -114,7 +114,7 @@ class Sampler:
 
 
 def _sketch(record: Element, identifier: str, is_json: bool) -> Sketch:
-    """Leaves out the identifier itself, and what is expected to differ between versions."""
+    """Samples a record's values, except its identifier and those that differ between versions."""
     cells: dict[int, int] = {}
     queue = [(0, record)]
     for key, element in queue:
@@ -132,7 +132,7 @@ def _sketch(record: Element, identifier: str, is_json: bool) -> Sketch:
 
 @lru_cache(maxsize=2**14)
 def _key_below(key: int, step: str) -> int:
-    """Negative for a step that tells versions apart."""
+    """Returns the hash of a path with one more step, or -1 if that step is a version or a time."""
     name = split_tag(step.removeprefix("@"))[1]
     if is_about_change(words := words_of(name)) or "version" in words:
         return -1

@@ -9,7 +9,7 @@ from treespec_core.inference.summary import Summary
 from treespec_core.inference.words import vocabulary, words_of
 
 ANY_JSON = "(JSON)"
-"""Stands for JSON documents among the names of root elements."""
+"""The name that stands for JSON documents in a list of root elements."""
 
 _USUAL_SHARE = 0.2
 _LARGEST_ERROR = 20
@@ -54,7 +54,7 @@ class _Root:
 def choose_roots(
     summary: Summary, declared: Sequence[Shape] = (), known: Sequence[str] = ()
 ) -> tuple[list[Shape], dict[str, str]]:
-    """The roots, and why each file with another is left out.
+    """Returns the chosen roots, and the reason why each file with another root is left out.
 
     A schema's roots decide, if there are any. `known` roots are always taken.
     """
@@ -74,7 +74,7 @@ def choose_roots(
 
 
 def error_roots(summary: Summary) -> set[str]:
-    """The root elements whose documents read as a server's errors."""
+    """Returns the root elements whose documents look like error responses."""
     return {root.shapes[0].name for root in _roots_of(summary) if root.is_error}
 
 
@@ -89,18 +89,18 @@ def _roots_of(summary: Summary) -> list[_Root]:
 
 
 def _usual(roots: list[_Root], kept: list[_Root]) -> list[_Root]:
-    """The commonest root, with any that resemble it or that a fair share of files have."""
+    """Returns the commonest root, with any that resemble it or that a fair share of files have."""
     main = max(roots, key=lambda root: root.weight)
     enough = min(len(main.keys), max(2, _USUAL_SHARE * sum(len(root.keys) for root in roots)))
     usual = [root for root in roots if root.resembles(main) or len(root.keys) >= enough]
     if any(root in kept and root not in usual for root in roots):
-        # A flood of other documents does not take a spec over.
+        # Many documents of another kind must not displace the spec's own roots.
         return [root for root in roots if any(map(root.resembles, kept))]
     return usual
 
 
 def _speaks_of_errors(shape: Shape) -> bool:
-    """As `<Error>`, `<Envelope><Body><Fault>` and `<Reply><Code/><Message/></Reply>` do."""
+    """Whether XML is like `<Error>`, `<Body><Fault>` or `<Reply><Code/><Message/></Reply>`."""
     if _ERRORS.intersection(words_of(shape.name)):
         return not any(each.facts.repeats and each.elements for each in shape.elements)
     parts = [each for each in shape.elements if each.name != "Header"]

@@ -1,4 +1,4 @@
-"""The tree of paths, and the places in it that a spec treats as one."""
+"""The tree of observed paths (shapes), and the groups of them that a spec treats as one."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -23,11 +23,11 @@ class Shape:
     is_attribute: bool = False
     is_json: bool = False
     children: list["Shape"] = field(default_factory=list)
-    """Attributes too."""
+    """Its child elements and its attributes."""
     same_as: "Shape | None" = None
-    """In a schema: it makes rows, whose content is spelt out at that shape."""
+    """In a schema, for an element that makes rows: the shape that holds its content."""
     is_mixed: bool = False
-    """In a schema: it is declared to hold text with markup."""
+    """In a schema: whether it is declared to have mixed content."""
 
     def __post_init__(self) -> None:
         self.uri, name = split_tag(self.tag)
@@ -39,13 +39,13 @@ class Shape:
 
     @property
     def has_parts(self) -> bool:
-        """Child elements, or attributes in place of a value."""
+        """Whether it has child elements, or attributes and no value."""
         attributes = (child for child in self.children if not child.is_plumbing)
         return bool(self.elements) or (self.facts.fits is None and any(attributes))
 
     @property
     def is_nested_item(self) -> bool:
-        """Of a JSON array within an array."""
+        """Whether it is an item of a JSON array within an array."""
         return self.is_json and self.name == ITEM
 
     @property
@@ -63,7 +63,7 @@ class Shape:
 
 
 def shapes_of(paths: FactsByPath) -> dict[tuple[str, ...], Shape]:
-    """Each root, by format and tag."""
+    """Builds the tree of shapes, and returns its roots by format and tag."""
     shapes: dict[tuple[str, ...], Shape] = {}
     for path in sorted(paths):
         if paths[path].count:
@@ -112,7 +112,7 @@ class ShapeGroup:
 
     @cached_property
     def holds_anything(self) -> bool:
-        """Whether a schema declares it so, in place of any element."""
+        """Whether a schema declares its content as `xs:any` alone."""
         children = (child for shape in self.shapes for child in shape.children)
         return any(child.tag == OTHER_NAMES and not child.facts.count for child in children)
 
@@ -122,7 +122,7 @@ class ShapeGroup:
         return OTHER_NAMES in tags or len(tags) > MAX_NAMES
 
     def _below(self, are_attributes: bool) -> list["ShapeGroup"]:
-        """Namespaces are told apart only where they meet, so a format's versions share columns."""
+        """Groups children by name, and by namespace only if siblings clash, so versions share."""
         by_name: dict[str, list[Shape]] = {}
         ambiguous: set[str] = set()
         for shape in self.shapes:
@@ -142,11 +142,11 @@ class ShapeGroup:
 
 
 Steps = tuple[ShapeGroup, ...]
-"""The way from a node's element to a value or a child."""
+"""The path from a node's element to a value or a child."""
 
 
 def in_document_order(places: list[ShapeGroup]) -> list[ShapeGroup]:
-    """Each comes after all that it was seen to follow, as far as the documents agree."""
+    """Sorts siblings so that each is after those it was seen to follow, where documents agree."""
     by_tag = {shape.tag: place for place in places for shape in place.shapes}
     before = {
         place: {by_tag.get(tag) for shape in place.shapes for tag in shape.facts.follows} - {place}

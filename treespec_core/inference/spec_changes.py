@@ -9,7 +9,7 @@ _MOST_NAMES = 8
 
 
 def describe_changes(old: TreeSpec, new: TreeSpec) -> list[str]:
-    """Tables, columns and types. Empty if both specs give the same ones."""
+    """Returns lines on the changed tables, columns and types, or none if both specs agree."""
     before, after = Schema(old).tables, Schema(new).tables
     lines = [
         *_listed("new table", (name for name in after if name not in before)),

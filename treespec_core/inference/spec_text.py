@@ -38,7 +38,7 @@ def infer_spec(
     known: Sequence[str] = (),
     published: Published | None = None,
 ) -> str:
-    """The YAML of a spec. `sources` and `dtd` go in as given.
+    """Returns the YAML of an inferred spec. `sources` and `dtd` are written as given.
 
     `declared` are a schema's roots, and `known` names roots that must not be left out. The
     `published` names keep their meaning, and the spec's own are added to them.
@@ -72,7 +72,7 @@ def infer_spec(
 
 
 def may_replace(old: str, new: str | None) -> bool:
-    """Whether writing `new` over `old` loses no edit. With no `new`, whether that may be so."""
+    """Whether writing `new` over `old` loses no edit or, if `new` is None, whether it might not."""
     body, is_unedited = unsealed(old)
     if is_unedited or new is None:
         return is_unedited or body.startswith(_HEADING)
@@ -86,7 +86,7 @@ def _sources_text(sources: Sequence[str]) -> str:
 def left_out(
     summary: Summary, declared: Sequence[Shape] = (), known: Sequence[str] = ()
 ) -> dict[str, str]:
-    """Why each file that does not shape the spec does not, by key."""
+    """Returns, by key, the reason why each file that was left out of inference was left out."""
     return dict(sorted((summary.failures | choose_roots(summary, declared, known)[1]).items()))
 
 
@@ -139,5 +139,5 @@ def _rows(count: int) -> str:
 
 
 def _percent(share: float) -> str:
-    """100% means every row, and 0% none."""
+    """Formats a share so that 100% means every row, and 0% none."""
     return "<1%" if 0 < share < 0.01 else f"{int(share * 100 + 1e-9)}%"

@@ -39,7 +39,7 @@ _FROM_PAIRS = BeforeValidator(lambda pairs: {tuple(key): value for key, value in
 
 @dataclass
 class Summary:
-    """What some files hold. Summaries merge to the same in any order."""
+    """The paths and values that some source files hold. Summaries can be merged in any order."""
 
     paths: Annotated[FactsByPath, _TO_PAIRS, _FROM_PAIRS] = field(default_factory=dict)
     files: Annotated[dict[tuple[str, str], list[str]], _TO_PAIRS, _FROM_PAIRS] = field(
@@ -47,9 +47,9 @@ class Summary:
     )
     """The keys of the files that were read, by format and root tag."""
     hashes: dict[str, str] = field(default_factory=dict)
-    """Of their content, by key."""
+    """The hash of each file's content, by key."""
     failures: dict[str, str] = field(default_factory=dict)
-    """Key to why the file could not be read."""
+    """The reason why each unreadable file could not be read, by key."""
     prefixes: set[tuple[str, str]] = field(default_factory=set)
     """The prefixes that roots declare, each with its URI."""
 
@@ -64,7 +64,7 @@ class Summary:
 
 
 def observe(files: Iterable[SourceFile], dtd: Path | None = None) -> Summary:
-    """A file that cannot be read to its end is noted in `failures`, and adds nothing else."""
+    """Summarises the files. One that cannot be read to its end only adds to `failures`."""
     summary, unsettled = Summary(), 0
     tops = {format: Tally((format,), summary.paths) for format in ("xml", "json")}
 
@@ -102,7 +102,7 @@ def _walk_whole(top: Tally, key: str, root: Element) -> None:
 
 
 class _Reading:
-    """Keeps one file apart until it has ended well: whole if it is small, else as its own facts."""
+    """Holds one file back until it is read without error: as a tree if small, or else as facts."""
 
     def __init__(self, key: str, content: Content, earlier: FactsByPath) -> None:
         self.summary = Summary()

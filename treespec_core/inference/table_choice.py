@@ -1,4 +1,4 @@
-"""Choosing the elements that make rows. All others fold into the row above them."""
+"""Choosing the elements that get a table. All others become columns of the row above them."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,34 +23,34 @@ class Outline:
     columns: list[Steps] = field(default_factory=list)
     links: list[tuple[Steps, "Outline"]] = field(default_factory=list)
     is_keyed: bool = False
-    """A wildcard leads to it, so its elements' names need a column."""
+    """Whether a wildcard leads to it, so that its elements' names need a column."""
 
 
 @dataclass
 class Mapped:
-    """What a spec that is being added to does with the shapes below its nodes' elements."""
+    """The shapes that the spec being updated already maps."""
 
     closed: set[Shape] = field(default_factory=set)
-    """Left out, with all below them."""
+    """Shapes to leave out, with all their descendants."""
     folded: set[Shape] = field(default_factory=set)
-    """On the way to a field or child. They make rows only if they repeat."""
+    """Shapes on the path to a field or child. They make rows only if they repeat."""
     values: set[Shape] = field(default_factory=set)
-    """A field takes all of their text."""
+    """Shapes whose whole text a field takes."""
 
 
 def outline_tables(
     roots: Sequence[ShapeGroup], mapped: Mapped, groups: Mapping[Shape, Hashable] | None = None
 ) -> list[Outline]:
-    """The table of each root, from which links lead to the rest.
+    """Returns the outline of each root's table, whose links lead to all the other tables.
 
-    To add to a spec, there is a root for each of its nodes. Shapes of different `groups` get
-    different tables wherever a spec can tell them apart. A group that is a table's name gets one.
+    To update a spec, pass a root for each of its nodes. Shapes in different `buckets` get different
+    tables wherever a spec can tell them apart. Those in a bucket that is a table's name share one.
     """
     return _Outliner(roots, mapped, groups or {}).settle()
 
 
 class _Outliner:
-    """Sharing a node brings more shapes together, so the passes go on until nothing changes."""
+    """Chooses tables in repeated passes, since sharing a node can bring more shapes together."""
 
     def __init__(
         self, roots: Sequence[ShapeGroup], mapped: Mapped, groups: Mapping[Shape, Hashable]
@@ -60,7 +60,7 @@ class _Outliner:
         self._values, self._prose = mapped.values, set(mapped.values)
         self._entered: set[Shape] = set()
         self._first_keys: dict[str, ShapeGroup] = {}
-        """By the name of their parent."""
+        """The first group of names that are data, by the name of their parent."""
         self._tops = {shape for root in roots for shape in root.shapes}
         for root in roots:
             self._find_prose(root)
@@ -80,7 +80,7 @@ class _Outliner:
                 self._find_prose(child)
 
     def _share(self, shapes: list[Shape]) -> None:
-        """What recurs, or has parts and repeats somewhere, makes rows wherever it is."""
+        """Makes rows of each use of an element that is recursive, or has parts and repeats."""
         live = set(shapes) - self._tops
         shared = [shape for shape in self._rows if shape.has_parts and shape not in self._prose]
         for root in self._roots:
@@ -137,7 +137,7 @@ class _Outliner:
         return [by_shape[root.shapes[0]] for root in self._roots], list(tables.values())
 
     def _content(self, place: ShapeGroup, steps: Steps) -> Iterator[tuple[Steps, bool]]:
-        """The way to each column, and to each child table."""
+        """Yields the path to each column and child table, and whether it is a child table."""
         is_one_value = self._is_one_value(place)
         is_flag = bool(steps) and not place.attributes and not place.elements
         if is_one_value or is_flag or _has_text(place):
@@ -155,7 +155,7 @@ class _Outliner:
                 yield from self._content(child, (*steps, child))
 
     def _elements(self, place: ShapeGroup) -> list[ShapeGroup]:
-        """Those whose names are data come as one."""
+        """Returns the child elements in order. Those whose names are data become one wildcard."""
         children = list(self._not_closed(place))
         free = [child for child in children if self._folded.isdisjoint(child.shapes)]
         if keys := free if self._keys_like(free, place) else keys_among(free, place):
@@ -167,7 +167,7 @@ class _Outliner:
         return in_document_order(children)
 
     def _keys_like(self, children: list[ShapeGroup], parent: ShapeGroup) -> list[Shape]:
-        """Keys can recur, as in `dependencies/*/dependencies/*`."""
+        """Returns the earlier keys that these repeat, as in `dependencies/*/dependencies/*`."""
         first = self._first_keys.get(parent.name)
         return first.shapes if first and are_more_of(first, children) else []
 
@@ -180,7 +180,7 @@ class _Outliner:
         return place.is_wildcard or not self._rows.isdisjoint(place.shapes)
 
     def _is_one_value(self, place: ShapeGroup) -> bool:
-        """A field is not given all the text of an element that a spec's paths lead through."""
+        """Whether one field takes all its text. It does not if a spec's paths lead into it."""
         shapes = place.shapes
         is_entered = any(
             each in self._entered or not self._folded.isdisjoint(each.elements) for each in shapes
@@ -201,7 +201,7 @@ class _Outliner:
 
 
 def _proven_fields(parent: Shape) -> Iterator[Shape]:
-    """Elements with only attributes, of which each of many parents has just one."""
+    """Yields the childless elements of which each of many parents has exactly one."""
     if (count := parent.facts.count) >= _ENOUGH_PARENTS:
         yield from (
             each for each in parent.elements if each.facts.count == count and not each.elements
@@ -209,7 +209,7 @@ def _proven_fields(parent: Shape) -> Iterator[Shape]:
 
 
 def _has_text(place: ShapeGroup) -> bool:
-    """Stray text among very many records is left unmapped: its cell would hold all of them."""
+    """Whether it needs a text column. Stray text among very many records gets none."""
     facts = place.facts
     children = sum(child.facts.count for shape in place.shapes for child in shape.elements)
     is_bulk = children > _LARGEST_TEXT_HOLDER * facts.count

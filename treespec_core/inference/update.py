@@ -1,4 +1,4 @@
-"""Adding newly met paths to a spec, and keeping all that its user wrote."""
+"""Adding new paths to a spec, while keeping all that its user wrote."""
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
@@ -55,7 +55,7 @@ def update_spec(
     declared: Sequence[Shape] = (),
     published: Published | None = None,
 ) -> str:
-    """The YAML `text`, of a spec in `folder`, with what the files have and it lacks.
+    """Returns the YAML `text` of a spec in `folder`, with the paths that it lacks added.
 
     No new path gets a name that the spec has had, or that is among the `published`.
     """
@@ -115,7 +115,7 @@ class _Update:
             self._edits.put(["nodes", root.node, "element"], inline([*root.elements, *sorted(new)]))
 
     def _widen_types(self) -> None:
-        """Only those that were inferred: a type that the user chose stands.
+        """Widens the inferred types that no longer fit. A type that the user chose stays.
 
         This waits for the last round, since new paths change what a field reads.
         """
@@ -136,7 +136,7 @@ class _Update:
                 self._marks.add(type_mark(anchor, wider))
 
     def _add_defaults(self) -> None:
-        """A default that the user wrote stands, and one that the user removed stays out."""
+        """Adds a schema's defaults, except where the user wrote or removed one."""
         for (table, name), shapes in self._coverage.values.items():
             field, anchor = table.fields[name], anchor_of(table)
             options = declared_default(ShapeGroup(shapes), field.path or "")

@@ -35,7 +35,7 @@ TIMES = vocabulary("date time dt day born birth dob")
 
 @lru_cache(maxsize=2**14)
 def words_of(name: str) -> tuple[str, ...]:
-    """`schemeURI`, `scheme-uri` and `SchemeUri` are all scheme and uri."""
+    """Splits a name into words: `schemeURI`, `scheme-uri` and `SchemeUri` give scheme and uri."""
     text = unicodedata.normalize("NFC", name)
     cases = "".join("A" if c.isupper() else "a" if c.isalnum() else " " for c in text)
     cases = re.sub(
@@ -46,13 +46,13 @@ def words_of(name: str) -> tuple[str, ...]:
 
 
 def subject_of(names: Sequence[str]) -> tuple[str, ...]:
-    """The words that say what a value is: in `zip/@value`, those of `zip`."""
+    """Returns the words that say what a value is: in `zip/@value`, those of `zip`."""
     telling = (words for name in reversed(names) if set(words := words_of(name)) - _CARRIERS)
     return next(telling, ())
 
 
 def is_vague(step: str) -> bool:
-    """Whether it says little without the name of its parent."""
+    """Whether a step says little without the name of its parent."""
     return step.startswith("@") or _VAGUE.issuperset(words_of(step)) or step.isdigit()
 
 
@@ -65,7 +65,7 @@ def is_about_change(words: Sequence[str]) -> bool:
 
 
 def is_code(words: Sequence[str]) -> bool:
-    """`AccountNumber` is one. `NumberOfLines` and `AccountBalance` are not."""
+    """Whether the words name a code, as `AccountNumber` does and `NumberOfLines` does not."""
     if not words or words[-1] in _MEASURES or _COUNTING.intersection(words[1:-1]):
         return False
     return is_identifier(words) or words[-1] in _CODES or words[0] in ("postal", "zip", "codigo")

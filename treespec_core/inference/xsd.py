@@ -1,4 +1,4 @@
-"""The shapes that an XML Schema declares."""
+"""Reading an XML Schema into shapes."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -34,7 +34,7 @@ _INT_LIMIT, _INT_DIGITS = 2**63, 18
 def declared_roots(
     path: Path, names: Collection[str] = (), seen: Collection[str] = ()
 ) -> list[Shape]:
-    """The global elements with these names; else those `seen` as roots; else the outermost."""
+    """Returns the global elements in `names`, or else those in `seen`, or else the outermost."""
     try:
         schema = xmlschema.XMLSchema11(str(path), allow="local")
     except (xmlschema.XMLSchemaException, OSError, SyntaxError) as error:
@@ -64,7 +64,7 @@ class _ChildElement(NamedTuple):
 
 
 class _SchemaReader:
-    """Spells out each element that makes rows only once, since types may contain one another."""
+    """Builds shapes. An element that makes rows is expanded once, since types can be recursive."""
 
     def __init__(self, schema: Any) -> None:
         self._extensions: dict[Any, list[Any]] = {}
@@ -93,7 +93,7 @@ class _SchemaReader:
         return shape
 
     def _variants(self, declared: Any) -> list[Any]:
-        """It, and the types that xsi:type can put in its place."""
+        """Returns the type, and the types that xsi:type can put in its place."""
         return [declared, *self._extensions.get(declared, [])]
 
     def _fill(self, shape: Shape, declared: Any) -> None:
@@ -135,7 +135,7 @@ class _SchemaReader:
         return list(dict.fromkeys(found))
 
     def _attribute_defaults(self, declared: Any, name: str) -> frozenset[str | None]:
-        """A variant that lacks the attribute gives it no value, so it counts as having none."""
+        """Returns an attribute's default in each variant, with None for a variant that lacks it."""
         found = (getattr(each, "attributes", {}).get(name) for each in self._variants(declared))
         return frozenset(
             value for each in found for value in ([None] if each is None else _defaults(each))
@@ -163,7 +163,7 @@ class _SchemaReader:
         return is_wide or part.element.type in self._recursive
 
     def _width(self, declared: Any) -> int:
-        """About how many columns it would add to the row above."""
+        """Estimates how many columns the type would add to the row above."""
         if declared not in self._widths:
             self._widths[declared] = None
             folded = [p for p in self._parts_of(declared) if not self._makes_rows(p, declared)]
@@ -191,7 +191,7 @@ def _value(simple: Any) -> Facts:
 
 
 def _digits(decimal: Any) -> tuple[int, int]:
-    """The most before the point and after it, as far as the type says and a column holds."""
+    """Returns the most digits before and after the point that the type and a column allow."""
     total, fraction = (decimal.get_facet(f"{_XS}{name}Digits") for name in ("total", "fraction"))
     if any(each.name == f"{_XS}integer" for each in _lineage(decimal)):
         return DECIMAL_DIGITS, 0
@@ -202,7 +202,7 @@ def _digits(decimal: Any) -> tuple[int, int]:
 
 
 def _defaults(declaration: Any) -> frozenset[str | None]:
-    """The value as the type reads it: most types collapse its whitespace."""
+    """Returns a declaration's default or fixed value, with whitespace as its type reads it."""
     value, kind = declaration.value_constraint, declaration.type
     if value is None or getattr(declaration, "use", "") == "prohibited":
         return frozenset([None])
@@ -211,21 +211,21 @@ def _defaults(declaration: Any) -> frozenset[str | None]:
 
 
 def _fits_int(integer: Any) -> bool:
-    """An xs:integer has no bounds until a type that is derived from it sets them."""
+    """Whether the type's bounds fit 64 bits. A plain xs:integer has no bounds."""
     digits, low, high = integer.get_facet(f"{_XS}totalDigits"), integer.min_value, integer.max_value
     is_bounded = None not in (low, high) and low >= -_INT_LIMIT and high < _INT_LIMIT
     return is_bounded or (digits is not None and digits.value <= _INT_DIGITS)
 
 
 def _stand_ins(particle: Any) -> list[Any]:
-    """The elements that can appear for it: itself and its substitution group."""
+    """Returns the elements that can appear for a particle: itself and its substitution group."""
     if not isinstance(particle, XsdElement):
         return []
     return [each for each in (particle, *particle.iter_substitutes()) if not each.abstract]
 
 
 def _occurrences(particle: Any) -> Counter[str]:
-    """How often each tag can occur, where two stands for any number."""
+    """Counts how often each tag can occur. Two or more stands for any number."""
     if isinstance(particle, XsdGroup):
         combine = or_ if particle.model == "choice" else add
         once = reduce(combine, map(_occurrences, particle), Counter[str]())

@@ -21,7 +21,7 @@ class YamlEdits:
         return bool(self._edits)
 
     def result(self) -> str:
-        """Additions at one spot come in the order in which they were asked for."""
+        """Returns the edited text. Additions at one position keep the order they were made in."""
         pieces, done = [], 0
         for start, end, text in sorted(self._edits, key=lambda edit: edit[0]):
             pieces += [self._text[done:start], text]
@@ -79,7 +79,7 @@ class YamlEdits:
 
 
 def _end_of(node: yaml.Node) -> int:
-    """Where its last value ends. The end mark of a block lies past any comments that follow."""
+    """Returns where a node's last value ends. A block's end mark lies past trailing comments."""
     if not isinstance(node, yaml.CollectionNode) or node.flow_style:
         return int(node.end_mark.index)
     if isinstance(node, yaml.SequenceNode):

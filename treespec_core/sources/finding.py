@@ -1,4 +1,4 @@
-"""From globs, folders and URLs to a sorted list of source files."""
+"""Expanding globs, folders and URLs into a sorted list of source files."""
 
 import re
 import zipfile
@@ -33,12 +33,12 @@ ArchiveIndex = MutableMapping[str, list[tuple[str, int]]]
 class Listing:
     files: list[SourceFile] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
-    """What a folder or zip held that is not a document, to judge by its name."""
+    """The files in a folder or zip whose names show that they are not documents."""
     missing_folders: list[str] = field(default_factory=list)
     missing_paths: list[str] = field(default_factory=list)
-    """Named in full and not there, so either a file or a folder."""
+    """The paths with no wildcard that do not exist. Each may be a file or a folder."""
     archives: ArchiveIndex = field(default_factory=dict)
-    """Of the zips that were found. Given to a later search, it saves opening them."""
+    """The members of the zips that were found. A later search can reuse this index."""
 
 
 def find_sources(
@@ -51,7 +51,7 @@ def find_sources(
 ) -> Listing:
     """Lists each file once. Relative patterns start at `folder`, and `outside` is not entered.
 
-    A file that only links lead to keeps its key if that is among `known_keys`.
+    A file that is reached only through links keeps its key if that is among `known_keys`.
     """
 
     @cache
@@ -130,7 +130,7 @@ def _members(archive: SourceFile, index: ArchiveIndex, listing: Listing) -> list
 
 
 def _unpacked_sizes(members: list[SourceFile], room: int) -> list[tuple[str, int]]:
-    """Unpacks them until `room` is used up, since their headers do not tell their sizes."""
+    """Measures compressed members by unpacking them, and stops once `room` is used up."""
     sizes = []
     with Opener() as opener:
         for member in members:

@@ -20,7 +20,7 @@ _RENAME = "its name is not UTF-8, or not in the encoding of the locale; rename i
 
 
 class _LinkedPath(NamedTuple):
-    """One way to a file or folder. Of several to the same one, the least gives the key."""
+    """One path to a file or folder. Of several paths to one file, the least gives the key."""
 
     is_linked: bool
     is_new: bool
@@ -32,7 +32,7 @@ class _LinkedPath(NamedTuple):
 def list_local(
     pattern: str, folder: Path, outside: Path | None, is_known: Callable[[str], bool]
 ) -> Matches:
-    """Raises unless the listing is complete. `is_known` takes the key of a file or a folder."""
+    """Lists a pattern completely, or raises. `is_known` takes the key of a file or a folder."""
     path = local_path(pattern) or ""
     scheme = pattern.removesuffix(path)
     try:
@@ -137,7 +137,7 @@ def _chain_length(link: Path) -> int:
 
 
 def _file(key: str, path: str, scheme: str) -> SourceFile | None:
-    """Returns None for what is no regular file, or has gone since it was listed."""
+    """Describes a file. Returns None if it is not a regular file, or is gone since the listing."""
     unread = SourceFile(_readable(key), f"{scheme}{_readable(path)}", "", 0)
     try:
         if info := local_info(path):

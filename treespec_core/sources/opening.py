@@ -63,7 +63,7 @@ class Content(RawIOBase):
         return BufferedReader(self, 2**16)
 
     def hash(self) -> str:
-        """Reads whatever is left."""
+        """Reads whatever is left, and returns the hash of the whole content."""
         while self.read(2**20):
             pass
         return self._hash.hexdigest()
@@ -90,7 +90,7 @@ class Opener(ExitStack):
 
     @contextmanager
     def open(self, file: SourceFile) -> Iterator[Content]:
-        """Raises on leaving if the file is no longer the one that was listed."""
+        """Opens a file's content. Raises on exit if the file has changed since it was listed."""
         if file.problem:
             raise SourceError(file.problem)
         if suffix_of(without_compression(file.key)) in (".zip", ".tar", ".tgz", ".7z"):
@@ -111,7 +111,7 @@ class Opener(ExitStack):
 
     @contextmanager
     def local_path(self, file: SourceFile) -> Iterator[tuple[Path, str]]:
-        """A plain file with the content, for a parser that wants a path, and the content's hash."""
+        """Yields a plain local file, for a parser that needs a path, and its content's hash."""
         with self.open(file) as content:
             if not (file.member or is_url(file.location) or suffix_of(file.path) in COMPRESSIONS):
                 yield Path(file.location), content.hash()

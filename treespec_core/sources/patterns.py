@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from fnmatch import translate
 
 GlobState = frozenset[int]
-"""The parts of a pattern that may match the next name."""
+"""The indexes of the parts of a pattern that may match the next name."""
 
 
 class Glob:
-    """The parts of a pattern below its fixed folder. With none, it takes the whole folder."""
+    """The parts of a pattern below its fixed folder. With no parts, it matches every file there."""
 
     def __init__(self, parts: Sequence[str]) -> None:
         self._parts = [*parts, "*"] if parts and parts[-1] == "**" else list(parts or ["**", "*"])
@@ -23,7 +23,7 @@ class Glob:
         return self._last in progress and bool(self._matchers[self._last](file_name))
 
     def enter(self, progress: GlobState, folder_name: str) -> GlobState:
-        """Returns the progress inside that folder, which is empty if nothing there can match."""
+        """Returns the state inside a folder, which is empty if nothing there can match."""
         return frozenset(
             following
             for at in progress
@@ -43,12 +43,12 @@ class Glob:
 
 
 def _expression(part: str) -> str:
-    """A hidden name matches only a part that starts with a dot."""
+    """Returns a part as a regular expression. Hidden names match only if it starts with a dot."""
     return translate(part) if part.startswith(".") else rf"(?!\.){translate(part)}"
 
 
 def _with_suffixes_in_any_case(part: str) -> str:
-    """So that the glob `*.xml` does not pass over `A.XML` in silence."""
+    """Makes suffixes match in any case, so that `*.xml` does not silently miss `A.XML`."""
 
     def in_any_case(suffixes: re.Match[str]) -> str:
         return "".join(f"[{c.lower()}{c.upper()}]" if c.isalpha() else c for c in suffixes[0])

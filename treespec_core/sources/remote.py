@@ -25,7 +25,7 @@ Info = dict[str, Any]
 
 
 def list_remote(url: str) -> Matches:
-    """Raises unless the listing is complete."""
+    """Lists the files that a URL matches, and raises if the listing is incomplete."""
     refuse_credentials(url)
     try:
         return _list(url)
@@ -65,7 +65,7 @@ def _list(url: str) -> Matches:
 
 
 def _described(fs: "AbstractFileSystem", key: str, url: str, listed: Info) -> SourceFile:
-    """An HTTP index page gives only names, so the server is asked about each file."""
+    """Describes a file, asking the server if the listing gave only its name, as HTTP does."""
     if info := listed if listed["size"] is not None else _info(fs, listed["name"]):
         return source_file(key, url, info)
     return SourceFile(key, url, "", 0, problem="the server lists it, but does not give it")
@@ -97,7 +97,7 @@ def _children(fs: "AbstractFileSystem", folder: str) -> Iterator[tuple[str, Info
 
 
 def _is_link_downwards(link: str) -> bool:
-    """An index page also has links that sort it, lead up, or are for mail."""
+    """Whether a link on an index page leads down, and does not sort it, lead up or send mail."""
     is_other_kind = "?" in link or "#" in link or link.startswith(("mailto:", "javascript:"))
     return not is_other_kind and not {".", ".."} & set(link.split("/"))
 

@@ -11,22 +11,22 @@ _JSON_LINES = (".jsonl", ".ndjson")
 _JSON = (".json", ".geojson", ".topojson", ".jsonld", ".har", ".ipynb", *_JSON_LINES)
 
 DocumentShape = Literal["xml", "json", "json-array", "json-lines"]
-"""How a document holds its roots: XML and plain JSON have one, the others any number."""
+"""How a document holds its roots. XML and plain JSON have one, the others any number."""
 
 
 @dataclass(frozen=True)
 class SourceFile:
     key: str
     location: str
-    """A local path or a URL: of the file, or of the zip that it is in."""
+    """The local path or URL of the file, or of the zip that it is in."""
     stamp: str
-    """Changes whenever the content may have."""
+    """A text that changes whenever the content may have changed."""
     size: int
     mtime: float | None = None
     ctime: float | None = None
     member: str | None = None
     problem: str | None = None
-    """Why it cannot be read, if that was already plain when it was listed."""
+    """Why the file cannot be read, if the listing already showed that."""
 
     @property
     def path(self) -> str:
@@ -38,11 +38,11 @@ class Matches:
     """What one pattern matches."""
 
     files: list[tuple[str, SourceFile]] = field(default_factory=list)
-    """Each with its URL, or with a path that has no link in it. The first is preferred."""
+    """Each file after its URL or real path. Of two entries for one file, the first is kept."""
     is_whole_folder: bool = False
     missing_folders: list[str] = field(default_factory=list)
     missing_paths: list[str] = field(default_factory=list)
-    """Named in full and not there, so either a file or a folder."""
+    """The paths with no wildcard that do not exist. Each may be a file or a folder."""
 
 
 def suffix_of(name: str) -> str:
@@ -63,5 +63,5 @@ def is_json_lines(key: str) -> bool:
 
 
 def usual_shape(key: str) -> DocumentShape:
-    """For a document that has not been read from markup."""
+    """Returns the shape that a key suggests, for a document that a user's parser read."""
     return "json-lines" if is_json_lines(key) else format_of(key)

@@ -1,4 +1,4 @@
-"""The file systems that source files are on."""
+"""Opening and describing files on local and remote file systems."""
 
 import os
 import re
@@ -39,7 +39,7 @@ def local_path(location: str) -> str | None:
 
 
 def real_location(location: str) -> str:
-    """Returns the same for all the links to one file."""
+    """Returns the location with links resolved, which is the same for all links to one file."""
     try:
         return os.path.realpath(path) if (path := local_path(location)) else location
     except UnicodeError:
@@ -68,7 +68,7 @@ def open_bytes(location: str) -> IO[bytes]:
 
 
 def file_system(location: str) -> tuple["AbstractFileSystem", str]:
-    """For a URL. Only that needs fsspec, which is slow to import."""
+    """Returns a URL's file system and path. Only URLs need fsspec, which is slow to import."""
     import fsspec
 
     # Only the start chooses the file system: fsspec would take :: in a file's name for a chain.
@@ -81,7 +81,7 @@ def file_system(location: str) -> tuple["AbstractFileSystem", str]:
 
 
 def cause_of(error: Exception) -> str:
-    """What a file system complains of and what to do about it."""
+    """Returns a file system's error message, with advice on what to do."""
     kinds = (type(each).__name__ for each in (error, error.__cause__))
     advice = next((_ADVICE[kind] for kind in kinds if kind in _ADVICE), None)
     cause = str(error).rstrip(".") or type(error).__name__
@@ -89,7 +89,7 @@ def cause_of(error: Exception) -> str:
 
 
 def source_file(key: str, location: str, info: dict[str, Any]) -> SourceFile:
-    """From fsspec's description of a file."""
+    """Makes a source file from fsspec's description of it."""
     return SourceFile(key, location, _stamp(location, info), info["size"] or 0, *_times(info))
 
 
@@ -116,7 +116,7 @@ def _seconds(time: datetime | float | None) -> float | None:
 
 
 def local_info(path: str) -> dict[str, Any] | None:
-    """What fsspec would say of a regular file, at a fraction of the cost."""
+    """Describes a regular file as fsspec would, but much faster. Returns None for anything else."""
     try:
         status = os.stat(path)  # noqa: PTH116
     except (FileNotFoundError, NotADirectoryError):

@@ -1,4 +1,4 @@
-"""The description of combined tables, which is published with them."""
+"""The catalog: a description of the combined tables, which is published with them."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -20,7 +20,7 @@ class ColumnInfo:
     type: TypeName
     origin: Origin = "field"
     path: str | None = None
-    """Where in a document its values are."""
+    """The path of its values in a document."""
     staged: str | None = None
     """Its name in segments and layouts. None if it is added when files are combined."""
     scale: int | None = None
@@ -39,12 +39,12 @@ class LinkInfo:
     member: str
     many: bool
     join_key: dict[str, str]
-    """Column in the child to column in the parent."""
+    """Maps each column in the child to the column in the parent."""
 
 
 @dataclass(frozen=True)
 class Reference:
-    """A coded column's tie to a code list."""
+    """The link from a coded column to its code list."""
 
     table: str
     column: str
@@ -57,18 +57,18 @@ class Reference:
 class TableInfo:
     kind: Literal["node", "history", "code_list", "report"]
     columns: list[ColumnInfo]
-    """Without the bookkeeping columns."""
+    """All columns except the bookkeeping ones."""
     rows: int = 0
     primary_key: list[str] = field(default_factory=list)
     dedup_key: list[str] = field(default_factory=list)
     links: list[LinkInfo] = field(default_factory=list)
     references: dict[str, Reference] = field(default_factory=dict)
     dropped: int = 0
-    """Rows that lost to another copy or were deleted, or were below one that did or was."""
+    """How many rows lost to another copy or were deleted, with their descendants."""
     deleted: int = 0
-    """Of those, the copies that a deletion notice removed."""
+    """How many of the dropped rows a deletion notice removed."""
     keyless: int = 0
-    """Rows that were kept because their dedup key is null or blank throughout, or has a reject."""
+    """How many rows were kept because their dedup key is all null or blank, or has a reject."""
 
 
 Catalog = dict[str, TableInfo]
@@ -76,19 +76,19 @@ Catalog = dict[str, TableInfo]
 
 @dataclass(frozen=True)
 class UnmappedPath:
-    """With the first place where it was met."""
+    """A path that the spec does not map, with its count and first occurrence."""
 
     path: str
     count: int
     file: str
     line: int | None
     is_new: bool
-    """The snapshot before did not have it."""
+    """Whether the previous snapshot did not have it."""
 
 
 @dataclass(frozen=True)
 class RejectedColumn:
-    """With the first text that was rejected."""
+    """A column with rejects, with their count and the first rejected text."""
 
     table: str
     column: str

@@ -31,7 +31,7 @@ def mermaid_diagram(spec: TreeSpec, keys_only: bool = False) -> str:
 
 
 def _columns(schema: Schema, table: Table) -> Iterator[tuple[str, bool]]:
-    """Each column's line, and whether it is a key."""
+    """Yields each column's line, and whether it is a key."""
     own = {*table.primary_key}
     own.update(*(rule.key for rule in schema.spec.batching.rules if schema.table_of(rule) is table))
     lists = schema.spec.code_lists.values()
@@ -46,7 +46,7 @@ def _columns(schema: Schema, table: Table) -> Iterator[tuple[str, bool]]:
 
 
 def _type_of(schema: Schema, table: Table, name: str) -> str:
-    """A copied column has the type of the field that it comes from."""
+    """Returns a column's type. A copied column has the type of the field that it comes from."""
     queue = [(table, name)]
     for here, column in queue:
         if column in here.fields:
@@ -64,7 +64,7 @@ def _type_of(schema: Schema, table: Table, name: str) -> str:
 
 
 def _column(name: str, kind: str, keys: list[str]) -> str:
-    """A name that Mermaid would misread is made plain, and given in full as a comment."""
+    """Returns a column's line. A name that Mermaid would misread is simplified, with a comment."""
     word = re.sub(r"[^A-Za-z0-9_]", "_", name)
     word = f"_{word}" if word[0].isdigit() or word.upper() in ("PK", "FK", "UK") else word
     return " ".join(filter(None, [kind, word, ", ".join(keys), _quoted(name) * (word != name)]))

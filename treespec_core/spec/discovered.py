@@ -34,7 +34,7 @@ def display_path(path: str) -> str:
 
 
 def path_for_name(name: str) -> str:
-    """The path at which a column that no document has shown is written."""
+    """Returns the path at which to write a column that no document has had."""
     return discovered_path(OWN_TEXT, element_name(name))
 
 
@@ -54,8 +54,8 @@ def name_columns(
 ) -> dict[str, str]:
     """Names the columns that are staged under a path, or under the name that a hook gave them.
 
-    A published name never goes to another column. Of newcomers that would share a name, a hook's
-    column keeps it, or else the plainest path.
+    A published name never goes to another column. If new columns would share a name, a hook's
+    column gets it, or else the simplest path.
     """
     used = set(taken)
     names = {column: name for column, name in (published or {}).items() if name not in used}

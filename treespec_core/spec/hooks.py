@@ -1,4 +1,4 @@
-"""Users' functions that adjust a node's rows on their way out of a tree and back."""
+"""Hooks: users' functions that adjust a node's rows after flattening and before rebuilding."""
 
 import pickle
 from collections.abc import Callable
@@ -12,7 +12,7 @@ Direction = Literal["on_flatten", "on_build"]
 
 
 class HookRegistry:
-    """A hook gets one row's own columns. It returns a new row, or changes that one."""
+    """Holds hooks by node. A hook gets one row's columns, and changes them or returns a new row."""
 
     def __init__(self) -> None:
         self._hooks: dict[tuple[str, Direction], list[Hook]] = {}
@@ -20,7 +20,7 @@ class HookRegistry:
     def register(
         self, node: str, *, on_flatten: Hook | None = None, on_build: Hook | None = None
     ) -> None:
-        """Hooks run as registered on the way to rows, and in reverse on the way back."""
+        """Adds hooks. Those for flattening run in order, and those for building in reverse."""
         if on_flatten:
             self._hooks.setdefault((node, "on_flatten"), []).append(on_flatten)
         if on_build:

@@ -20,7 +20,7 @@ from treespec_core.spec.user_modules import Modules, UserModule, find_modules, n
 
 _lock = threading.RLock()
 _imported_from: dict[str, Modules] = {}
-"""For each module of the user's, its own source and that of the modules which it imports."""
+"""For each of the user's modules, the source it was imported from, with that of its imports."""
 
 
 def import_object(path: str, folder: Path) -> Any:
@@ -29,7 +29,7 @@ def import_object(path: str, folder: Path) -> Any:
 
 
 def source_texts(path: str, folder: Path) -> list[bytes]:
-    """The code behind an import path: its module, and the user's modules that it imports."""
+    """Returns the source of an import path's module, and of the user's modules that it imports."""
     return [module.text for _, module in sorted(_import(path, folder)[1].items())]
 
 
@@ -41,7 +41,7 @@ def _import(path: str, folder: Path) -> tuple[Any, Modules]:
         if _Finder not in sys.meta_path:
             sys.meta_path.insert(0, _Finder)
         try:
-            # A running script cannot be imported again, so its first text stands.
+            # A running script cannot be imported again, so its first source is kept.
             is_known_script = name == "__main__" and name in _imported_from
             modules = _imported_from[name] if is_known_script else find_modules(name, folder)
             _forget_outdated(modules)
@@ -72,7 +72,7 @@ def _is_as_imported(module: UserModule) -> bool:
 
 class _Loader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
-        """Never cached bytecode, which misses an edit of the same size within one second."""
+        """Compiles the source, since cached bytecode misses a same-size edit within one second."""
         return self.source_to_code(self.get_data(self.path), self.path)
 
 

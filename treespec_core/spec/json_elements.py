@@ -1,4 +1,4 @@
-"""How JSON looks as elements, so that one plan and one walker serve both formats.
+"""How JSON is represented as elements, so that one plan and one walker serve both formats.
 
 A member is an element. An array is its member's element repeated, after an `<?array name?>`
 that survives when the array has one item or none. Items with no member name are `<item>`.
@@ -45,5 +45,5 @@ def member_name(element: str) -> str:
 
 
 def name_as_text(element: str) -> str:
-    """The member's name, as an element's text would hold it."""
+    """Returns the member's name, escaped as an element's text would be."""
     return escape_text(member_name(element))

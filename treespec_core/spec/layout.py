@@ -8,28 +8,28 @@ from xxhash import xxh3_64_hexdigest
 MARK = "\x01"
 
 TEXT = "T"
-"""A cell as an element's text. The column's name follows."""
+"""Marks a cell that is an element's text. The column's name follows."""
 ATTRIBUTE = "A"
-"""A cell as an attribute's value."""
+"""Marks a cell that is an attribute's value."""
 MARKUP = "X"
-"""A cell that holds markup."""
+"""Marks a cell that holds markup."""
 INLINE = "M"
-"""Up to INLINE_END is the markup of a cell's text. A digest of that text and the name follow."""
+"""Starts a cell's inline markup, up to INLINE_END. The text's digest and the column follow."""
 INLINE_END = "Z"
 ECHO = "E"
-"""A cell whose text is written by another cell or row. A digest and the name follow."""
+"""Marks a cell whose text another cell or row also holds, and writes. Digest and column follow."""
 DEFAULT = "D"
-"""A cell that holds its field's default, which is not written. A digest and the name follow."""
+"""Marks a cell that holds its field's default, which is not written. Digest and column follow."""
 RUN = "R"
-"""Neighbouring child rows of one member: their `_slot`, a colon, and the member."""
+"""Marks consecutive child rows of one member. Their `_slot`, a colon and the member follow."""
 
 DTD_DEFAULTS = "treespec-defaults"
-"""An attribute with the prefix `xml`. Those after it in a tag were supplied by a DTD."""
+"""An attribute, with the prefix `xml`, that precedes the attributes which a DTD supplied."""
 DTD_DEFAULTS_MARKUP = f' xml:{DTD_DEFAULTS}="&#9;"'
 """Escaped text never holds that character reference, so it cannot be taken for this."""
 
 ECHO_SLOT = -1
-"""The `_slot` of a row whose element is written by another row."""
+"""The `_slot` of a row whose element another row also holds, and writes."""
 DIGEST_LENGTH = 16
 BLANK = " \t\r\n"
 

@@ -1,4 +1,4 @@
-"""The parts of a spec. Checks that span several parts are in `checks`."""
+"""The parts of a spec. Checks that span several parts are in `validation`."""
 
 import re
 from datetime import date, time

@@ -53,7 +53,7 @@ def ends_in_wildcard(text: str | None) -> bool:
 
 
 def quote_step(name: str) -> str:
-    """A step that matches exactly this element or JSON member."""
+    """Returns a step that matches exactly this element or JSON member."""
     return name if _XML_NAME.fullmatch(name) else "'" + name.replace("'", "''") + "'"
 
 

@@ -33,12 +33,12 @@ class Column:
     name: str
     trim: bool = True
     obeys_xml_space: bool = False
-    """It does not trim what xml:space preserves."""
+    """Whether it leaves untrimmed the whitespace that xml:space preserves."""
     is_typed: bool = False
     is_markup: bool = False
     is_discovered: bool = False
     is_probe: bool = False
-    """Reads a value for a source column, and leaves it in the layout."""
+    """Whether it only reads a value for a source column, and leaves the text in the layout."""
     default: str = ""
     default_for: Literal["nothing found", "empty element", "missing attribute"] | None = None
 
@@ -85,7 +85,7 @@ class Opening:
 class Position(NamedTuple):
     route: Route
     target: Column | Opening | None
-    """None if the content is spoken for, but this walk stores nothing from it."""
+    """None if the content counts as mapped, but this pass stores nothing from it."""
     depth: int = 0
 
     @property
@@ -118,7 +118,7 @@ class Move:
     state: "State"
     opening: Opening | None = None
     echo: "Move | None" = None
-    """An earlier pass over the element, for the routes of the row above that lead into it."""
+    """An extra pass over the element, made first, for the parent row's routes that lead into it."""
 
 
 @dataclass(eq=False)
@@ -132,7 +132,7 @@ class Choice:
     _moves: dict[tuple[bool, ...], Move | None] = field(default_factory=dict)
 
     def move(self, holding: tuple[bool, ...] = ()) -> Move | None:
-        """None if the element is unmapped."""
+        """Returns the move for these outcomes of the conditions, or None if it is unmapped."""
         if holding not in self._moves:
             held = {each for each, holds in zip(self.conditions, holding, strict=True) if holds}
             positions = [
@@ -200,7 +200,7 @@ class State:
         return self._choices[tag]
 
     def attribute(self, tag: str) -> tuple[Column, ...] | None:
-        """The columns that an attribute fills. None if it is unmapped."""
+        """Returns the columns that an attribute fills, or None if it is unmapped."""
         if tag not in self._attributes:
             targets = [
                 position.target
@@ -238,7 +238,7 @@ def _columns(targets: list[Column | Opening | None]) -> tuple[Column, ...]:
 
 
 def _muted(position: Position) -> list[Position]:
-    """The same content, marked as taken by another pass."""
+    """Returns positions that count the same content as mapped, and store nothing from it."""
     if not isinstance(position.target, Opening):
         return [position._replace(target=None)]
     rest = position.route.elements[position.depth :]
@@ -264,7 +264,7 @@ class Plan:
             self._compile(table, routes)
         self._root = Opening(self.tables[schema.root.name])
         self.verbatim = Move(self.closed(self._root.table))
-        """Copies an element into the layout and stores nothing."""
+        """The move that copies an element into the layout and stores nothing."""
 
     def _compile(self, plan: TablePlan, routes: Routes) -> None:
         table = plan.table
@@ -301,7 +301,7 @@ class Plan:
         return {"default": escape_text(text) if self.is_json else text, "default_for": case}
 
     def root(self, tag: str) -> Move:
-        """The move for a document's outermost element. In JSON that is a list of the roots."""
+        """Returns the move for the outermost element, which in JSON is a list of the roots."""
         if tag not in self._root_moves:
             self._root_moves[tag] = self._root_move(tag)
         return self._root_moves[tag]

@@ -16,19 +16,19 @@ _PLACEHOLDER = "unnamed"
 
 
 def split_tag(tag: str) -> tuple[str, str]:
-    """The namespace URI, empty if none, and the local name."""
+    """Returns the namespace URI, which is empty if there is none, and the local name."""
     uri, _, name = tag.rpartition("}")
     return uri[1:], name
 
 
 def folded(name: str) -> str:
-    """The same for `PatientID`, `patient_id` and `patient-id`."""
+    """Returns one spelling for `PatientID`, `patient_id` and `patient-id`."""
     return name.lower().replace("_", "").replace("-", "")
 
 
 @dataclass(frozen=True)
 class Match:
-    """A test of an element or attribute. A new one is given the first of its names."""
+    """A test of an element or attribute. One that is created gets the first of the names."""
 
     names: tuple[str, ...]
     uri: str | None = None
@@ -53,7 +53,7 @@ class Route:
     attribute: Match | None = None
 
     def witnesses(self) -> Iterator["Route"]:
-        """The routes to the values that this one's conditions look at."""
+        """Yields the routes to the values that this route's conditions test."""
         for depth, match in enumerate(self.elements, start=1):
             for below, _ in match.conditions:
                 yield Route(self.elements[:depth] + below.elements, below.attribute)
@@ -66,7 +66,7 @@ class Routes:
         self._uris = {"xml": XML, "xsi": XSI, **schema.spec.meta.namespaces}
 
     def to_field(self, table: Table, name: str) -> list[Route]:
-        """Every way to the field's value. A new one is written the first way."""
+        """Returns every route to the field's value. A new value is written along the first."""
         if name in table.name_fields:
             return []
         if (self._schema.spec.nodes[table.node].fields or {})[name].path is None:
@@ -82,7 +82,7 @@ class Routes:
         return [route]
 
     def to_child(self, link: Link) -> list[Route]:
-        """Every way to the child's element. A new one is written the first way."""
+        """Returns every route to the child's element. A new child is written along the first."""
         if link.path:
             return [self._resolve(parse_path(link.path))]
         elements = self._schema.tables[link.table].elements
@@ -95,7 +95,7 @@ class Routes:
         )
 
     def to_dotted(self, dotted: str) -> list[Route]:
-        """The ways to the value of an `attribute` source column."""
+        """Returns the routes to the value of an `attribute` source column."""
         if dotted in self._schema.root.fields:
             return self.to_field(self._schema.root, dotted)
         *above, last = (Step(name.removeprefix("@")) for name in dotted.split("."))

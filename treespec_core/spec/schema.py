@@ -1,4 +1,4 @@
-"""The tables of a spec, and how they hang together."""
+"""The tables of a spec, and the links between them."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """One `children` entry: how rows of `table` hang below rows of `parent`."""
+    """One `children` entry: how rows of `table` are nested in rows of `parent`."""
 
     parent: str
     member: str
@@ -23,7 +23,7 @@ class Link:
     many: bool
     path: str | None
     join_key: dict[str, str]
-    """Column in the child to column in the parent."""
+    """Maps each column in the child to the column in the parent."""
 
     @cached_property
     def is_wildcard(self) -> bool:
@@ -36,9 +36,9 @@ class Table:
     node: str
     elements: list[str]
     path: str
-    """A shortest way to its element from the document's root, for messages."""
+    """A shortest path from the document's root to its element, for messages."""
     fields: dict[str, FieldSpec]
-    """Each has its path filled in."""
+    """The node's fields, each with its path filled in."""
     is_open: bool
     primary_key: list[str]
     up: list[Link] = field(default_factory=list)
@@ -51,7 +51,7 @@ class Table:
 
     @cached_property
     def name_fields(self) -> list[str]:
-        """Those that hold the name of the row's own element."""
+        """The fields that hold the name of the row's own element."""
         return [name for name, spec in self.fields.items() if spec.path == OWN_NAME]
 
     @property
@@ -72,7 +72,7 @@ class Table:
 
 
 class Schema:
-    """Holds only the nodes that can be reached from the root, nearest first."""
+    """The tables of the nodes that can be reached from the root, nearest first."""
 
     def __init__(self, spec: "TreeSpec") -> None:
         self.spec = spec
@@ -107,7 +107,7 @@ class Schema:
 
     @cached_property
     def below(self) -> dict[str, list[str]]:
-        """The tables that each table's rows can have under them; itself too, if it recurs."""
+        """The descendant tables of each table. A recursive table is among its own."""
         found = {}
         for name, table in self.tables.items():
             reached = dict.fromkeys(link.table for link in table.down)
@@ -121,7 +121,7 @@ class Schema:
 
     @cached_property
     def levels(self) -> list[list[Table]]:
-        """Parents before children. Tables that nest in one another share a level."""
+        """The tables in levels, parents first. Tables that nest in one another share a level."""
 
         def rank(table: Table) -> tuple[int, list[str]]:
             above = {name for name, below in self.below.items() if table.name in below}
@@ -157,7 +157,7 @@ class Schema:
 
     @property
     def key_columns(self) -> dict[str, list[str]]:
-        """By table, the columns that joining and dedup cannot do without."""
+        """The columns of each table that joining and dedup require."""
         batching = self.spec.batching
         keys = {
             name: [of for link in table.down for of in link.join_key.values()]
@@ -181,7 +181,7 @@ class Schema:
         return list(batching.source_columns) if gets else []
 
     def copied_columns(self, table: Table) -> list[str]:
-        """The columns that a table may get from the rows above it."""
+        """Returns the columns that a table may copy from its ancestors."""
         joined = [name for link in table.up for name in link.join_key]
         above = [other for other in self.tables.values() if table.name in self.below[other.name]]
         propagated = [

@@ -60,7 +60,7 @@ class TreeSpec(Model):
 
     @classmethod
     def from_dict(cls, d: Mapping[str, Any], folder: str | PathLike[str] = ".") -> Self:
-        """Relative paths in the spec start at `folder`."""
+        """Loads a spec from a mapping. Its relative paths start at `folder`."""
         spec, problems = cls._read(dict(d), Path(folder).absolute())
         if spec is None or problems:
             raise SpecError("\n".join(_describe(at, why) for at, why in problems))
@@ -88,7 +88,7 @@ class TreeSpec(Model):
         return spec, find_problems(spec)
 
     def _outside_problems(self) -> list[tuple[Location, str]]:
-        """What is wrong with the files and modules that the spec names."""
+        """Returns the problems with the files and modules that the spec names."""
         problems: list[tuple[Location, str]] = []
         if self.dtd_path and not self.dtd_path.is_file():
             problems.append((("meta", "dtd"), f"there is no file {self.dtd_path}"))

@@ -23,7 +23,7 @@ Modules = dict[str, UserModule]
 
 
 def find_modules(name: str, folder: Path) -> Modules:
-    """Follows imports beside the module. Among installed libraries it stays in one package."""
+    """Returns a module and those it imports from its folder or, in a library, its package."""
     top = name.partition(".")[0]
     if top == "__main__":
         script = getattr(sys.modules[top], "__file__", None)
@@ -45,7 +45,7 @@ def find_modules(name: str, folder: Path) -> Modules:
 
 
 def needed_by(name: str, modules: Modules) -> Modules:
-    """The module, and those among `modules` that it imports, directly or not."""
+    """Returns the module, and those among `modules` that it imports, directly or not."""
     needed, queue = {}, [name]
     for each in queue:
         if each in modules and each not in needed:
@@ -55,7 +55,7 @@ def needed_by(name: str, modules: Modules) -> Modules:
 
 
 def _root_of(name: str, folder: Path) -> Path:
-    """The folder that the module's dotted name starts in."""
+    """Returns the folder that the module's dotted name starts in."""
     if any(_file_of(each, folder) for each in _with_packages(name)):
         return folder
     if not (spec := find_spec(name.partition(".")[0])):
@@ -74,7 +74,7 @@ def _read(name: str, file: Path) -> UserModule:
 
 @lru_cache(maxsize=1024)
 def _imports(module: UserModule) -> list[str]:
-    """Every name that may be a module which this one imports, also inside its functions."""
+    """Returns every name that may be a module which this one imports, also inside functions."""
     package = module.name if module.file.stem == "__init__" else module.name.rpartition(".")[0]
     names = [module.name]
     for node in ast.walk(ast.parse(module.text, module.file)):

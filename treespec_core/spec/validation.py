@@ -1,4 +1,4 @@
-"""The checks that span several parts of a spec. Each pass yields where, and what is wrong."""
+"""The checks that span several parts of a spec. Each yields a location and a message."""
 
 from collections.abc import Iterable, Iterator
 from itertools import permutations

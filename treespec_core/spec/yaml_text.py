@@ -35,7 +35,7 @@ class _WordLoader(yaml.SafeLoader):
 
 class YamlText:
     def __init__(self, path: Path, text: str | None = None) -> None:
-        """`text` stands in for the file's content."""
+        """Loads the file at `path`, or `text` in its place."""
         try:
             loader = _WordLoader(path.read_bytes() if text is None else text)
             self._root = loader.get_single_node()
@@ -51,7 +51,7 @@ class YamlText:
             raise SpecError(f"{path}: {cause}; save the spec as UTF-8 text") from None
 
     def line_of(self, location: Sequence[str | int]) -> int:
-        """The line of the deepest key or item of `location` that the text has."""
+        """Returns the line of the deepest key or item of `location` that the text has."""
         node, line = self._root, 0
         for part in location:
             if isinstance(node, yaml.MappingNode):
@@ -65,7 +65,7 @@ class YamlText:
 
 
 def _pasted_mark(error: yaml.MarkedYAMLError, line: int) -> tuple[int, str] | None:
-    """What text copied from a web page brings along, on or just before the line that failed."""
+    """Finds debris from pasting a web page, on or just before the line that failed."""
     text = error.problem_mark.buffer if error.problem_mark else None
     for number, content in list(enumerate((text or "").split("\n"), 1))[max(0, line - 2) : line]:
         if "\N{NO-BREAK SPACE}" in content:

@@ -22,7 +22,7 @@ _FIRST, _REPEATS_FROM, _LAST = (
     int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) for year in (1800, 2100, 2500)
 )
 _STEP = 3 * 86_400
-"""Less than the time between any two changes of one zone's clocks."""
+"""A search step in seconds, shorter than the time between any two changes of a zone's clocks."""
 
 
 def check_zone(name: str, info: ValidationInfo) -> str:

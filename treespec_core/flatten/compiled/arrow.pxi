@@ -46,7 +46,7 @@ cdef struct View:
 
 
 cdef class ArrowColumn:
-    """Filled in order of rows. A row that is passed over is null."""
+    """A column that is filled in row order. A row that is skipped is null."""
 
     cdef const char* format
     cdef Py_ssize_t width, length, filled
@@ -66,7 +66,7 @@ cdef class ArrowColumn:
         return [self.validity, self.values]
 
     cdef object series(self, str name, Py_ssize_t length):
-        """Gives the column's memory away."""
+        """Returns the column as a Series, which takes over its memory."""
         self.length = length
         self.validity.pad_to((length + 7) // 8)
         self.values.pad_to(length * self.width)
@@ -105,7 +105,7 @@ cdef class NumberColumn(ArrowColumn):
 
 @cython.final
 cdef class TextColumn(ArrowColumn):
-    """String views. A long text that repeats the last of its size shares its bytes."""
+    """A column of string views. A long text equal to the last of its size shares its bytes."""
 
     cdef list full
     cdef Buffer texts

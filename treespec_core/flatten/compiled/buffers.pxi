@@ -5,7 +5,7 @@ from libc.string cimport memcmp, memcpy, memset, strlen
 
 
 cdef struct Text:
-    # Borrowed: good for as long as what it points into.
+    # A borrowed slice, valid for as long as the memory that it points into.
     const char* start
     Py_ssize_t size
 
@@ -34,7 +34,7 @@ cdef inline bint is_space(char character) noexcept:
 
 
 cdef inline Text trimmed(Text text) noexcept:
-    """A blank text gives the empty one at its end."""
+    """Strips whitespace. A blank text gives an empty one that starts at its end."""
     while text.size and is_space(text.start[0]):
         text.start += 1
         text.size -= 1
@@ -44,7 +44,7 @@ cdef inline Text trimmed(Text text) noexcept:
 
 
 cdef inline Py_ssize_t indentation_in(Text text) noexcept:
-    """So many bytes at its start are surely a line feed and spaces. Much of a file can be."""
+    """Returns a count of leading bytes that are indentation, found quickly as there are many."""
     cdef Py_ssize_t size = text.size > 0 and text.start[0] == c"\n"
     while size + 4 <= text.size and memcmp(text.start + size, b"    ", 4) == 0:
         size += 4
@@ -65,7 +65,7 @@ cdef enum Escaping:
 
 
 cdef list escapes_of(escape):
-    """For each byte, what takes its place, or None."""
+    """Returns for each byte its escaped form, or None if it needs none."""
     characters = [chr(code) for code in range(256)]
     return [None if escape(each) == each else escape(each).encode() for each in characters]
 
@@ -87,7 +87,7 @@ cdef class Buffer:
         free(self.data)
 
     cdef inline char* extend(self, Py_ssize_t size) except NULL:
-        """Room for so many more bytes, which the caller fills."""
+        """Appends `size` bytes for the caller to fill, and returns their address."""
         if self.size + size >= self.capacity:
             self._grow(max(2 * self.capacity, self.size + size + 1, 256))
         self.size += size
@@ -136,7 +136,7 @@ cdef class Buffer:
         self.data[index >> 3] |= 1 << (index & 7)
 
     cdef void* give_away(self) noexcept:
-        """The memory, which the caller must free."""
+        """Empties the buffer and returns its memory, which the caller must free."""
         cdef void* data = self.data
         self.data, self.size, self.capacity = NULL, 0, 0
         return data

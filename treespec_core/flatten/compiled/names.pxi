@@ -1,4 +1,4 @@
-# The names of elements and attributes, each made once.
+# Interned names of elements and attributes, and the namespaces in scope.
 
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint64_t
@@ -31,7 +31,7 @@ cdef class Name:
 
 @cython.final
 cdef class NameCache:
-    """Looks at a name's bytes, never at its address, which libxml2 frees and uses again."""
+    """Finds a name by its bytes, not by its address, which libxml2 frees and reuses."""
 
     cdef dict known
     cdef PyObject* recent[NAME_SLOTS]
@@ -55,7 +55,7 @@ cdef class NameCache:
 
 
 cdef inline uint64_t mixed(uint64_t seed, const char* string) noexcept:
-    """A hash whose high bits are good. Of a long string it takes the two ends and the length."""
+    """Returns a hash with well-mixed high bits, of a long string's two ends and length only."""
     cdef size_t size = strlen(string), index
     cdef uint64_t start = 0, end = 0
     if size >= sizeof(start):
@@ -69,7 +69,7 @@ cdef inline uint64_t mixed(uint64_t seed, const char* string) noexcept:
 
 @cython.final
 cdef class Scope:
-    """The namespaces in force at an element."""
+    """The namespaces in scope at an element."""
 
     cdef dict bindings
     cdef bytes declarations, own_declarations

@@ -150,7 +150,7 @@ cdef class State:
         return <Choice> choice
 
     cdef Choice _copied(self, planned):
-        """Many names can share one."""
+        """Returns the compiled copy of a choice, which many names can share."""
         if planned not in self.copies:
             self.copies[planned] = Choice(planned, self.states)
         return self.copies[planned]

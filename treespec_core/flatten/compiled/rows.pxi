@@ -1,4 +1,4 @@
-# Rows as they are built, and the tables that they end in. Nothing here knows of lxml.
+# Buffers for the rows being built and for finished tables. Nothing here depends on lxml.
 
 cdef struct Cell:
     Py_ssize_t column
@@ -53,7 +53,7 @@ cdef class OpenRow:
         self.filled.set_bit(column.index)
 
     cdef inline bint fill(self, Column column, Text value, int64_t line, bint is_echo) except -1:
-        """Returns whether the column stands for the text in the layout."""
+        """Fills a cell. Returns whether its mark replaces the text in the layout."""
         self.put(column, value, line)
         if is_echo and not column.is_probe:
             self.unwritten.write_bytes(digest_mark(layout.ECHO, value, column))
@@ -64,7 +64,7 @@ cdef class OpenRow:
         self.unwritten.write_bytes(column.default_mark)
 
     cdef Py_ssize_t place_child(self, Opening opening) except -1:
-        """The slot of a child that comes next in the layout."""
+        """Returns the slot of the next child row, and starts a new run if one is needed."""
         if self.last_run_link != opening.index or self.last_run_end != self.layout.size:
             self.layout.write_bytes(opening.run_mark(self.runs))
             self.last_run_link, self.last_run_end = opening.index, self.layout.size
@@ -75,7 +75,7 @@ cdef class OpenRow:
 cdef int write_slotted(
     Buffer out, Text text, bint is_preserved, Column owner, Escaping escaping
 ) except -1:
-    """The text as markup, with a mark in place of the part that went into a cell."""
+    """Writes the text as markup, with a mark in place of the part that went into a cell."""
     if owner is None:
         return out.write_escaped(text, escaping)
     cdef Text value = owner.value_of(text, is_preserved)
@@ -156,7 +156,7 @@ cdef class RowBuffer:
         return row
 
     cdef int add(self, OpenRow row, Opening opening, bytes file) except -1:
-        """The row is not the caller's any more."""
+        """Stores a finished row. The caller must not use it again, since it is recycled."""
         row.layout.write(row.unwritten.text())
         if max(row.layout.size, row.texts.size) > INT32_MAX:
             cause = "one row holds over 2 GB; map what repeats in it as a child"

@@ -1,4 +1,4 @@
-# Reading lxml's tree: what `flatten.elements` asks, asked of libxml2's nodes.
+# The functions of `flatten.elements`, implemented directly on libxml2's nodes.
 #
 # Only the nodes' members and lxml's public C API are used, and no function of libxml2, so the
 # lxml at run time need not be the one that this was built with.
@@ -95,7 +95,7 @@ cdef bint is_preserved(xmlNode* element) noexcept:
 
 
 cdef inline bint keeps_blanks(xmlNode* element, Text text) noexcept:
-    """Whether the element is preserved, asked only where that makes a difference."""
+    """Whether xml:space preserves the text's outer whitespace, looked up only if it has any."""
     return has_outer_blanks(text) and is_preserved(element)
 
 
@@ -156,7 +156,7 @@ cdef Buffer all_text(xmlNode* element):
 
 
 cdef int64_t long_line(xmlNode* element) noexcept:
-    """The usual case of a line past LAST_SHORT_LINE, or NO_NUMBER."""
+    """Returns a line number past LAST_SHORT_LINE in the common case, and otherwise NO_NUMBER."""
     while is_element(element.children):
         element = element.children
     cdef xmlNode* text = element.children if element.children is not NULL else element.next
@@ -174,7 +174,7 @@ cdef int64_t long_line(xmlNode* element) noexcept:
 
 @cython.final
 cdef class Tree:
-    """The document that is being walked. Texts taken from it are good until the next `enter`."""
+    """The document being walked. Texts taken from it are valid until the next `enter`."""
 
     cdef lxml_api._Document document
     cdef bint is_json
@@ -190,7 +190,7 @@ cdef class Tree:
         return element._c_node
 
     cdef object proxy(self, xmlNode* node):
-        """For the rare questions that are left to Python."""
+        """Returns the node's lxml element, for the rare cases that are handled in Python."""
         return lxml_api.elementFactory(self.document, node)
 
     cdef inline Name name(self, const void* local, xmlNs* ns):
@@ -199,7 +199,7 @@ cdef class Tree:
         return self.names.get(or_empty(local), or_empty(ns.prefix), or_empty(ns.href))
 
     cdef inline Text text_from(self, xmlNode* node) except *:
-        """The text that starts at this node, if any does."""
+        """Returns the text that starts at this node, which is empty if it is no text node."""
         if not is_text(node):
             return NO_TEXT
         if not is_text(node.next):
@@ -232,14 +232,14 @@ cdef class Tree:
         return elements.has_no_value(self.proxy(element), False)
 
     cdef bint has_own_value(self, xmlNode* element) except -1:
-        """For an element that `has_no_value` has let through."""
+        """Whether the element has text of its own. Call it only if `has_no_value` is false."""
         if self.is_json or has_own_text(element):
             return True
         cdef bint is_leaf = past_text(element.children) is NULL
         return is_leaf and keeps_blanks(element, self.text_from(element.children))
 
     cdef bytes inline_text(self, xmlNode* element, Column column):
-        """Leaves the rare cases to Python."""
+        """Returns the column's cell for an element with children. Rare cases go to Python."""
         cdef Buffer whole = all_text(element)
         cdef Text text = column.value_of(whole.text(), False)
         if (column.is_typed and (self.is_json or count_texts(element) > 1)) or (
@@ -249,7 +249,7 @@ cdef class Tree:
         return text.start[: text.size]
 
     cdef Scope scope(self, xmlNode* element, Scope outer):
-        """For an element that declares namespaces."""
+        """Returns the scope inside an element that declares namespaces."""
         cdef Buffer declared = new_buffer()
         cdef xmlNs* ns = element.nsDef
         while ns is not NULL:

@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-"""`python_walker`, method for method, with no Python object for a value."""
+"""The compiled twin of `python_walker`, which creates no Python object for a value."""
 
 cimport cython
 
@@ -50,7 +50,7 @@ cdef class Frame:
     cdef Opening opening
 
     cdef Frame aside(self, State state, bint is_echo):
-        """For another pass over the same element, whose markup is kept apart."""
+        """Returns a frame for another pass over the same element, with its own markup buffer."""
         cdef Frame other = Frame.__new__(Frame)
         other.state, other.row, other.out = state, self.row, new_buffer()
         other.line, other.depth, other.scope = self.line, self.depth, self.scope
@@ -58,12 +58,12 @@ cdef class Frame:
         return other
 
     cdef int hold(self, Text pending) except -1:
-        """Pending text that must outlast its node."""
+        """Copies the pending text, so that it outlives its node."""
         self.held = pending.start[: pending.size]
         self.pending = bytes_text(self.held)
 
     cdef int fill(self, tuple columns, Text text, bint is_preserved, Escaping escaping) except -1:
-        """Fills the columns, and writes the text with a mark for the first. The others echo it."""
+        """Fills the columns, and writes the text with a mark for the first. The rest overlap it."""
         cdef Column column, owner = None
         cdef Text value
         for column in columns:
@@ -75,7 +75,7 @@ cdef class Frame:
     cdef inline int fill_content(
         self, tuple columns, xmlNode* element, Text text, Escaping escaping
     ) except -1:
-        """Even when it is empty, the element gets an end tag."""
+        """Fills the columns from an element's text. Even an empty element then gets an end tag."""
         self.fill(columns, text, keeps_blanks(element, text), escaping)
         self.start_tag_end = -1
 
@@ -266,7 +266,7 @@ cdef class CompiledWalker:
             self._fill_names(frame, opening)
 
     cdef int _fill_names(self, Frame frame, Opening opening) except -1:
-        """The layout keeps the name too, so these cells have no mark."""
+        """Fills the `name()` columns. They need no mark, since the layout has the name too."""
         cdef bytes name = frame.name.tag_start[1:]
         if self.is_json:
             name = json_elements.name_as_text(frame.name.tag).encode()
@@ -303,7 +303,7 @@ cdef class CompiledWalker:
             frame.out.write_character(c'"')
 
     cdef Column _fill_from(self, Frame frame, tuple columns, xmlNode* element):
-        """Returns the column that stands for the element's text, and writes its mark."""
+        """Fills the columns. Returns the one that owns the element's text, and writes its mark."""
         cdef Column column, owner = None
         cdef bytes cell
         for column in columns:

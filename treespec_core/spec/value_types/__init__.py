@@ -59,7 +59,7 @@ class _Bool(ValueType):
 
 @dataclass(frozen=True)
 class _InSeveralFormats(ValueType):
-    """The first that fits reads a text, and the first of all prints a value."""
+    """A type with a list of formats. It parses with the first that fits, and prints the first."""
 
     kinds: tuple[ValueType, ...] = ()
 

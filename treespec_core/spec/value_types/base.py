@@ -1,4 +1,4 @@
-"""What every type does."""
+"""The base class of the value types."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ def escaped(character: str) -> str:
 
 @dataclass(frozen=True)
 class ValueType:
-    """Text, which is its own value. The other types override what differs."""
+    """The type of text, which needs no parsing. The other types override what differs."""
 
     field: FieldSpec
     timezone: str
@@ -28,7 +28,7 @@ class ValueType:
         return pl.String()
 
     def parse(self, text: pl.Expr) -> pl.Expr:
-        """The value, or null where the text does not fit."""
+        """Returns the value, or null where the text does not fit."""
         return text
 
     def show(self, value: pl.Expr) -> pl.Expr:

@@ -9,7 +9,7 @@ import polars as pl
 from treespec_core.spec.value_types.base import ValueType, escaped, matching
 
 DECIMAL_DIGITS = 38
-# What a decimal with no `scale` holds. Any such values fit in one column together.
+# The digits that a decimal with no `scale` holds. Any such values fit in one column together.
 DECIMAL_PLACES = 18
 WHOLE_DIGITS = DECIMAL_DIGITS - DECIMAL_PLACES
 
@@ -29,7 +29,7 @@ class _Number(ValueType):
             )
 
     def _marks(self) -> tuple[str, str]:
-        """The grouping mark and the decimal mark, from an example such as 1.234,56."""
+        """Returns the grouping mark and the decimal mark of an example such as 1.234,56."""
         example = self.format or ""
         marks = list(dict.fromkeys(re.sub(r"[0-9#]", "", example)))
         if len(marks) == 2:
@@ -83,7 +83,7 @@ class FloatType(_Number):
 
 
 class DecimalType(_Number):
-    """Staged as checked digits, since the column's scale is known only when files are combined."""
+    """A decimal. It is staged as validated text, since its scale is known only after combining."""
 
     def parse(self, text: pl.Expr) -> pl.Expr:
         digits = matching(self._plain(text), _PLAIN_NUMBER)
@@ -113,7 +113,7 @@ def _whole_digits(digits: pl.Expr) -> pl.Expr:
 
 
 class Digits(NamedTuple):
-    """The most that some decimals have before the point, and after it."""
+    """The most digits that some decimals have before the point, and after it."""
 
     whole: int = 0
     needed: int = 0
@@ -130,7 +130,7 @@ class Digits(NamedTuple):
 
     @property
     def scale(self) -> int:
-        """The places as written, without trailing zeros that could crowd out a large value."""
+        """The column's scale: the places as written, with trailing zeros to DECIMAL_PLACES."""
         return max(self.needed, min(self.written, DECIMAL_PLACES, DECIMAL_DIGITS - self.whole))
 
 

@@ -10,10 +10,10 @@ MONTHS, WEEKDAYS = _MONTHS.split(), _WEEKDAYS.split()
 
 class Code(NamedTuple):
     part: str
-    """The name of what it reads."""
+    """The part of a date or time that the code reads, such as `year`."""
     pattern: str
     width: int = 0
-    """The digits of a number that may be written without its leading zeros."""
+    """The full width of a number that may be written without its leading zeros."""
 
 
 def _number(part: str, width: int = 2) -> Code:

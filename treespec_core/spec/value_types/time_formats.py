@@ -178,7 +178,7 @@ class TimeFormat:
         return (start.cast(pl.Int64) + days).cast(pl.Date)
 
     def _agreements(self) -> list[pl.Expr]:
-        """The day must have every part that was written: no 30 February, and no wrong weekday."""
+        """Returns tests that the date agrees with each written part: no 30 February, say."""
         date = pl.col("date").dt
         quick = {"year": date.year(), "month": date.month(), "day": date.day()}
         written = self.parts & (_OF_A_DAY if self._date else quick).keys()
@@ -191,7 +191,7 @@ class TimeFormat:
         return checks
 
     def show(self, instant: pl.Expr, offset: pl.Expr) -> pl.Expr:
-        """Both are in microseconds."""
+        """Prints instants in the format. Both arguments are in microseconds."""
         local, pieces = (instant + offset).cast(pl.Datetime("us")), []
         for token in self._tokens:
             if not (code := code_of(token)):

@@ -26,12 +26,12 @@ def _with_seconds(text: pl.Expr) -> pl.Expr:
 
 
 def _in_calendar(value: pl.Expr) -> pl.Expr:
-    """Python has no year 0 or 10000."""
+    """Nulls the years 0 and 10000, which Python cannot represent."""
     return pl.when(value.cast(pl.Date).is_between(date.min, date.max)).then(value)
 
 
 class _Temporal(ValueType):
-    """In XML Schema's spelling, or else in the format."""
+    """A date or time, spelt in its field's format, or else as in XML Schema."""
 
     usual_format: ClassVar[str]
     plain_parts: ClassVar[list[set[str]]]
@@ -84,7 +84,7 @@ class _Temporal(ValueType):
         return time_format(self.format).show(instant, offset_at(instant, self._zone(self.format)))
 
     def show_as_read(self, value: pl.Expr) -> pl.Expr:
-        """Under a format, segments leave out the spellings that Polars itself prints."""
+        """Prints as Polars does, since segments leave out the spellings that it reproduces."""
         if not self.format:
             return self.show(value)
         if self._prints_in_zone:
@@ -97,7 +97,7 @@ class _Temporal(ValueType):
         return self.field.type == "datetime" and not is_utc
 
     def needs_spelling(self, text: pl.Expr, value: pl.Expr) -> pl.Expr:
-        """A text is always kept unless its format is plain and free of zone rules, which change."""
+        """Keeps every spelling unless the format is plain and uses no zone rules, which change."""
         if self.format and (
             time_format(self.format).parts not in self.plain_parts or self._prints_in_zone
         ):
@@ -164,7 +164,7 @@ class DatetimeType(_Temporal):
         return both.map_batches(self._read_others, _UTC, is_elementwise=True)
 
     def _read_others(self, both: pl.Series) -> pl.Series:
-        """Fills in what the commonest spelling left: no offset, no seconds, or the hour 24."""
+        """Parses the less common spellings: with no offset, no seconds, or the hour 24."""
         text, start, ends_day = pl.col("text"), pl.col("start"), pl.col("ends_day")
         frame, instant = both.struct.unnest(), pl.col("common")
         if frame["common"].count() < frame["text"].count():
