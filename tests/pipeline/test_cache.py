@@ -140,6 +140,15 @@ def test_a_runner_with_no_folder_keeps_its_own_results(people):
     assert not SimplePipelineRunner().run(pipeline)["s"].cached
 
 
+def test_a_step_with_no_source_file_is_run_every_time(run, caplog):
+    cell = {"pl": pl}
+    for n in [1, 1, 2]:
+        exec(f"def s(): return pl.select(n={n})", cell)
+        result = run(cell["s"])
+        assert (result.cached, result.output.item()) == (False, n)
+    assert "'s' is not cached" in caplog.text
+
+
 SCRIPT = """
 import logging, re, threading
 from dataclasses import dataclass
@@ -172,7 +181,8 @@ print([result.cached for result in SimplePipelineRunner("cache").run(pipeline.bu
 def test_results_are_kept_between_processes(tmp_path):
     def run(seed):
         environment = os.environ | {"PYTHONHASHSEED": seed}
-        command = [sys.executable, "-c", SCRIPT]
+        command = [sys.executable, "script.py"]
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
 
+    (tmp_path / "script.py").write_text(SCRIPT)
     assert [run("1"), run("2")] == ["[False, False]", "[True, True]"]

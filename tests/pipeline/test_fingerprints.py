@@ -4,7 +4,7 @@ import sys
 import polars as pl
 import pytest
 
-from treespec_core.pipeline.fingerprints import fingerprint, rows_fingerprint
+from treespec_core.pipeline.fingerprints import code_fingerprint, fingerprint, rows_fingerprint
 
 # In each, {n} is something that the function `f` depends on.
 PROGRAMS = [
@@ -38,49 +38,108 @@ PROGRAMS = [
     "from helpers.rates import rate\ndef f(): return rate()",
     "def f():\n from helpers.rates import rate\n return rate()",
     "def f():\n import helpers.rates\n return helpers.rates.rate()",
+    "import helpers\ndef f(): return getattr(helpers.rates, 'rate')()",
+    "from helpers import rates\ndef f(): return rates.RATE",
+    "import dataclasses\n@dataclasses.dataclass\nclass A:\n n: int = {n}\ndef f(): return A()",
+    "import collections\nA = collections.namedtuple('A', 'n')\nN = A({n})\ndef f(): return N",
 ]
 
 
 @pytest.fixture
-def load(tmp_path, monkeypatch):
+def write(tmp_path):
+    def write(program, n):
+        # Helpers lie in another folder than the steps, as an editable install does.
+        package = tmp_path / "src/helpers"
+        package.mkdir(parents=True, exist_ok=True)
+        (package / "__init__.py").write_text("from . import rates")
+        (package / "rates.py").write_text(f"RATE = {n}\ndef rate(): return {n}")
+        (tmp_path / "users_steps.py").write_text(program.format(n=n))
+
+    return write
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch, write):
+    """Imports a program afresh, as a new process would."""
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path / "src")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    (tmp_path / "helpers").mkdir()
-    (tmp_path / "helpers/__init__.py").write_text("from . import rates")
 
-    def load(program, n):
-        (tmp_path / "helpers/rates.py").write_text(f"def rate(): return {n}")
-        importlib.invalidate_caches()
-        namespace = {"__name__": "users_steps"}
-        exec(program.format(n=n), namespace)
-        digest = fingerprint(namespace["f"])
-        for name in ("helpers", "helpers.rates"):
+    def forget():
+        for name in ("users_steps", "helpers", "helpers.rates"):
             sys.modules.pop(name, None)
-        return digest
 
-    return load
+    def load(program, n=0):
+        forget()
+        write(program, n)
+        importlib.invalidate_caches()
+        return importlib.import_module("users_steps")
+
+    yield load
+    forget()
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
-def test_code_is_followed_to_all_that_it_depends_on(load, program):
-    assert load(program, 1) == load(program, 1) != load(program, 2)
+def test_an_edit_changes_the_fingerprint_once_the_new_code_runs(load, write, program):
+    first = code_fingerprint(load(program, 1).f)
+    old = load(program, 1).f
+    assert code_fingerprint(old) == first is not None
+    write(program, 2)
+    not_imported_again = code_fingerprint(old)
+    assert code_fingerprint(load(program, 2).f) not in (first, not_imported_again, None)
 
 
-def test_other_code_and_comments_do_not_count(load):
-    edited = "def other(): return 2\n\n# Why.\ndef f(): return 1"
-    assert load("def f(): return 1", 0) == load(edited, 0)
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "lambda: 1, lambda: 2",
+        "make(1), make(2)",
+        "make(dict(a=1).keys()), make(dict(b=1).keys())",
+        "make(lambda: 1), make(lambda: 2)",
+        "partial(make, 1), partial(make, 2)",
+        "Step(1), Step(2)",
+        "Step(1).__call__, Step(2).__call__",
+    ],
+)
+def test_steps_from_one_file_are_told_apart(load, pair):
+    program = f"""
+from functools import partial
+def make(n): return lambda: n
+class Step:
+    def __init__(self, n): self.n = n
+    def __call__(self): return self.n
+pair = {pair}
+"""
+    assert len(set(map(code_fingerprint, load(program).pair)) - {None}) == 2
 
 
-def test_a_function_hidden_in_an_expression_is_never_taken_as_unchanged(load):
-    program = (
-        "import helpers, polars\nN = polars.all().map_batches(helpers.rates.rate)\nf = lambda: N"
-    )
-    assert load(program, 1) != load(program, 2)
+def test_a_global_that_the_program_sets_counts(load):
+    module = load("import helpers\nN = 1\ndef f(): return N + helpers.rates.RATE")
+    digests = {code_fingerprint(module.f)}
+    module.N = 2
+    digests.add(code_fingerprint(module.f))
+    module.helpers.rates.RATE = 2
+    assert len({*digests, code_fingerprint(module.f)}) == 3
 
 
-def test_what_is_too_deep_to_follow_is_never_taken_as_unchanged(load):
-    program = "N = {n}\nfor _ in range(2000): N = [N]\nf = lambda: N"
-    assert load(program, 1) != load(program, 2)
+def test_a_callable_from_a_notebook_cell_has_no_code_fingerprint():
+    cell = {}
+    exec("class Step:\n def __call__(self): return 1", cell)
+    assert code_fingerprint(cell["Step"]()) is None
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "import polars\nN = polars.all().map_batches(abs)\nf = lambda: N",
+        "N = 1\nfor _ in range(2000): N = [N]\nf = lambda: N",
+        "exec('def g(): return 1')\nf = lambda: g()",
+        "import importlib\nf = lambda: importlib.import_module('helpers')",
+    ],
+)
+def test_code_that_cannot_be_followed_has_no_code_fingerprint(load, program):
+    assert code_fingerprint(load(program).f) is None
+    assert fingerprint(load(program).f) == fingerprint(load(program).f)
 
 
 def test_values_that_python_calls_equal_differ():

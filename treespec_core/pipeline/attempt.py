@@ -1,4 +1,4 @@
-"""One attempt at one step. Every runner does this, and differs only in what it does around it."""
+"""Runs one step once. Each runner adds its own retries and reporting around this."""
 
 import logging
 import time
@@ -13,11 +13,11 @@ import polars as pl
 from treespec_core.errors import PipelineError, TreespecError, suggest
 from treespec_core.pipeline.builder import PipelineSpec
 from treespec_core.pipeline.cache import StepCache
+from treespec_core.pipeline.code_versions import code_version
 from treespec_core.pipeline.fingerprints import fingerprint
-from treespec_core.pipeline.references import installed_at
 from treespec_core.pipeline.relations import Frame, Relation, fold_params
+from treespec_core.pipeline.source_files import library_version
 from treespec_core.pipeline.steps import EmptyPolicy, StepContext, StepDefinition
-from treespec_core.pipeline.working_state import working_state
 
 V = TypeVar("V")
 
@@ -46,34 +46,34 @@ def attempt_step(
     log: logging.Logger,
     clock: Clock = time,
 ) -> StepOutput:
-    """The step's rows, from the cache or from its function."""
+    """Returns the step's rows, from the cache or from its function."""
     context = StepContext(
         inputs=_Declared("depends_on", {name: frames[name].lazy() for name in step.depends_on}),
         params=_Declared("params", {p.name: deepcopy(params[p.name]) for p in step.params}),
     )
-    with working_state(step) as known:
-        if not step.cache_ttl:
-            return StepOutput(_judge(step, _compute(step, context), log), cached=False)
+    with code_version(pipeline, step) as code:
+        if step.cache_ttl and not code:
+            log.warning(f"step {step.name!r} is not cached: changes to its code cannot be detected")
+        if not (step.cache_ttl and code):
+            return StepOutput(_check_empty(step, _compute(step, context), log), cached=False)
         given = {**context.inputs}, {**context.params}
-        key = fingerprint(pipeline.name, pipeline.version, step.fn, given, known=known)
+        key = fingerprint(pipeline.name, pipeline.version, code, given)
         started = clock.time()
         if (output := cache.get(step.name, key, step.cache_ttl, started)) is not None:
-            return StepOutput(_judge(step, output, log), cached=True)
-        output = _judge(step, _compute(step, context), log)
+            return StepOutput(_check_empty(step, output, log), cached=True)
+        output = _check_empty(step, _compute(step, context), log)
     cache.put(step.name, key, output, started)
     return StepOutput(output, cached=False)
 
 
 def describe_failure(error: BaseException) -> str:
-    """The error, with the last line of the user's own code that it passed through."""
+    """Returns the error's message, with the last line of the user's code in its traceback."""
     # Polars appends the whole query plan.
     message = str(error).partition("\n\nResolved plan")[0]
     if not isinstance(error, TreespecError):
         message = f"{type(error).__name__}: {message}"
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        module = frame.f_globals.get("__name__", "")
-        is_ours = module.startswith(("treespec_core.", "treespec_dagster."))
-        if not is_ours and not installed_at(module):
+        if not library_version(frame.f_globals.get("__name__", "")):
             return f"{message} ({Path(frame.f_code.co_filename).name}, line {line})"
     return message
 
@@ -90,7 +90,7 @@ def _compute(step: StepDefinition, context: StepContext) -> pl.DataFrame:
     return output
 
 
-def _judge(step: StepDefinition, output: pl.DataFrame, log: logging.Logger) -> pl.DataFrame:
+def _check_empty(step: StepDefinition, output: pl.DataFrame, log: logging.Logger) -> pl.DataFrame:
     if output.is_empty() and step.empty_policy is EmptyPolicy.FAIL:
         raise PipelineError("the result is empty, and the step's empty_policy is FAIL")
     if output.is_empty() and step.empty_policy is EmptyPolicy.WARN:
@@ -99,6 +99,8 @@ def _judge(step: StepDefinition, output: pl.DataFrame, log: logging.Logger) -> p
 
 
 class _Declared(dict[str, V]):
+    """A dict whose `KeyError` names the setting in which to declare the missing key."""
+
     def __init__(self, setting: str, values: Mapping[str, V]) -> None:
         super().__init__(values)
         self._setting = setting

@@ -1,24 +1,29 @@
 """Short digests that change when rows, values or code change, and are equal across processes."""
 
 import copyreg
-from collections.abc import Iterator
-from functools import cached_property
-from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
+import sys
+from collections.abc import Iterator, MappingView
+from types import CellType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
-from uuid import uuid4
 
 import polars as pl
 from xxhash import xxh3_128_hexdigest
 
-from treespec_core.pipeline.references import installed_at, references
 from treespec_core.pipeline.relations import Frame
+from treespec_core.pipeline.source_files import (
+    functions_in,
+    imported_inside,
+    library_version,
+    module_texts,
+    with_nested,
+)
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 # Filled in by Python or by pickling, whatever the class's author wrote.
 _CLASS_BOOKKEEPING = frozenset({"__dict__", "__weakref__", "__firstlineno__", "__slotnames__"})
-
-Digests = dict[int, tuple[object, str]]
-"""By id. Each object is kept with its digest, so that its id is not given to another."""
+# Python writes these methods itself, from a class's fields, so no file has them.
+_GENERATED = ("__create_fn__.", "namedtuple_")
+_HEAP_TYPE = 1 << 9
 
 
 def rows_fingerprint(frame: Frame, *, ordered: bool = True) -> str:
@@ -33,91 +38,116 @@ def rows_fingerprint(frame: Frame, *, ordered: bool = True) -> str:
     return _digest(pl.__version__, schema, totals.collect(engine="streaming").row(0))
 
 
-def fingerprint(*values: object, known: Digests | None = None) -> str:
-    """Covers the user's own functions and classes, and all that they name, however indirectly.
-
-    The objects in `known` count with the digests given there.
-    """
-    return _Walk(known).describe(values)
+def fingerprint(*values: object) -> str:
+    """Hashes values by content. A function counts by its source files and the values it names."""
+    return _Hasher().total(values)
 
 
-def digests_of_parts(value: object, known: Digests | None = None) -> Digests:
-    """Of everything that is reached from the value, each object after its own parts."""
-    walk = _Walk(known)
-    walk.describe(value)
-    return walk.seen
+def code_fingerprint(fn: object) -> str | None:
+    """Like `fingerprint`, but returns None if the code could change without that showing."""
+    hasher = _Hasher()
+    digest = hasher.total(fn)
+    return digest if hasher.is_complete else None
 
 
 def _digest(*parts: object) -> str:
     return xxh3_128_hexdigest(repr(parts).encode())
 
 
-class _Walk:
-    def __init__(self, known: Digests | None) -> None:
-        self.seen = dict(known or {})
+class _Hasher:
+    def __init__(self) -> None:
+        self._has_gaps = False
+        # Each object is kept with its digest, so that its id is not given to another.
+        self._seen: dict[int, tuple[object, str]] = {}
+        self._modules: dict[int, tuple[dict[str, Any], list[bytes]]] = {}
+        self._names: set[str] = set()
 
-    def describe(self, value: object) -> str:
+    @property
+    def is_complete(self) -> bool:
+        return not self._has_gaps and self._names.isdisjoint(["import_module", "__import__"])
+
+    def total(self, value: object) -> str:
+        """Adds the globals that are named, since a program can set them without editing a file."""
+        digest = self._hash(value)
+        named: dict[tuple[int, str], str] = {}
+        while new := [
+            ((place, name), each)
+            for place, (namespace, _) in enumerate(self._modules.values())
+            for name, each in sorted(namespace.items())
+            if (place, name) not in named and self._may_read(name)
+        ]:
+            named |= {key: self._hash(each) for key, each in new}
+        texts = [texts for _, texts in self._modules.values()]
+        return _digest(digest, texts, named) if texts else digest
+
+    def _may_read(self, name: str) -> bool:
+        is_dynamic = not self._names.isdisjoint(["getattr", "globals", "vars"])
+        return not name.startswith("__") and (is_dynamic or name in self._names)
+
+    def _hash(self, value: object) -> str:
         if type(value) in _PLAIN:
             return _digest(value)
-        if id(value) not in self.seen:
-            self.seen[id(value)] = value, "itself"
+        if id(value) not in self._seen:
+            self._seen[id(value)] = value, "itself"
             try:
                 parts = self._parts(value)
-            except RecursionError:
-                parts = uuid4()
             except Exception:
-                # A connection or a lock has no content to compare, and goes by its type.
-                parts = None
-            del self.seen[id(value)]
-            self.seen[id(value)] = value, _digest(type(value).__name__, parts)
-        return self.seen[id(value)][1]
+                parts, self._has_gaps = None, True
+            self._seen[id(value)] = value, _digest(type(value).__name__, parts)
+        return self._seen[id(value)][1]
 
     def _parts(self, value: Any) -> object:
         match value:
             case FunctionType():
-                own = value.__code__, value.__defaults__, value.__kwdefaults__, value.__closure__
-                return self.describe((own, vars(value), references(value)))
-            case CodeType():
-                code = value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames
-                return code, self.describe(value.co_consts)
+                bound = value.__defaults__, value.__kwdefaults__, value.__closure__, vars(value)
+                return self._hash(bound), self._definition(value)
             case CellType():
-                return self.describe(value.cell_contents)
+                return self._hash(value.cell_contents)
             case ModuleType():
-                return self._module(value)
+                return value.__name__, library_version(value.__name__) or self._read(vars(value))
             case type():
-                return self._class(value)
+                # A class that `exec` defines may claim to be in `builtins`.
+                is_stray = value.__module__ == "builtins" and value.__flags__ & _HEAP_TYPE
+                if not is_stray and (version := library_version(value.__module__)):
+                    return value.__module__, value.__qualname__, version
+                members = {k: v for k, v in vars(value).items() if k not in _CLASS_BOOKKEEPING}
+                return self._hash((value.__bases__, members))
             case staticmethod() | classmethod():
-                return self.describe(value.__func__)
+                return self._hash(value.__func__)
             case property():
-                return self.describe(value.fget)
-            case cached_property():
-                return self.describe(value.func)
+                return self._hash(value.fget)
             case pl.DataFrame() | pl.LazyFrame():
                 return rows_fingerprint(value)
             case pl.Expr() if b"AnonymousFunction" in value.meta.serialize():
-                # Polars hides the Python function inside, so it cannot be shown to be unchanged.
-                return uuid4()
+                raise ValueError("Polars hides the Python function inside this expression")
             case set() | frozenset():
-                return sorted(map(self.describe, value))
-            case _ if type(value) in (list, tuple):
-                return [self.describe(item) for item in value]
+                return sorted(map(self._hash, value))
+            case _ if type(value) in (list, tuple) or isinstance(value, MappingView):
+                return [self._hash(item) for item in value]
             case _ if type(value) in (dict, MappingProxyType):
-                return [self.describe(item) for item in list(value.items())]
-        return self._as_pickled(value)
-
-    def _module(self, module: ModuleType) -> object:
-        members = {name: v for name, v in vars(module).items() if not name.startswith("__")}
-        return module.__name__, installed_at(module.__name__) or self.describe(members)
-
-    def _class(self, cls: type) -> object:
-        if installed := installed_at(cls.__module__):
-            return cls.__module__, cls.__qualname__, installed
-        members = {name: v for name, v in vars(cls).items() if name not in _CLASS_BOOKKEEPING}
-        return self.describe((cls.__bases__, members))
-
-    def _as_pickled(self, value: object) -> object:
+                return [self._hash(item) for item in list(value.items())]
         reduce = copyreg.dispatch_table.get(type(value))
-        reduced = reduce(value) if reduce else value.__reduce_ex__(4)
+        try:
+            reduced = reduce(value) if reduce else value.__reduce_ex__(4)
+        except Exception:
+            return None  # A connection or a lock has no content to compare.
         if isinstance(reduced, str):
-            return reduced, self.describe(getattr(value, "__wrapped__", None))
-        return self.describe([list(p) if isinstance(p, Iterator) else p for p in reduced])
+            return reduced, self._hash(getattr(value, "__wrapped__", None))
+        return self._hash([list(p) if isinstance(p, Iterator) else p for p in reduced])
+
+    def _definition(self, fn: FunctionType) -> object:
+        """Finds a function in its file. Raises if it has none, or was edited since its import."""
+        code, module = fn.__code__, fn.__globals__.get("__name__", "")
+        if code.co_qualname.startswith(_GENERATED) or module.startswith(_GENERATED):
+            return code.co_name
+        if (version := library_version(module)) and vars(sys.modules[module]) is fn.__globals__:
+            return module, code.co_qualname, code.co_firstlineno, version
+        self._names.update(name for each in with_nested(code) for name in each.co_names)
+        text = self._read(fn.__globals__)[0]
+        return _digest(text), functions_in(text).index(code), self._hash([*imported_inside(fn)])
+
+    def _read(self, namespace: dict[str, Any]) -> list[bytes]:
+        if id(namespace) not in self._modules:
+            texts = module_texts(namespace) if namespace.get("__file__") else []
+            self._modules[id(namespace)] = namespace, texts
+        return self._modules[id(namespace)][1]
