@@ -128,10 +128,10 @@ def test_a_copied_row_is_a_new_row(stored):
 
 
 def test_a_value_in_two_columns_is_changed_in_both(stored):
-    only_the_echo = with_cell(stored.table("o"), 1, "again", "U")
-    assert stored.rebuilt({"o": only_the_echo}) == {}
+    only_the_overlap = with_cell(stored.table("o"), 1, "again", "U")
+    assert stored.rebuilt({"o": only_the_overlap}) == {}
     assert "make the change there as well" in stored.build_failures["a.xml"]
-    assert_becomes(stored, {"o": with_cell(only_the_echo, 1, "title", "U")}, ">T<", ">U<")
+    assert_becomes(stored, {"o": with_cell(only_the_overlap, 1, "title", "U")}, ">T<", ">U<")
 
 
 @pytest.mark.parametrize(

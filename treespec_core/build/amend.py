@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from lxml import etree
 
 from treespec_core.build.editable_layout import (
-    Draft,
+    EditableLayout,
     attribute_tag,
     parent_of,
     remove,
@@ -58,7 +58,7 @@ class NewSlot:
 
 
 @dataclass(frozen=True)
-class Ways:
+class TableRoutes:
     """The routes to a table's cells and children, each in spec order."""
 
     cells: Mapping[str, tuple[Route, TypeName]]
@@ -66,7 +66,7 @@ class Ways:
 
 
 def amend(
-    draft: Draft, change: Amendment, ways: Ways, is_json: bool
+    draft: EditableLayout, change: Amendment, ways: TableRoutes, is_json: bool
 ) -> tuple[str, dict[str, NewSlot]]:
     amender = _Amender(draft, ways, is_json)
     amender.take_out(change)
@@ -101,7 +101,7 @@ class _Order:
 
 
 class _Amender:
-    def __init__(self, draft: Draft, ways: Ways, is_json: bool) -> None:
+    def __init__(self, draft: EditableLayout, ways: TableRoutes, is_json: bool) -> None:
         self._draft, self._ways, self._is_json = draft, ways, is_json
 
     def take_out(self, change: Amendment) -> None:

@@ -6,7 +6,7 @@ from functools import cache
 
 from treespec_core.build.amend import Amendment, NewSlot, amend
 from treespec_core.build.doctype import with_doctype
-from treespec_core.build.editable_layout import Draft
+from treespec_core.build.editable_layout import EditableLayout
 from treespec_core.build.element_names import named
 from treespec_core.build.json_writer import json_document
 from treespec_core.build.row_index import IndexedRow, RowIndex, TableWriter
@@ -120,14 +120,14 @@ class DocumentWriter:
             for index, digest, kind in template.digests
             if cells[index] is None or layout.digest(self._as_walked(cells[index])) != digest
         }
-        echoes = {index for index, kind in changed.items() if kind == layout.ECHO}
-        if echoes and self._is_edited:
-            self._check_shown_elsewhere(row, echoes)
-        cleared = {index for index in template.marked - echoes if cells[index] is None}
+        overlaps = {index for index, kind in changed.items() if kind == layout.OVERLAP}
+        if overlaps and self._is_edited:
+            self._check_shown_elsewhere(row, overlaps)
+        cleared = {index for index in template.marked - overlaps if cells[index] is None}
         no_longer_default = {index for index, kind in changed.items() if kind == layout.DEFAULT}
         wanted = (writer.in_new_rows if is_new else writer.required) - template.marked
         wanted |= no_longer_default
-        rewritten = changed.keys() - echoes - cleared - no_longer_default
+        rewritten = changed.keys() - overlaps - cleared - no_longer_default
         unplaced = {member for member, slot in runs if slot == ADDED_SLOT}
         change = Amendment(
             cleared=frozenset(writer.names[index] for index in cleared),
@@ -141,28 +141,27 @@ class DocumentWriter:
             return template, {}
         if (key := (writer, text, scope, change)) not in self._amended:
             is_json = self._format == "json"
-            draft = Draft(text, scope, is_json, self._prefix_of)
+            draft = EditableLayout(text, scope, is_json, self._prefix_of)
             amended, places = amend(draft, change, writer.ways(self._format), is_json)
             self._amended[key] = Template(amended, writer.indexes), places
         fitted, places = self._amended[key]
-        if lost := sorted(
-            writer.names[i] for i in template.marked - fitted.marked - cleared
-        ) or sorted(member for member, _ in runs.keys() - fitted.places):
+        lost_cells = sorted(writer.names[i] for i in template.marked - fitted.marked - cleared)
+        if lost := lost_cells or sorted(member for member, _ in runs.keys() - fitted.places):
             raise TreespecError(
                 f"a changed text in {writer.table.name} (_id {row.id}) would replace the markup "
                 f"that holds {lost[0]}; clear that as well, or undo the change"
             )
         return fitted, places
 
-    def _check_shown_elsewhere(self, row: IndexedRow, echoes: set[int]) -> None:
+    def _check_shown_elsewhere(self, row: IndexedRow, overlaps: set[int]) -> None:
         """Refuses an edit to an overlapping cell unless a cell that is written has that value."""
         others = {
             cell
             for each in self._rows_below([row])
             for index, cell in enumerate(each.cells)
-            if each is not row or index not in echoes
+            if each is not row or index not in overlaps
         }
-        for index in (index for index in echoes if row.cells[index] not in others):
+        for index in (index for index in overlaps if row.cells[index] not in others):
             raise TreespecError(
                 f"{row.writer.table.name}.{row.writer.columns[index].name} (_id {row.id}) repeats "
                 "a value that another column or table holds; make the change there as well"

@@ -19,7 +19,7 @@ _WRITTEN_TOKEN = re.compile(rf"<\?{_TOKEN} (\d+)\?>|{_TOKEN}-(\d+);")
 _STEP = "  "
 
 
-class Draft:
+class EditableLayout:
     """A parsed layout. Marks become processing instructions, or tokens inside an attribute."""
 
     def __init__(self, text: str, scope: str, is_json: bool, prefix_of: PrefixFinder) -> None:

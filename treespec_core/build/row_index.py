@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from treespec_core.build.amend import Ways
+from treespec_core.build.amend import TableRoutes
 from treespec_core.build.cells import after_hooks, cell_texts
 from treespec_core.spec import columns
 from treespec_core.spec.catalog import ColumnInfo
 from treespec_core.spec.discovered import path_for_name, route_of
 from treespec_core.spec.hooks import HookRegistry, has_hooks
-from treespec_core.spec.layout import ECHO_SLOT
+from treespec_core.spec.layout import OVERLAP_SLOT
 from treespec_core.spec.routes import Format, Route, Routes
 from treespec_core.spec.schema import Schema, Table
 
@@ -38,7 +38,7 @@ class TableWriter:
         self.member_of = {link.table: link.member for link in reversed(table.down)}
         self.ways = cache(self._ways)
 
-    def _ways(self, format: Format) -> Ways:
+    def _ways(self, format: Format) -> TableRoutes:
         routes = Routes(self._schema, format)
 
         def route(column: ColumnInfo) -> Route:
@@ -48,7 +48,7 @@ class TableWriter:
             return route_of(column.staged or "" if is_met else path_for_name(column.name), format)
 
         values = (column for column in self.columns if column.name not in self.table.name_fields)
-        return Ways(
+        return TableRoutes(
             {column.staged or "": (route(column), column.type) for column in values},
             {link.member: (routes.to_child(link)[0], link) for link in self.table.down},
         )
@@ -90,7 +90,7 @@ def index_rows(
         for row in _rows(TableWriter(schema, schema.tables[name], own[name]), frame, schema, hooks):
             if row.parent_id is None:
                 index.roots.setdefault(row.file, []).append(row)
-            elif row.slot != ECHO_SLOT:
+            elif row.slot != OVERLAP_SLOT:
                 index.children.setdefault(row.parent_id, []).append(row)
     return index
 

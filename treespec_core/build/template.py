@@ -24,7 +24,7 @@ class Template:
             if kind == layout.RUN:
                 slot, _, member = detail.partition(":")
                 self.runs.append((at, (member, int(slot))))
-            elif kind in (layout.INLINE, layout.ECHO, layout.DEFAULT):
+            elif kind in (layout.INLINE, layout.OVERLAP, layout.DEFAULT):
                 digest, name = detail[: layout.DIGEST_LENGTH], detail[layout.DIGEST_LENGTH :]
                 if name in indexes:
                     self.digests.append((indexes[name], digest, kind))

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from treespec_core.combine.align import Frames
-from treespec_core.combine.descend import Reached, stacked
+from treespec_core.combine.descend import RowsByTable, stacked
 from treespec_core.flatten.results import Flattened
 from treespec_core.sources.source_columns import source_values
 from treespec_core.spec.columns import FILE, ID, MEMBER, PARENT_ID
@@ -44,10 +44,10 @@ class _Copier:
         self._schema, self._frames = schema, frames
         self._has = {name: frame.collect_schema().names() for name, frame in frames.items()}
         self._copied = {name: schema.copied_columns(table) for name, table in schema.tables.items()}
-        self._passed: Reached = {}
+        self._passed: RowsByTable = {}
         """For each parent table, the columns that its children copy."""
         for level in schema.levels:
-            self._work_out([table for table in level if self._to_pass(table)])
+            self._collect([table for table in level if self._to_pass(table)])
 
     def _copies(self, link: Link) -> dict[str, str]:
         copied = self._copied[link.table]
@@ -57,7 +57,7 @@ class _Copier:
     def _to_pass(self, table: Table) -> list[str]:
         return list(dict.fromkeys(of for link in table.down for of in self._copies(link).values()))
 
-    def _work_out(self, level: list[Table]) -> None:
+    def _collect(self, level: list[Table]) -> None:
         """Collects what the level's tables pass down, repeating for recursive ones until stable."""
         recurs = any(table.name in self._schema.below[table.name] for table in level)
         while True:
@@ -77,24 +77,24 @@ class _Copier:
     def completed(self, table: Table) -> pl.LazyFrame:
         frame = self._frames[table.name]
         on = [name for name in (PARENT_ID, MEMBER) if name in table.bookkeeping]
-        offers = [self._offer(link) for link in table.up]
+        parents = [self._parent_values(link) for link in table.up]
         names = [
             name
             for name in self._copied[table.name]
-            if any(_FROM_ABOVE + name in offer.columns for offer in offers)
+            if any(_FROM_ABOVE + name in each.columns for each in parents)
         ]
         if not names:
             return frame
         from_above = [_FROM_ABOVE + name for name in names]
-        offered = stacked(offers).select(*on, *from_above).lazy()
+        values_above = stacked(parents).select(*on, *from_above).lazy()
         values = [
             pl.coalesce(name, above) if name in self._has[table.name] else pl.col(above).alias(name)
             for name, above in zip(names, from_above, strict=True)
         ]
-        joined = frame.join(offered, on=on, how="left", maintain_order="left")
+        joined = frame.join(values_above, on=on, how="left", maintain_order="left")
         return joined.with_columns(values).drop(from_above)
 
-    def _offer(self, link: Link) -> pl.DataFrame:
+    def _parent_values(self, link: Link) -> pl.DataFrame:
         parent = self._passed.get(link.parent, pl.DataFrame(schema={ID: pl.Int64}))
         copies = {name: of for name, of in self._copies(link).items() if of in parent.columns}
         return parent.select(

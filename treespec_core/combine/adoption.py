@@ -5,13 +5,13 @@ import polars as pl
 from treespec_core.combine.align import Frames
 from treespec_core.combine.cascade import NEW_PARENT
 from treespec_core.combine.copies import INTO, describe_place, outermost
-from treespec_core.combine.descend import Reached, hand_down, stacked
+from treespec_core.combine.descend import RowsByTable, hand_down, stacked
 from treespec_core.errors import CombineError
 from treespec_core.spec.columns import FILE, ID, LINE, PARENT_ID, TREE
 from treespec_core.spec.schema import Schema
 
 
-def adopt(schema: Schema, frames: Frames, top: str, copies: pl.DataFrame) -> Reached:
+def adopt(schema: Schema, frames: Frames, top: str, copies: pl.DataFrame) -> RowsByTable:
     """Returns the descendants of the judged `copies`, each with its INTO, NEW_PARENT and TREE."""
     losers = copies.filter(pl.col(INTO) != pl.col(ID))
     deleted = copies.filter(pl.col(INTO).is_null()).select(ID)

@@ -13,7 +13,7 @@ from treespec_core.combine.copies import (
     rejected_texts,
     without_rejected_keys,
 )
-from treespec_core.combine.descend import Reached, descend, hangs_on, stacked
+from treespec_core.combine.descend import RowsByTable, descend, hangs_on, stacked
 from treespec_core.spec.columns import (
     FILE,
     ID,
@@ -42,10 +42,10 @@ class Cascade:
         """`own` lists each table's data columns."""
         self._schema, self._frames, self._rule, self._own = schema, frames, rule, own
         self._merges = rule.children == "merge"
-        self._keys: Reached = {}
-        self._kept_across: Reached = {}
+        self._keys: RowsByTable = {}
+        self._kept_across: RowsByTable = {}
 
-    def follow(self, copies: pl.DataFrame) -> Reached:
+    def follow(self, copies: pl.DataFrame) -> RowsByTable:
         """Returns the affected descendants of `copies`, each with its INTO, NEW_PARENT and TREE."""
         is_winner = pl.col(INTO) == pl.col(ID)
         seeds = copies.select(
@@ -66,7 +66,7 @@ class Cascade:
             return override.key
         return table.primary_key if self._merges else []
 
-    def _visit(self, table: Table, parents: Reached) -> pl.DataFrame:
+    def _visit(self, table: Table, parents: RowsByTable) -> pl.DataFrame:
         rows = self._children(table, parents)
         live = rows.filter(pl.col(NEW_PARENT).is_not_null())
         siblings = [NEW_PARENT, *([MEMBER] if MEMBER in table.bookkeeping else [])]
@@ -83,7 +83,7 @@ class Cascade:
         wanted = (ID, FILE, PARENT_ID, NEW_PARENT, INTO, *_PASSED_ON)
         return pl.concat([live.select(wanted), lost.select(wanted)])
 
-    def _children(self, table: Table, parents: Reached) -> pl.DataFrame:
+    def _children(self, table: Table, parents: RowsByTable) -> pl.DataFrame:
         """Returns the table's rows directly below `parents`, each with its NEW_PARENT."""
         if table.name not in self._keys:
             links = (name for name in (PARENT_TABLE, MEMBER) if name in table.bookkeeping)

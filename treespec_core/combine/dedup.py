@@ -9,16 +9,16 @@ from treespec_core.combine.adoption import adopt
 from treespec_core.combine.align import Frames
 from treespec_core.combine.cascade import NEW_PARENT, Cascade
 from treespec_core.combine.copies import INTO, has_key, judge, notices, records
-from treespec_core.combine.descend import Reached, stacked
+from treespec_core.combine.descend import RowsByTable, stacked
 from treespec_core.spec.columns import FILE, ID, PARENT_ID, SLOT, TREE
-from treespec_core.spec.layout import ECHO_SLOT
+from treespec_core.spec.layout import OVERLAP_SLOT
 from treespec_core.spec.schema import Schema
 
 
 @dataclass
 class Verdict:
-    dropped: Reached = field(default_factory=dict)
-    moved: Reached = field(default_factory=dict)
+    dropped: RowsByTable = field(default_factory=dict)
+    moved: RowsByTable = field(default_factory=dict)
     deleted: dict[str, int] = field(default_factory=dict)
     keyless: dict[str, int] = field(default_factory=dict)
 
@@ -37,7 +37,7 @@ class Verdict:
 
     def moved_rows(self, table: str, frame: pl.LazyFrame) -> pl.DataFrame:
         """Returns the moved rows, sorted by tree so that Parquet's statistics can find one tree."""
-        keeps_slot = (pl.col(NEW_PARENT) == pl.col(PARENT_ID)) | (pl.col(SLOT) == ECHO_SLOT)
+        keeps_slot = (pl.col(NEW_PARENT) == pl.col(PARENT_ID)) | (pl.col(SLOT) == OVERLAP_SLOT)
         return (
             frame.join(self.moved[table].lazy(), on=ID)
             .with_columns(
@@ -49,7 +49,7 @@ class Verdict:
         )
 
 
-def _extend(found: Reached, table: str, rows: pl.DataFrame) -> None:
+def _extend(found: RowsByTable, table: str, rows: pl.DataFrame) -> None:
     if rows.height:
         found[table] = stacked([found[table], rows]).unique(ID) if table in found else rows
 

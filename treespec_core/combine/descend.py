@@ -7,14 +7,14 @@ import polars as pl
 from treespec_core.spec.columns import ID, MEMBER, PARENT_ID, PARENT_TABLE
 from treespec_core.spec.schema import Link, Schema, Table
 
-Reached = dict[str, pl.DataFrame]
+RowsByTable = dict[str, pl.DataFrame]
 """Some rows of each table: their `_id`, and the columns that they pass to their children."""
 
-Visit = Callable[[Table, Reached], pl.DataFrame]
+Visit = Callable[[Table, RowsByTable], pl.DataFrame]
 """Takes a table and rows of its parents, and returns its rows that are directly below those."""
 
 
-def descend(schema: Schema, seeds: Reached, visit: Visit) -> Reached:
+def descend(schema: Schema, seeds: RowsByTable, visit: Visit) -> RowsByTable:
     """Returns all descendants of the seeds. A recursive table is visited once for each depth."""
     found: dict[str, list[pl.DataFrame]] = {}
     above = {name: rows for name, rows in seeds.items() if rows.height}
@@ -38,11 +38,13 @@ def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames, how="diagonal_relaxed")
 
 
-def hand_down(schema: Schema, frames: Mapping[str, pl.LazyFrame], seeds: Reached) -> Reached:
+def hand_down(
+    schema: Schema, frames: Mapping[str, pl.LazyFrame], seeds: RowsByTable
+) -> RowsByTable:
     """Returns all descendants of the seeds, each with its seed's other columns."""
-    lineage: Reached = {}
+    lineage: RowsByTable = {}
 
-    def visit(table: Table, parents: Reached) -> pl.DataFrame:
+    def visit(table: Table, parents: RowsByTable) -> pl.DataFrame:
         if table.name not in lineage:
             lineage[table.name] = frames[table.name].select(ID, PARENT_ID).collect()
         passed = stacked(list(parents.values())).rename({ID: PARENT_ID})

@@ -18,7 +18,7 @@ from treespec_core.spec.routes import XML, split_tag
 
 
 @dataclass(slots=True)
-class _Frame:
+class _WalkFrame:
     """An element whose content is being walked."""
 
     state: State
@@ -30,9 +30,10 @@ class _Frame:
     depth: int = 0
     namespaces: dict[str | None, str] | None = None
     scope: str = ""
-    is_quiet: bool = False
-    """Whether its content is already accounted for, so that none of it counts as unmapped."""
-    is_echo: bool = False
+    is_claimed: bool = False
+    """Whether a field or another pass takes its content, so that none of it counts as unmapped."""
+    is_overlap: bool = False
+    """Whether this is an extra pass, which fills cells and leaves the markup to another row."""
     pending: str = ""
     """The text since the last child. Indentation goes with the child that follows it."""
     name: str = ""
@@ -50,7 +51,7 @@ class PythonWalker:
 
     def start_file(self, key: str) -> None:
         self._file, self._next_id = key, first_id(key)
-        self._open: list[_Frame | None] = []
+        self._open: list[_WalkFrame | None] = []
         """None stands for an element that is being dropped."""
         self.unmapped: Unmapped = {}
 
@@ -58,9 +59,7 @@ class PythonWalker:
         return self._buffer.drain()
 
     def visit_root(self, root: Element) -> None:
-        frame = self._enter_root(root)
-        self._content(frame, root)
-        self._leave(frame, root)
+        self._finish(self._enter_root(root), root)
 
     def open(self, element: Element) -> bool:
         frame = None
@@ -71,7 +70,7 @@ class PythonWalker:
         elif parent := self._open[-1]:
             if not self._can_stream(parent, element):
                 return False
-            self._write_prose(parent)
+            self._write_loose_text(parent)
             frame = self._enter_child(parent, element, self._move(parent, element))
         if frame:
             frame.pending = element.text or ""
@@ -89,46 +88,50 @@ class PythonWalker:
         if self._open and (parent := self._open[-1]):
             parent.pending = element.tail or ""
 
-    def _can_stream(self, parent: _Frame, element: Element) -> bool:
+    def _can_stream(self, parent: _WalkFrame, element: Element) -> bool:
         conditions = parent.state.choice(str(element.tag)).conditions
         if any(route.elements or not route.attribute for route, _ in conditions):
             return False
         move = self._move(parent, element)
-        return move is None or (move.state.can_stream and move.echo is None)
+        return move is None or (move.state.can_stream and move.overlap is None)
 
-    def _move(self, parent: _Frame, element: Element) -> Move | None:
+    def _move(self, parent: _WalkFrame, element: Element) -> Move | None:
         choice = parent.state.choice(str(element.tag))
         holding = (elements.holds(element, *each, self._is_json) for each in choice.conditions)
         return choice.move(tuple(holding))
 
-    def _children(self, frame: _Frame, children: Iterable[Element]) -> None:
+    def _children(self, frame: _WalkFrame, children: Iterable[Element]) -> None:
         for child in children:
-            self._write_prose(frame)
-            if not elements.is_element(child):
+            self._write_loose_text(frame)
+            if elements.is_element(child):
+                self._finish(self._enter_child(frame, child, self._move(frame, child)), child)
+            else:
                 self._comment(frame, child)
-            elif inner := self._enter_child(frame, child, self._move(frame, child)):
-                self._content(inner, child)
-                self._leave(inner, child)
             frame.pending = child.tail or ""
 
-    def _comment(self, frame: _Frame, node: Element) -> None:
-        if self._is_json and self._drops and not frame.is_quiet:
+    def _finish(self, frame: _WalkFrame | None, element: Element) -> None:
+        if frame:
+            self._content(frame, element)
+            self._leave(frame, element)
+
+    def _comment(self, frame: _WalkFrame, node: Element) -> None:
+        if self._is_json and self._drops and not frame.is_claimed:
             is_of_dropped_array = not frame.state.choice(node.text or "").candidates
             if is_of_dropped_array and not frame.state.is_open:
                 return
         frame.out += [escape_text(frame.pending), elements.comment_markup(node)]
 
-    def _enter_root(self, root: Element) -> _Frame:
+    def _enter_root(self, root: Element) -> _WalkFrame:
         elements.check_root(root, self._plan)
         move, outside = self._plan.root(str(root.tag)), OpenRow(None)
-        return self._enter(_Frame(move.state, outside, outside.layout), root, move)
+        return self._enter(_WalkFrame(move.state, outside, outside.layout), root, move)
 
-    def _enter_child(self, parent: _Frame, element: Element, move: Move | None) -> _Frame | None:
-        if move and move.echo:
-            aside = replace(parent, out=[], pending="", is_quiet=True, is_echo=True)
-            if inner := self._enter_child(aside, element, move.echo):
-                self._content(inner, element)
-                self._leave(inner, element)
+    def _enter_child(
+        self, parent: _WalkFrame, element: Element, move: Move | None
+    ) -> _WalkFrame | None:
+        if move and move.overlap:
+            aside = replace(parent, out=[], pending="", is_claimed=True, is_overlap=True)
+            self._finish(self._enter_child(aside, element, move.overlap), element)
         if move and move.opening and not move.opening.is_wildcard and self._is_null_member(element):
             return self._enter(parent, element, self._plan.verbatim)
         if move and not self._repeats(parent.row, move):
@@ -149,8 +152,8 @@ class PythonWalker:
             return link is not None and not link.many and move.opening in row.opened
         return move.state.is_single_value and all(each in row.cells for each in move.state.texts)
 
-    def _keeps_unmapped(self, frame: _Frame, path: str, line: int | None) -> bool:
-        if frame.is_quiet:
+    def _keeps_unmapped(self, frame: _WalkFrame, path: str, line: int | None) -> bool:
+        if frame.is_claimed:
             return True
         if self._plan.on_unmapped == "error":
             raise unmapped_error(path, line)
@@ -158,7 +161,7 @@ class PythonWalker:
         self.unmapped[path] = (first_line, count + 1)
         return not self._drops
 
-    def _path(self, parent: _Frame, element: Element) -> str:
+    def _path(self, parent: _WalkFrame, element: Element) -> str:
         name = split_tag(str(element.tag))[1]
         if not self._is_json:
             return f"{parent.path}/{name}"
@@ -166,13 +169,13 @@ class PythonWalker:
             return self._plan.schema.root.path
         return f"{parent.path}/{json_elements.member_name(name)}"
 
-    def _enter(self, parent: _Frame, element: Element, move: Move) -> _Frame:
+    def _enter(self, parent: _WalkFrame, element: Element, move: Move) -> _WalkFrame:
         line = elements.line_of(element, self._is_json)
         if parent.depth >= MAX_DEPTH:
             raise too_deep(line)
-        frame = _Frame(move.state, parent.row, parent.out, self._path(parent, element), line)
-        frame.depth, frame.is_echo = parent.depth + 1, parent.is_echo
-        frame.is_quiet = parent.is_quiet or move is self._plan.verbatim
+        frame = _WalkFrame(move.state, parent.row, parent.out, self._path(parent, element), line)
+        frame.depth, frame.is_overlap = parent.depth + 1, parent.is_overlap
+        frame.is_claimed = parent.is_claimed or move is self._plan.verbatim
         if move.opening:
             self._start_row(frame, parent, element, move.opening)
         if parent.pending:
@@ -182,13 +185,15 @@ class PythonWalker:
             self._fill_names(frame, move.opening)
         return frame
 
-    def _fill_names(self, frame: _Frame, opening: Opening) -> None:
+    def _fill_names(self, frame: _WalkFrame, opening: Opening) -> None:
         """Fills the `name()` columns. They need no mark, since the layout has the name too."""
         for column in opening.table.name_columns:
             name = json_elements.name_as_text(frame.name) if self._is_json else frame.name
             frame.row.cells[column] = (name, frame.line)
 
-    def _start_row(self, frame: _Frame, parent: _Frame, element: Element, opening: Opening) -> None:
+    def _start_row(
+        self, frame: _WalkFrame, parent: _WalkFrame, element: Element, opening: Opening
+    ) -> None:
         row = OpenRow(opening, self._next_id, parent.row.id, frame.line)
         self._next_id += 1
         row.scope = parent.scope
@@ -196,12 +201,12 @@ class PythonWalker:
             frame.path = f"{parent.path}/{WILDCARD}"
         if opening.link:
             parent.row.opened.add(opening)
-            row.slot = layout.ECHO_SLOT if parent.is_echo else parent.row.place_child(opening)
+            row.slot = layout.OVERLAP_SLOT if parent.is_overlap else parent.row.place_child(opening)
         elif not self._is_json:
             row.layout.append(elements.prolog(element))
-        frame.row, frame.out, frame.opening, frame.is_echo = row, row.layout, opening, False
+        frame.row, frame.out, frame.opening, frame.is_overlap = row, row.layout, opening, False
 
-    def _start_tag(self, frame: _Frame, parent: _Frame, element: Element) -> None:
+    def _start_tag(self, frame: _WalkFrame, parent: _WalkFrame, element: Element) -> None:
         name = split_tag(str(element.tag))[1]
         frame.name = f"{element.prefix}:{name}" if element.prefix else name
         frame.out.append(f"<{frame.name}")
@@ -215,7 +220,7 @@ class PythonWalker:
         frame.start_tag_end = len(frame.out)
 
     @staticmethod
-    def _declare_namespaces(frame: _Frame, parent: _Frame, element: Element) -> None:
+    def _declare_namespaces(frame: _WalkFrame, parent: _WalkFrame, element: Element) -> None:
         frame.namespaces, frame.scope = element.nsmap, parent.scope
         inherited = parent.namespaces or {}
         if frame.namespaces != inherited:
@@ -224,7 +229,7 @@ class PythonWalker:
             frame.out += [layout.declaration(*binding) for binding in own]
             frame.scope = "".join(sorted(layout.declaration(*binding) for binding in bindings))
 
-    def _attribute(self, frame: _Frame, tag: str, text: str) -> None:
+    def _attribute(self, frame: _WalkFrame, tag: str, text: str) -> None:
         uri, name = split_tag(tag)
         columns = frame.state.attribute(tag)
         empty = [column for column in columns or () if column not in frame.row.cells]
@@ -240,30 +245,32 @@ class PythonWalker:
         frame.out.append(f' {name}="{value}"')
 
     @staticmethod
-    def _fill(frame: _Frame, cells: dict[Column, str]) -> Column | None:
+    def _fill(frame: _WalkFrame, cells: dict[Column, str]) -> Column | None:
         """Fills the cells. Returns the column whose mark replaces the text; the rest overlap it."""
         owner = None
         for column, cell in cells.items():
             frame.row.cells[column] = (cell, frame.line)
             if column.is_probe:
                 continue
-            if owner is None and not frame.is_echo:
+            if owner is None and not frame.is_overlap:
                 owner = column
             else:
-                frame.row.unwritten.append((layout.ECHO, column))
+                frame.row.unwritten.append((layout.OVERLAP, column))
         return owner
 
-    def _fill_from(self, frame: _Frame, columns: list[Column], element: Element) -> Column | None:
+    def _fill_from(
+        self, frame: _WalkFrame, columns: list[Column], element: Element
+    ) -> Column | None:
         cells = {each: elements.inline_text(element, each, self._is_json) for each in columns}
         return self._fill(frame, cells)
 
     @staticmethod
-    def _fill_default(frame: _Frame, column: Column) -> None:
+    def _fill_default(frame: _WalkFrame, column: Column) -> None:
         frame.row.cells[column] = (column.default, frame.line)
         frame.row.unwritten.append((layout.DEFAULT, column))
 
     def _default_if_empty(
-        self, frame: _Frame, element: Element, columns: list[Column]
+        self, frame: _WalkFrame, element: Element, columns: list[Column]
     ) -> list[Column]:
         """Applies the defaults for an empty element, and returns the columns still unfilled."""
         frame.row.found.update(frame.state.texts)
@@ -272,9 +279,9 @@ class PythonWalker:
                 self._fill_default(frame, column)
         return [column for column in columns if column not in frame.row.cells]
 
-    def _content(self, frame: _Frame, element: Element) -> None:
+    def _content(self, frame: _WalkFrame, element: Element) -> None:
         columns = self._text_columns(frame, element)
-        frame.is_quiet |= bool(columns) or frame.state.is_text_spoken_for
+        frame.is_claimed |= bool(columns) or frame.state.is_text_claimed
         if frame.state.texts_have_defaults:
             columns = self._default_if_empty(frame, element, columns)
         if any(column.is_markup for column in columns):
@@ -296,13 +303,13 @@ class PythonWalker:
         if owner:
             frame.out.append(mark(layout.INLINE_END))
 
-    def _text_columns(self, frame: _Frame, element: Element) -> list[Column]:
+    def _text_columns(self, frame: _WalkFrame, element: Element) -> list[Column]:
         state = frame.state
         columns = [column for column in state.texts if column not in frame.row.cells]
         if not columns:
             return []
         if elements.has_no_value(element, self._is_json):
-            is_misfit = self._is_json and len(element) and not (state.leads_on or frame.is_echo)
+            is_misfit = self._is_json and len(element) and not (state.leads_on or frame.is_overlap)
             return [column for column in columns if is_misfit and column.is_typed]
         has_text = elements.has_own_value(element, self._is_json)
         tags = [str(child.tag) for child in element if elements.is_element(child)]
@@ -311,8 +318,8 @@ class PythonWalker:
         discovers = (not tags or not state.leads_on) if has_text else state.discovers_blanks
         return [column for column in columns if discovers or not column.is_discovered]
 
-    def _markup(self, frame: _Frame, element: Element, columns: list[Column]) -> None:
-        aside = replace(frame, out=[], is_echo=True)
+    def _markup(self, frame: _WalkFrame, element: Element, columns: list[Column]) -> None:
+        aside = replace(frame, out=[], is_overlap=True)
         if frame.state.leads_on:
             self._children(aside, element)
         self._fill_from(aside, [column for column in columns if not column.is_markup], element)
@@ -325,19 +332,19 @@ class PythonWalker:
         cells = {each: each.value_of(markup, is_preserved) for each in columns if each.is_markup}
         frame.out.append(_slotted(markup, frame.row, self._fill(frame, cells), layout.MARKUP, str))
 
-    def _write_prose(self, frame: _Frame) -> None:
+    def _write_loose_text(self, frame: _WalkFrame) -> None:
         """Writes the pending text unless it is only whitespace."""
         if frame.pending.strip(BLANK):
             if self._keeps_unmapped(frame, f"{frame.path}/text()", frame.line):
                 frame.out.append(escape_text(frame.pending))
             frame.pending = ""
 
-    def _write_pending(self, frame: _Frame) -> None:
-        self._write_prose(frame)
+    def _write_pending(self, frame: _WalkFrame) -> None:
+        self._write_loose_text(frame)
         if frame.pending:
             frame.out.append(escape_text(frame.pending))
 
-    def _leave(self, frame: _Frame, element: Element) -> None:
+    def _leave(self, frame: _WalkFrame, element: Element) -> None:
         if len(frame.out) == frame.start_tag_end:
             frame.out[-1] = "/>"
         else:

@@ -94,15 +94,15 @@ def _stream(
         visitor.visit_root(parser.close())
         return
     with GrowingTree(head[0], dtd, marks_defaults) as tree:
-        spine = _Spine(visitor)
+        open_elements = _OpenElements(visitor)
         for chunk in chain([tree.start, head[1]], chunks):
             if (root := tree.feed(chunk)) is not None:
-                spine.advance(root)
+                open_elements.advance(root)
             yield
-        spine.finish(tree.close())
+        open_elements.finish(tree.close())
 
 
-class _Spine:
+class _OpenElements:
     """The open elements: the root, its last child if that is large, and so on down."""
 
     def __init__(self, visitor: Visitor) -> None:

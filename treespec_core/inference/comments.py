@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 import yaml
 
-from treespec_core.inference.offered import split_footer, unsealed
+from treespec_core.inference.footer import split_checksum, split_footer
 
 _COMMENT = re.compile(r"#.*")
 _COUNTS = re.compile(r"# (?:[\d,]+ rows?|<?\d+%)")
@@ -22,7 +22,8 @@ def with_comments_of(old: str, new: str, inferred: Collection[str]) -> str:
 
     A comment whose key is gone goes above the nearest enclosing key.
     """
-    old, (lines, kept) = split_footer(unsealed(old)[0])[0], (new.split("\n"), comments_in(new))
+    old, _ = split_footer(split_checksum(old)[0])
+    lines, kept = new.split("\n"), comments_in(new)
     starts, places = list(_key_lines(old)), dict(_key_lines(new))
     added: dict[int, str] = {}
     for line, comment in _comments(old):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from treespec_core.inference.offered import mark_of
+from treespec_core.inference.footer import mark_of
 from treespec_core.inference.shapes import Shape, Steps
 from treespec_core.inference.table_choice import Mapped
 from treespec_core.spec.paths import parse_path
@@ -96,11 +96,11 @@ def _steps(route: Route) -> list[tuple[Match, bool]]:
     return [(match, False) for match in route.elements] + attribute
 
 
-def _leads_along(route: Route, places: Steps) -> bool:
+def _leads_along(route: Route, groups: Steps) -> bool:
     steps = _steps(route)
-    return len(steps) == len(places) and all(
-        (is_attribute, match.is_wildcard) == (place.is_attribute, place.is_wildcard)
-        and place.uri in (None, match.uri)
-        and all(match.fits(shape.tag) for shape in place.shapes)
-        for (match, is_attribute), place in zip(steps, places, strict=True)
+    return len(steps) == len(groups) and all(
+        (is_attribute, match.is_wildcard) == (group.is_attribute, group.is_wildcard)
+        and group.uri in (None, match.uri)
+        and all(match.fits(shape.tag) for shape in group.shapes)
+        for (match, is_attribute), group in zip(steps, groups, strict=True)
     )

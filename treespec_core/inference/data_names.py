@@ -97,10 +97,10 @@ def _is_like(parts: frozenset[str], usual: set[str]) -> bool:
     return bool(shared - {TEXT}) and 2 * len(shared) >= min(len(parts), len(usual))
 
 
-def _parts(place: ShapeGroup) -> frozenset[str]:
-    return frozenset().union(*map(parts_of, place.shapes))
+def _parts(group: ShapeGroup) -> frozenset[str]:
+    return frozenset().union(*map(parts_of, group.shapes))
 
 
-def _is_blank(place: ShapeGroup) -> bool:
+def _is_blank(group: ShapeGroup) -> bool:
     """Whether it has no value, elements or attributes, like a JSON null."""
-    return not (place.facts.filled or place.elements or place.attributes)
+    return not (group.facts.filled or group.elements or group.attributes)

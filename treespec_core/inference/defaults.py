@@ -2,36 +2,33 @@
 
 from collections.abc import Hashable, Sequence
 
-import polars as pl
-
 from treespec_core.inference.shapes import Shape, ShapeGroup
 from treespec_core.spec.models import FieldSpec
 from treespec_core.spec.paths import parse_path
 from treespec_core.spec.value_types import value_type
 
 
-def declared_default(place: ShapeGroup, path: str) -> dict[str, str]:
+def declared_default(group: ShapeGroup, path: str) -> dict[str, str]:
     """Returns the field options for a default that all of its declarations share, if any."""
-    if len(defaults := place.facts.defaults) != 1 or (value := next(iter(defaults))) is None:
+    if len(defaults := group.facts.defaults) != 1 or (value := next(iter(defaults))) is None:
         return {}
-    is_on_row = place.is_attribute and len(parse_path(path)) == 1
+    is_on_row = group.is_attribute and len(parse_path(path)) == 1
     return {"default": value} | ({} if is_on_row else {"default_as": "xsd"})
 
 
 def holds(field: FieldSpec, text: str) -> bool:
-    value = value_type(field).parse(pl.col("text"))
-    return field.type != "xml" and pl.DataFrame({"text": [text]}).select(value).item() is not None
+    return field.type != "xml" and value_type(field).fits(text)
 
 
-def with_default(field: FieldSpec, place: ShapeGroup, path: str) -> FieldSpec:
+def with_default(field: FieldSpec, group: ShapeGroup, path: str) -> FieldSpec:
     """Returns the field with its path and default. It becomes text if the default does not fit."""
-    options = {} if field.type == "xml" else declared_default(place, path)
+    options = {} if field.type == "xml" else declared_default(group, path)
     if options and not holds(field, options["default"]):
         field = FieldSpec()
     return field.model_copy(update={"path": path, **options})
 
 
-def groups_by_defaults(roots: Sequence[Shape], declared: Sequence[Shape]) -> dict[Shape, Hashable]:
+def buckets_by_defaults(roots: Sequence[Shape], declared: Sequence[Shape]) -> dict[Shape, Hashable]:
     """Puts elements whose defaults differ in different buckets, since a column has only one."""
     users: dict[Shape, list[Shape]] = {}
     by_tag: dict[str, set[frozenset[str | None]]] = {}
@@ -47,12 +44,12 @@ def groups_by_defaults(roots: Sequence[Shape], declared: Sequence[Shape]) -> dic
                 if (found := (shape.tag, str(value))) not in within.setdefault(each, set()):
                     within[each].add(found)
                     queue += users.get(each, [])
-    groups: dict[Shape, Hashable] = {shape: frozenset(found) for shape, found in within.items()}
+    buckets: dict[Shape, Hashable] = {shape: frozenset(found) for shape, found in within.items()}
     pairs = [(seen, root) for seen in roots for root in declared if seen.name == root.name]
-    for seen, its in pairs if groups else ():
-        if its in groups:
-            groups.setdefault(seen, groups[its])
+    for seen, its in pairs if buckets else ():
+        if its in buckets:
+            buckets.setdefault(seen, buckets[its])
         parts = {each.name: each for each in (its.same_as or its).elements}
         if seen.facts.count:
             pairs += [(each, parts[each.name]) for each in seen.elements if each.name in parts]
-    return groups
+    return buckets

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from treespec_core.inference.defaults import with_default
 from treespec_core.inference.facts import Facts
-from treespec_core.inference.names import Wish, choose_lasting_names
+from treespec_core.inference.names import NameRequest, choose_lasting_names
 from treespec_core.inference.published import NAME_PATH, Published, saved_path
 from treespec_core.inference.readings import choose_reading, field_holding
 from treespec_core.inference.shapes import BUILT_IN_PREFIXES, Shape, ShapeGroup, Steps
@@ -61,20 +61,20 @@ class Prefixes:
     def path(self, steps: Steps) -> str:
         return "/".join(map(self._step, steps)) or "."
 
-    def label(self, place: ShapeGroup) -> str:
+    def label(self, group: ShapeGroup) -> str:
         """Returns the step as it appears in a column's or table's name."""
-        prefix = f"{self._prefix(uri)} " if (uri := place.uri_to_name) else ""
-        return "@" * place.is_attribute + prefix + place.name.lstrip("@")
+        prefix = f"{self._prefix(uri)} " if (uri := group.uri_to_name) else ""
+        return "@" * group.is_attribute + prefix + group.name.lstrip("@")
 
     def labels(self, steps: Steps) -> tuple[str, ...]:
         """Returns the steps' labels. A wildcard has none, so it is named after its parent."""
         return tuple(self.label(step) for step in steps if not step.is_wildcard)
 
-    def _step(self, place: ShapeGroup) -> str:
-        if place.is_wildcard:
+    def _step(self, group: ShapeGroup) -> str:
+        if group.is_wildcard:
             return WILDCARD
-        prefix = "" if (uri := place.uri_to_name) is None else f"{self._prefix(uri)}:"
-        return "@" * place.is_attribute + prefix + quote_step(place.name)
+        prefix = "" if (uri := group.uri_to_name) is None else f"{self._prefix(uri)}:"
+        return "@" * group.is_attribute + prefix + quote_step(group.name)
 
     def _prefix(self, uri: str) -> str:
         if uri not in self._prefixes:
@@ -90,7 +90,7 @@ class Prefixes:
 
 
 @dataclass
-class Taken:
+class NamesInUse:
     """The nodes and names that the spec being updated has, and those that earlier specs had."""
 
     nodes: dict[Outline, DraftNode] = field(default_factory=dict)
@@ -100,15 +100,15 @@ class Taken:
     source_columns: set[str] = field(default_factory=set)
     published: Published = field(default_factory=Published)
     """The store's published names. The new ones are added to them."""
-    heirs: dict[Outline, str] = field(default_factory=dict)
+    kept_names: dict[Outline, str] = field(default_factory=dict)
     """The published name of each outline that continues a published table."""
     was_used: Callable[[str, str], bool] = lambda table, name: False
     """Tells whether a table has had a column or child of this name. Table "" has the tables."""
 
 
-def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: Taken) -> list[DraftNode]:
+def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: NamesInUse) -> list[DraftNode]:
     """Returns a node for each outline, with parents before their children."""
-    ways: dict[Outline, list[tuple[str, ...]]] = {top: [(_root_name(top.place),)] for top in tops}
+    ways: dict[Outline, list[tuple[str, ...]]] = {top: [(_root_name(top.group),)] for top in tops}
     queue = list(ways)
     for outline in queue:
         for steps, child in outline.links:
@@ -125,11 +125,11 @@ def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: Taken) -> li
         name = "".join(word.capitalize() for word in table.split("_"))
         name = table if name in used else name
         used.add(name)
-        place = outline.place
-        elements = sorted({shape.name for shape in place.shapes if not shape.is_json})
-        anchor = "" if outline is tops[0] else WILDCARD if outline.is_keyed else place.name
+        group = outline.group
+        elements = sorted({shape.name for shape in group.shapes if not shape.is_json})
+        anchor = "" if outline is tops[0] else WILDCARD if outline.is_keyed else group.name
         elements = [] if anchor == WILDCARD else elements
-        nodes[outline] = DraftNode(name, table, anchor, place.facts.count, elements)
+        nodes[outline] = DraftNode(name, table, anchor, group.facts.count, elements)
     uses = Counter(child for each in ways for _, child in each.links if child is not each)
     for outline, node in nodes.items():
         taken.published.table(node.table).is_shared |= uses[outline] > 1
@@ -138,41 +138,44 @@ def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: Taken) -> li
     return _depth_first([nodes[top] for top in tops])
 
 
-def _root_name(place: ShapeGroup) -> str:
+def _root_name(group: ShapeGroup) -> str:
     def weight(root: Shape) -> tuple[int, int]:
         return root.facts.count, sum(each.facts.count for each in root.descendants())
 
-    commonest = max(place.shapes, key=weight)
+    commonest = max(group.shapes, key=weight)
     return JSON_ROOT if commonest.is_json else commonest.name
 
 
-def _table_names(ways: Mapping[Outline, list[tuple[str, ...]]], taken: Taken) -> list[str]:
+def _table_names(ways: Mapping[Outline, list[tuple[str, ...]]], taken: NamesInUse) -> list[str]:
     """Names each table after its element, with the parent added for `item` or a bare id or code."""
-    wishes = []
+    requests = []
     for outline, (way, *others) in ways.items():
         has_one_parent = all(other[-2:] == way[-2:] for other in others)
-        is_bare = not outline.place.elements and len(words := words_of(way[-1])) == 1
-        is_item = outline.place.shapes[0].is_nested_item
+        is_bare = not outline.group.elements and len(words := words_of(way[-1])) == 1
+        is_item = outline.group.shapes[0].is_nested_item
         stem = 2 if is_item or (has_one_parent and is_bare and is_code(words)) else 1
-        wishes.append(Wish(way, "/".join(way), "rows", stem))
-    kept = {index: taken.heirs[each] for index, each in enumerate(ways) if each in taken.heirs}
+        requests.append(NameRequest(way, "/".join(way), "rows", stem))
+    kept = {at: name for at, each in enumerate(ways) if (name := taken.kept_names.get(each))}
     published = {name.lower() for name in taken.published.tables}
     return choose_lasting_names(
-        wishes, taken.table_names, kept, lambda name: name in published or taken.was_used("", name)
+        requests,
+        taken.table_names,
+        kept,
+        lambda name: name in published or taken.was_used("", name),
     )
 
 
 def _fill(
-    outline: Outline, nodes: Mapping[Outline, DraftNode], prefixes: Prefixes, taken: Taken
+    outline: Outline, nodes: Mapping[Outline, DraftNode], prefixes: Prefixes, taken: NamesInUse
 ) -> None:
-    def wish(steps: Steps, kind: str) -> Wish:
+    def request(steps: Steps, kind: str) -> NameRequest:
         labels = prefixes.labels(steps) or (_ENTRY if steps else own_text,)
-        return Wish(labels, prefixes.path(steps), kind)
+        return NameRequest(labels, prefixes.path(steps), kind)
 
-    def names(wishes: list[Wish], first: int) -> list[str]:
+    def names(requests: list[NameRequest], first: int) -> list[str]:
         """Chooses names. `first` is the index in `paths` of the first request."""
-        own = {at: kept[first + at] for at in range(len(wishes)) if first + at in kept}
-        chosen = choose_lasting_names(wishes, used, own, is_retired)
+        own = {at: kept[first + at] for at in range(len(requests)) if first + at in kept}
+        chosen = choose_lasting_names(requests, used, own, is_retired)
         used.update(chosen)
         return chosen
 
@@ -187,19 +190,21 @@ def _fill(
     kept = {at: name for at, name in published.names_for(paths).items() if name not in used}
 
     if outline.is_keyed:
-        (name,) = names([Wish(("name",), OWN_NAME, "key")], 0)
+        (name,) = names([NameRequest(("name",), OWN_NAME, "key")], 0)
         node.fields.append(DraftField(name, FieldSpec(path=OWN_NAME), (), Facts(), node.rows))
-    subject = node.table if node.anchor == WILDCARD else outline.place.name
+    subject = node.table if node.anchor == WILDCARD else outline.group.name
     has_value = any(len(s) == 1 and words_of(s[0].name) == ("value",) for s in outline.columns)
     own_text = "text" if has_value else "value"
-    wishes = [wish(s, "attribute" if s and s[-1].is_attribute else "") for s in outline.columns]
-    for name, steps in zip(names(wishes, len(node.fields)), outline.columns, strict=True):
-        last = steps[-1] if steps else outline.place
+    requests = [
+        request(s, "attribute" if s and s[-1].is_attribute else "") for s in outline.columns
+    ]
+    for name, steps in zip(names(requests, len(node.fields)), outline.columns, strict=True):
+        last = steps[-1] if steps else outline.group
         spec, facts = _field_spec(last, [subject, *(step.name for step in steps)]), last.facts
         spec = with_default(spec, last, prefixes.path(steps))
-        filled = facts.filled + facts.branches * last.holds_prose
+        filled = facts.filled + facts.branches * last.holds_mixed_content
         node.fields.append(DraftField(name, spec, steps, facts, filled))
-    members = names([wish(steps, "rows") for steps, _ in outline.links], len(node.fields))
+    members = names([request(steps, "rows") for steps, _ in outline.links], len(node.fields))
     for name, (steps, child) in zip(members, outline.links, strict=True):
         node.children.append(DraftChild(name, nodes[child], prefixes.path(steps), steps[-1].facts))
 
@@ -212,7 +217,7 @@ def _fill(
 def _field_spec(last: ShapeGroup, names: Sequence[str]) -> FieldSpec:
     if last.holds_anything:
         return FieldSpec(type="xml")
-    if last.holds_prose:
+    if last.holds_mixed_content:
         return FieldSpec()
     return field_holding(choose_reading(last.facts, names), last.facts)
 

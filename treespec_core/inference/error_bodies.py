@@ -3,13 +3,16 @@
 import re
 
 from treespec_core.flatten.streaming import Element
+from treespec_core.inference.shapes import Shape
 from treespec_core.inference.words import vocabulary, words_of
 from treespec_core.spec import json_elements
 
 LARGEST_BYTES = 2**15
 ERROR_BODY = "this reads as a server's error; fetch it again or, if it is data, map it in a spec"
 
-_ERRORS = vocabulary("error errors err fault exception errorcode errcode")
+_ERROR_WORDS = vocabulary("error errors err fault exception")
+_XML_DETAILS = _ERROR_WORDS | vocabulary("code message msg status reason detail details request id")
+_ERRORS = _ERROR_WORDS | vocabulary("errorcode errcode")
 _MESSAGES = vocabulary("message messages msg errmsg detail details title reason description")
 _STATUSES = vocabulary("status code")
 _CIRCUMSTANCES = vocabulary(
@@ -58,3 +61,14 @@ def is_error_body(members: dict[str, Element]) -> bool:
     return bool(messages) and (
         has_failed or (is_all_it_says and any(map(_COMPLAINT.search, messages)))
     )
+
+
+def is_xml_error(shape: Shape) -> bool:
+    """Whether XML is like `<Error>`, `<Body><Fault>` or `<Reply><Code/><Message/></Reply>`."""
+    if _ERROR_WORDS.intersection(words_of(shape.name)):
+        return not any(each.facts.repeats and each.elements for each in shape.elements)
+    parts = [each for each in shape.elements if each.name != "Header"]
+    words = {word for each in parts for word in words_of(each.name)}
+    if "message" in words and words <= _XML_DETAILS:
+        return not any(each.facts.repeats or each.elements for each in parts)
+    return len(parts) == 1 and not parts[0].facts.repeats and is_xml_error(parts[0])

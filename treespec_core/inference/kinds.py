@@ -11,7 +11,7 @@ TEXT = "."
 class Kinds:
     """Disjoint sets of shapes that would share a node. It starts from equal names and content."""
 
-    def __init__(self, shapes: Iterable[Shape], groups: Mapping[Shape, Hashable]) -> None:
+    def __init__(self, shapes: Iterable[Shape], buckets: Mapping[Shape, Hashable]) -> None:
         """Shapes in different `buckets` start in different sets."""
         self._leaders: dict[Shape, Shape] = {}
         by_name: dict[tuple[str, Hashable], dict[frozenset[str], Shape]] = {}
@@ -19,7 +19,7 @@ class Kinds:
             if shape.same_as not in (None, shape):
                 self.join([shape, shape.same_as])
                 continue
-            variants = by_name.setdefault((shape.name, groups.get(shape)), {})
+            variants = by_name.setdefault((shape.name, buckets.get(shape)), {})
             parts = parts_of(shape)
             if parts in variants:
                 self.join([variants[parts], shape])

@@ -13,7 +13,7 @@ from treespec_core.spec.discovered import MAX_NAME_BYTES
 _DIGEST_LENGTH = 6
 
 
-class Wish(NamedTuple):
+class NameRequest(NamedTuple):
     """A path that needs a name."""
 
     steps: tuple[str, ...]
@@ -27,38 +27,38 @@ class Wish(NamedTuple):
 
 
 def choose_lasting_names(
-    wishes: Sequence[Wish],
+    requests: Sequence[NameRequest],
     taken: Collection[str],
     kept: Mapping[int, str],
     is_retired: Callable[[str], bool],
 ) -> list[str]:
     """Chooses names, keeping those in `kept` (by index) and giving out no retired name."""
-    names, closed = choose_names(wishes, taken), set(taken)
+    names, closed = choose_names(requests, taken), set(taken)
     for index, name in kept.items():
         names[index] = name
     while late := [at for at, name in enumerate(names) if at not in kept and is_retired(name)]:
         closed.update(names)
         for index, name in zip(
-            late, choose_names([wishes[at] for at in late], closed), strict=True
+            late, choose_names([requests[at] for at in late], closed), strict=True
         ):
             names[index] = name
     return names
 
 
-def choose_names(wishes: Sequence[Wish], taken: Collection[str] = ()) -> list[str]:
+def choose_names(requests: Sequence[NameRequest], taken: Collection[str] = ()) -> list[str]:
     """Names each path by its last step, plus the steps that tell it from others of that name."""
     used = {name.lower() for name in taken}
-    kept = [_stem(wish) for wish in wishes]
+    kept = [_stem(request) for request in requests]
 
     def name(index: int) -> str:
-        return _joined(wishes[index].steps[at] for at in sorted(kept[index]))
+        return _joined(requests[index].steps[at] for at in sorted(kept[index]))
 
     while True:
         options: dict[int, list[int]] = {}
-        for plain, group in _grouped(map(name, range(len(wishes)))).items():
-            sharing = Counter(step for index in group for step in set(wishes[index].steps))
+        for plain, group in _grouped(map(name, range(len(requests)))).items():
+            sharing = Counter(step for index in group for step in set(requests[index].steps))
             for index in group:
-                steps = wishes[index].steps
+                steps = requests[index].steps
                 spare = {
                     at: sharing[step] for at, step in enumerate(steps) if at not in kept[index]
                 }
@@ -67,27 +67,27 @@ def choose_names(wishes: Sequence[Wish], taken: Collection[str] = ()) -> list[st
         if not any(options.values()):
             break
         # A step that alone tells one path apart is also the best word for its neighbours.
-        proven = Counter(wishes[i].steps[ats[0]] for i, ats in options.items() if len(ats) == 1)
+        proven = Counter(requests[i].steps[ats[0]] for i, ats in options.items() if len(ats) == 1)
         for index, ats in options.items():
-            kept[index].update(sorted(ats, key=lambda at: -proven[wishes[index].steps[at]])[:1])
+            kept[index].update(sorted(ats, key=lambda at: -proven[requests[index].steps[at]])[:1])
 
-    names = [""] * len(wishes)
-    groups = _grouped(map(name, range(len(wishes))))
+    names = [""] * len(requests)
+    groups = _grouped(map(name, range(len(requests))))
     for plain, group in sorted(groups.items()):
-        for index in sorted(group, key=lambda index: _claim(wishes[index], plain)):
-            wish = wishes[index]
-            if plain in taken and not wish.kind:
-                wish = wish._replace(kind="value")
-            names[index] = _free_name(plain, wish, used, groups)
+        for index in sorted(group, key=lambda index: _claim(requests[index], plain)):
+            request = requests[index]
+            if plain in taken and not request.kind:
+                request = request._replace(kind="value")
+            names[index] = _free_name(plain, request, used, groups)
             used.add(names[index])
     return names
 
 
-def _stem(wish: Wish) -> set[int]:
+def _stem(request: NameRequest) -> set[int]:
     """Returns the last step and, if that is vague, its parent and the nearest specific one."""
-    steps, last = wish.steps, len(wish.steps) - 1
-    if wish.stem:
-        return set(range(len(steps))[-wish.stem :])
+    steps, last = request.steps, len(request.steps) - 1
+    if request.stem:
+        return set(range(len(steps))[-request.stem :])
     if last == 0 or not is_vague(steps[last]):
         return {last}
     telling = next((at for at in reversed(range(last)) if not is_vague(steps[at])), 0)
@@ -116,19 +116,19 @@ def _grouped(names: Iterable[str]) -> dict[str, list[int]]:
     return groups
 
 
-def _claim(wish: Wish, name: str) -> tuple[int, bool, bool, str]:
-    last = wish.steps[-1]
-    return len(wish.steps), last.startswith("@"), last != name, wish.identity
+def _claim(request: NameRequest, name: str) -> tuple[int, bool, bool, str]:
+    last = request.steps[-1]
+    return len(request.steps), last.startswith("@"), last != name, request.identity
 
 
-def _free_name(plain: str, wish: Wish, used: set[str], wanted: Collection[str]) -> str:
-    in_full = "_".join(word for step in wish.steps for word in words_of(step))
-    others = [in_full, wish.kind and f"{plain}_{wish.kind}"]
+def _free_name(plain: str, request: NameRequest, used: set[str], wanted: Collection[str]) -> str:
+    in_full = "_".join(word for step in request.steps for word in words_of(step))
+    others = [in_full, request.kind and f"{plain}_{request.kind}"]
     for name in [plain, *(other for other in others if other and other not in wanted)]:
         if name not in used and len(name.encode()) <= MAX_NAME_BYTES:
             return name
     while len(plain.encode()) > MAX_NAME_BYTES - _DIGEST_LENGTH - 1:
         plain = plain.partition("_")[2] or plain[:-1]
-    digests = (xxh3_64_hexdigest(wish.identity.encode(), seed) for seed in count())
+    digests = (xxh3_64_hexdigest(request.identity.encode(), seed) for seed in count())
     names = (f"{plain}_{digest[:_DIGEST_LENGTH]}" for digest in digests)
     return next(name for name in names if name not in used)

@@ -26,15 +26,15 @@ class Tally:
     __slots__ = (
         *("path", "children", "first", "next", "follows", "visit", "parent_visit"),
         *("repeats", "branches", "loose_texts", "texts", "attributes"),
-        *("position", "earlier", "sampler", "samplers"),
+        *("walk_state", "earlier", "sampler", "samplers"),
     )
 
     def __init__(
-        self, path: tuple[str, ...], earlier: FactsByPath, position: WalkState | None = None
+        self, path: tuple[str, ...], earlier: FactsByPath, walk_state: WalkState | None = None
     ) -> None:
         """`earlier` has the facts of the files that came before."""
         self.path, self.earlier = path, earlier
-        self.position = position or WalkState(path[0] == "json")
+        self.walk_state = walk_state or WalkState(path[0] == "json")
         self.children: dict[str, Tally] = {}
         self.first: dict[object, Tally] = {}
         """The children that have come first, by tag."""
@@ -58,13 +58,13 @@ class Tally:
 
     def _sampler_for(self, path: tuple[str, ...]) -> Sampler:
         copies = self.earlier[path].copies if path in self.earlier else {}
-        return Sampler(self.position, len(self.path) - 1, copies)
+        return Sampler(self.walk_state, len(self.path) - 1, copies)
 
     def child(self, tag: str) -> "Tally":
         if tag not in self.children and len(self.children) >= MAX_NAMES:
             tag = OTHER_NAMES
         if tag not in self.children:
-            self.children[tag] = Tally((*self.path, tag), self.earlier, self.position)
+            self.children[tag] = Tally((*self.path, tag), self.earlier, self.walk_state)
         return self.children[tag]
 
     def walk(self, nodes: Iterable[Element], previous: "Tally | None" = None) -> "Tally | None":

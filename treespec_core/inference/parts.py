@@ -17,42 +17,42 @@ def large_parts(
     """Returns the next shapes to split off from the tables, each of which is a list of columns."""
     sizes = [
         Counter(
-            place
+            group
             for steps in columns
-            for place in steps[:-1]
-            if not any(shape in folded for shape in place.shapes)
+            for group in steps[:-1]
+            if not any(shape in folded for shape in group.shapes)
         )
         for columns in tables
     ]
-    places = _shared(sizes, kinds) or [
-        place
+    groups = _shared(sizes, kinds) or [
+        group
         for columns, parts in zip(tables, sizes, strict=True)
         if len(columns) > MAX_COLUMNS
-        for place in _bulk(parts, len(columns))
+        for group in _bulk(parts, len(columns))
     ]
-    return [shape for place in places for shape in place.shapes]
+    return [shape for group in groups for shape in group.shapes]
 
 
 def _shared(sizes: list[Counter[ShapeGroup]], kinds: Kinds) -> list[ShapeGroup]:
     """Returns the largest element that adds many columns to each of several tables."""
     found: dict[Shape, list[tuple[int, int, ShapeGroup]]] = {}
     for table, parts in enumerate(sizes):
-        for place, size in parts.items():
-            found.setdefault(kinds.of(place.shapes[0]), []).append((table, size, place))
+        for group, size in parts.items():
+            found.setdefault(kinds.of(group.shapes[0]), []).append((table, size, group))
     shared = [
         uses
         for uses in found.values()
         if len({table for table, size, _ in uses if size >= _SMALLEST_SHARED_PART}) > 1
     ]
     largest = max(shared, key=lambda uses: max(size for _, size, _ in uses), default=[])
-    return [place for _, _, place in largest]
+    return [group for _, _, group in largest]
 
 
 def _bulk(sizes: Counter[ShapeGroup], width: int) -> list[ShapeGroup]:
     """Returns the elements of the name that makes up most of a wide table, up to two thirds."""
-    parts = [place for place, size in sizes.items() if _SMALLEST_PART <= size <= width * 2 / 3]
+    parts = [group for group, size in sizes.items() if _SMALLEST_PART <= size <= width * 2 / 3]
     by_name: Counter[str] = Counter()
-    for place in parts:
-        by_name[place.name] += sizes[place]
+    for group in parts:
+        by_name[group.name] += sizes[group]
     largest = max(by_name, key=by_name.__getitem__, default=None)
-    return [place for place in parts if place.name == largest]
+    return [group for group in parts if group.name == largest]

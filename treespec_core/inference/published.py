@@ -20,12 +20,12 @@ class SavedStep:
     is_qualified: bool = False
 
     @staticmethod
-    def of(place: ShapeGroup) -> "SavedStep":
-        if place.is_wildcard:
-            return SavedStep(place.name)
-        uris = frozenset(shape.uri for shape in place.shapes)
-        text = "@" * place.is_attribute + quote_step(place.name)
-        return SavedStep(text, uris, place.uri_to_name is not None)
+    def of(group: ShapeGroup) -> "SavedStep":
+        if group.is_wildcard:
+            return SavedStep(group.name)
+        uris = frozenset(shape.uri for shape in group.shapes)
+        text = "@" * group.is_attribute + quote_step(group.name)
+        return SavedStep(text, uris, group.uri_to_name is not None)
 
     def means(self, other: "SavedStep") -> bool:
         """Whether both are the same step. Namespaces count only if one of them is qualified."""

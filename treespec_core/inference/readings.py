@@ -77,9 +77,9 @@ def narrow_readings(batch: Sequence[tuple[Facts, Collection[str]]]) -> None:
             facts.scale = max(len(fraction) for _, _, fraction in parts)
     # What a decimal holds depends on its scale, so its digits are counted instead.
     for reading in ALL_READINGS - {"decimal"}:
-        hopeful = [(facts, values) for facts, values in batch if reading in (facts.fits or ())]
-        for index in _refused(reading, [values for _, values in hopeful]):
-            facts = hopeful[index][0]
+        candidates = [(facts, values) for facts, values in batch if reading in (facts.fits or ())]
+        for index in _refused(reading, [values for _, values in candidates]):
+            facts = candidates[index][0]
             facts.fits = (facts.fits or frozenset()) - {reading}
 
 

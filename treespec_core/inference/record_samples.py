@@ -78,10 +78,10 @@ class WalkState:
 class Sampler:
     """Samples the identifiers at one path. It reads a record only if that enters the sample."""
 
-    def __init__(self, position: WalkState, depth: int, earlier: CopiesByRank) -> None:
+    def __init__(self, walk_state: WalkState, depth: int, earlier: CopiesByRank) -> None:
         """Starts from the sample of `earlier` files, to skip records that would not enter it."""
         self.copies = merge_copies(earlier, {})
-        self._position, self._depth = position, depth
+        self._walk_state, self._depth = walk_state, depth
         self._highest = max(earlier) if len(earlier) == _MOST_VALUES else 2**64
 
     def note(self, text: str | None, element: Element) -> None:
@@ -93,7 +93,7 @@ class Sampler:
             rank //= _FIRST_NUMBERS
         if rank > self._highest:
             return
-        file, copies = self._position.file, self.copies.setdefault(rank, [])
+        file, copies = self._walk_state.file, self.copies.setdefault(rank, [])
         if len(copies) == _MOST_COPIES and file >= copies[-1].file:
             return
         if (place := sum(copy.file == file for copy in copies)) < _MOST_IN_ONE_FILE:
@@ -104,9 +104,9 @@ class Sampler:
             self._highest = max(self.copies)
 
     def _sketches(self, element: Element, identifier: str) -> Iterator[Sketch]:
-        levels = min(LEVELS, self._depth - self._position.open_depth)
+        levels = min(LEVELS, self._depth - self._walk_state.open_depth)
         for each in islice((element, *islice(element.iterancestors(), LEVELS)), levels):
-            yield _sketch(each, identifier, self._position.is_json)
+            yield _sketch(each, identifier, self._walk_state.is_json)
             if any(
                 getattr(one, "tag", "") == each.tag for one in (each.getprevious(), each.getnext())
             ):

@@ -4,17 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from treespec_core.inference.error_bodies import is_xml_error
 from treespec_core.inference.shapes import Shape, shapes_of
 from treespec_core.inference.summary import Summary
-from treespec_core.inference.words import vocabulary, words_of
 
 ANY_JSON = "(JSON)"
 """The name that stands for JSON documents in a list of root elements."""
 
 _USUAL_SHARE = 0.2
 _LARGEST_ERROR = 20
-_ERRORS = vocabulary("error errors err fault exception")
-_ABOUT_ERRORS = _ERRORS | vocabulary("code message msg status reason detail details request id")
 
 
 @dataclass(eq=False)
@@ -41,7 +39,7 @@ class _Root:
     def is_error(self) -> bool:
         """Whether it looks like what a server sends in place of a document."""
         is_small = len(self.names) <= _LARGEST_ERROR
-        return self.label == "<html>" or (is_small and all(map(_speaks_of_errors, self.shapes)))
+        return self.label == "<html>" or (is_small and all(map(is_xml_error, self.shapes)))
 
     def resembles(self, other: "_Root") -> bool:
         return self is other or 2 * len(self.names & other.names) > len(self.names)
@@ -97,14 +95,3 @@ def _usual(roots: list[_Root], kept: list[_Root]) -> list[_Root]:
         # Many documents of another kind must not displace the spec's own roots.
         return [root for root in roots if any(map(root.resembles, kept))]
     return usual
-
-
-def _speaks_of_errors(shape: Shape) -> bool:
-    """Whether XML is like `<Error>`, `<Body><Fault>` or `<Reply><Code/><Message/></Reply>`."""
-    if _ERRORS.intersection(words_of(shape.name)):
-        return not any(each.facts.repeats and each.elements for each in shape.elements)
-    parts = [each for each in shape.elements if each.name != "Header"]
-    words = {word for each in parts for word in words_of(each.name)}
-    if "message" in words and words <= _ABOUT_ERRORS:
-        return not any(each.facts.repeats or each.elements for each in parts)
-    return len(parts) == 1 and not parts[0].facts.repeats and _speaks_of_errors(parts[0])

@@ -86,7 +86,7 @@ class ShapeGroup:
         self.is_wildcard = is_wildcard
         self.name = WILDCARD if is_wildcard else self.shapes[0].name
         self.is_attribute = self.shapes[0].is_attribute
-        self.holds_prose = False
+        self.holds_mixed_content = False
 
     @property
     def uri_to_name(self) -> str | None:
@@ -103,8 +103,8 @@ class ShapeGroup:
 
     @cached_property
     def attributes(self) -> list["ShapeGroup"]:
-        places = self._below(are_attributes=True)
-        return [place for place in places if not all(each.is_plumbing for each in place.shapes)]
+        groups = self._below(are_attributes=True)
+        return [group for group in groups if not all(each.is_plumbing for each in group.shapes)]
 
     @cached_property
     def elements(self) -> list["ShapeGroup"]:
@@ -131,44 +131,44 @@ class ShapeGroup:
             ambiguous.update(name for name, count in spellings.items() if count > 1)
             for child in children:
                 by_name.setdefault(child.name, []).append(child)
-        places = []
+        groups = []
         for name, shapes in sorted(by_name.items()):
             if name in ambiguous:
                 uris = sorted({shape.uri for shape in shapes})
-                places += [ShapeGroup((s for s in shapes if s.uri == uri), uri) for uri in uris]
+                groups += [ShapeGroup((s for s in shapes if s.uri == uri), uri) for uri in uris]
             else:
-                places.append(ShapeGroup(shapes))
-        return places
+                groups.append(ShapeGroup(shapes))
+        return groups
 
 
 Steps = tuple[ShapeGroup, ...]
 """The path from a node's element to a value or a child."""
 
 
-def in_document_order(places: list[ShapeGroup]) -> list[ShapeGroup]:
+def in_document_order(groups: list[ShapeGroup]) -> list[ShapeGroup]:
     """Sorts siblings so that each is after those it was seen to follow, where documents agree."""
-    by_tag = {shape.tag: place for place in places for shape in place.shapes}
+    by_tag = {shape.tag: group for group in groups for shape in group.shapes}
     before = {
-        place: {by_tag.get(tag) for shape in place.shapes for tag in shape.facts.follows} - {place}
-        for place in places
+        group: {by_tag.get(tag) for shape in group.shapes for tag in shape.facts.follows} - {group}
+        for group in groups
     }
-    waiting = {place: others - {None} for place, others in before.items()}
+    waiting = {group: others - {None} for group, others in before.items()}
     after: dict[ShapeGroup | None, list[ShapeGroup]] = {}
-    for place, others in before.items():
+    for group, others in before.items():
         for other in others:
-            after.setdefault(other, []).append(place)
+            after.setdefault(other, []).append(group)
     ordered: list[ShapeGroup] = []
 
-    def urgency(place: ShapeGroup) -> tuple[bool, int, bool]:
-        is_reached = len(waiting[place]) < len(before[place])
-        return not is_reached, len(waiting[place]), not (ordered and ordered[-1] in before[place])
+    def urgency(group: ShapeGroup) -> tuple[bool, int, bool]:
+        is_reached = len(waiting[group]) < len(before[group])
+        return not is_reached, len(waiting[group]), not (ordered and ordered[-1] in before[group])
 
     freed: list[ShapeGroup] = []
     while waiting:
         ordered.append(last := min(freed or waiting, key=urgency))
         del waiting[last]
-        successors = [place for place in after.get(last, []) if place in waiting]
-        for place in successors:
-            waiting[place].discard(last)
-        freed = [place for place in successors if not waiting[place]]
+        successors = [group for group in after.get(last, []) if group in waiting]
+        for group in successors:
+            waiting[group].discard(last)
+        freed = [group for group in successors if not waiting[group]]
     return ordered

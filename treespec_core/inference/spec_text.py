@@ -4,23 +4,29 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from treespec_core.errors import TreespecError
-from treespec_core.inference.defaults import groups_by_defaults
+from treespec_core.inference.defaults import buckets_by_defaults
 from treespec_core.inference.draft import (
     DraftChild,
     DraftField,
     DraftNode,
+    NamesInUse,
     Prefixes,
-    Taken,
     draft_nodes,
 )
 from treespec_core.inference.entries import Entry, block_lines, inline, quoted
-from treespec_core.inference.heirs import outline_heirs
+from treespec_core.inference.footer import (
+    footer,
+    marks_of,
+    split_checksum,
+    split_footer,
+    with_checksum,
+)
 from treespec_core.inference.hints import likely_dedup, likely_key
-from treespec_core.inference.offered import footer, marks_of, sealed, split_footer, unsealed
 from treespec_core.inference.published import Published
 from treespec_core.inference.roots import ANY_JSON, choose_roots
 from treespec_core.inference.shapes import Shape
 from treespec_core.inference.summary import Summary
+from treespec_core.inference.table_matching import outline_published
 from treespec_core.spec.models import FieldSpec
 
 _HEADING = "# Inferred by Treespec. Rename, retype or remove whatever you like."
@@ -45,11 +51,11 @@ def infer_spec(
     """
     roots, _ = choose_roots(summary, declared, known)
     if not roots:
-        raise nothing_to_go_by(summary)
+        raise no_documents_error(summary)
     prefixes = Prefixes(summary.prefixes, {})
     published = published or Published()
-    top, heirs = outline_heirs(roots, published, groups_by_defaults(roots, declared))
-    nodes = draft_nodes([top], prefixes, Taken(published=published, heirs=heirs))
+    top, kept_names = outline_published(roots, published, buckets_by_defaults(roots, declared))
+    nodes = draft_nodes([top], prefixes, NamesInUse(published=published, kept_names=kept_names))
     published.note_roots(nodes[0].table, [ANY_JSON if r.is_json else r.name for r in roots])
 
     meta = [Entry("name", inline(name)), Entry("root_element", inline(nodes[0].name))]
@@ -68,15 +74,15 @@ def infer_spec(
         lines += [*block_lines([node_entry(node, examples, likely_key(nodes[0], node))], "  "), ""]
     if batching:
         lines += ["batching:", *block_lines(batching, "  ")]
-    return sealed("\n".join(lines).rstrip() + "\n" + footer(marks_of(nodes)))
+    return with_checksum("\n".join(lines).rstrip() + "\n" + footer(marks_of(nodes)))
 
 
 def may_replace(old: str, new: str | None) -> bool:
     """Whether writing `new` over `old` loses no edit or, if `new` is None, whether it might not."""
-    body, is_unedited = unsealed(old)
+    body, is_unedited = split_checksum(old)
     if is_unedited or new is None:
         return is_unedited or body.startswith(_HEADING)
-    return split_footer(body)[0] == split_footer(unsealed(new)[0])[0]
+    return split_footer(body)[0] == split_footer(split_checksum(new)[0])[0]
 
 
 def _sources_text(sources: Sequence[str]) -> str:
@@ -90,7 +96,7 @@ def left_out(
     return dict(sorted((summary.failures | choose_roots(summary, declared, known)[1]).items()))
 
 
-def nothing_to_go_by(summary: Summary) -> TreespecError:
+def no_documents_error(summary: Summary) -> TreespecError:
     causes = [f"  {key}: {cause}" for key, cause in sorted(summary.failures.items())[:5]]
     return TreespecError("\n".join(["no file has a document to infer a spec from", *causes]))
 

@@ -76,17 +76,17 @@ def observe(files: Iterable[SourceFile], dtd: Path | None = None) -> Summary:
         for file in files:
             try:
                 with opener.open(file) as content:
-                    reading = _Reading(file.key, content, summary.paths)
-                    reading.read(dtd)
+                    observer = _FileObserver(file.key, content, summary.paths)
+                    observer.read(dtd)
             except SpecError:
                 raise
             except Exception as error:
                 is_worded = isinstance(error, SourceError)
                 summary.failures[file.key] = str(error) if is_worded else Failure.of(error).cause
                 continue
-            summary.merge(reading.summary)
-            if reading.whole is not None:
-                _walk_whole(tops[format_of(file.key)], file.key, reading.whole)
+            summary.merge(observer.summary)
+            if observer.whole is not None:
+                _walk_whole(tops[format_of(file.key)], file.key, observer.whole)
                 unsettled += content.size
             if unsettled > BATCH_BYTES:
                 settle()
@@ -96,12 +96,12 @@ def observe(files: Iterable[SourceFile], dtd: Path | None = None) -> Summary:
 
 
 def _walk_whole(top: Tally, key: str, root: Element) -> None:
-    top.position.start(key)
+    top.walk_state.start(key)
     top.visit += 1
     top.walk(root if top.path[0] == "json" else [root])
 
 
-class _Reading:
+class _FileObserver:
     """Holds one file back until it is read without error: as a tree if small, or else as facts."""
 
     def __init__(self, key: str, content: Content, earlier: FactsByPath) -> None:
@@ -110,7 +110,7 @@ class _Reading:
         self._key, self._content = key, content
         self._top = Tally((format_of(key),), earlier)
         self._top.visit = 1
-        self._top.position.start(key)
+        self._top.walk_state.start(key)
         self._open: list[Tally] = []
         self._previous: Tally | None = None
 
@@ -164,7 +164,7 @@ class _Reading:
         return True
 
     def visit_children(self, parent: Element, count: int) -> None:
-        self._top.position.open_depth = len(self._open[-1].path) - 1
+        self._top.walk_state.open_depth = len(self._open[-1].path) - 1
         self._previous = self._open[-1].walk(islice(parent, count), self._previous)
 
     def close(self, element: Element) -> None:

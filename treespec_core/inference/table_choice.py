@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from treespec_core.inference.data_names import are_more_of, keys_among
 from treespec_core.inference.kinds import Kinds, recurring
+from treespec_core.inference.mixed_content import is_mixed_content
 from treespec_core.inference.parts import large_parts
-from treespec_core.inference.prose import is_prose
 from treespec_core.inference.shapes import Shape, ShapeGroup, Steps, in_document_order
 from treespec_core.spec.routes import XML
 
@@ -19,7 +19,7 @@ _SPACE = f"{{{XML}}}space"
 class Outline:
     """One table, before anything in it has a name."""
 
-    place: ShapeGroup
+    group: ShapeGroup
     columns: list[Steps] = field(default_factory=list)
     links: list[tuple[Steps, "Outline"]] = field(default_factory=list)
     is_keyed: bool = False
@@ -39,50 +39,50 @@ class Mapped:
 
 
 def outline_tables(
-    roots: Sequence[ShapeGroup], mapped: Mapped, groups: Mapping[Shape, Hashable] | None = None
+    roots: Sequence[ShapeGroup], mapped: Mapped, buckets: Mapping[Shape, Hashable] | None = None
 ) -> list[Outline]:
     """Returns the outline of each root's table, whose links lead to all the other tables.
 
     To update a spec, pass a root for each of its nodes. Shapes in different `buckets` get different
     tables wherever a spec can tell them apart. Those in a bucket that is a table's name share one.
     """
-    return _Outliner(roots, mapped, groups or {}).settle()
+    return _Outliner(roots, mapped, buckets or {}).settle()
 
 
 class _Outliner:
     """Chooses tables in repeated passes, since sharing a node can bring more shapes together."""
 
     def __init__(
-        self, roots: Sequence[ShapeGroup], mapped: Mapped, groups: Mapping[Shape, Hashable]
+        self, roots: Sequence[ShapeGroup], mapped: Mapped, buckets: Mapping[Shape, Hashable]
     ) -> None:
-        self._groups = groups
+        self._buckets = buckets
         self._roots, self._closed, self._folded = roots, mapped.closed, mapped.folded
-        self._values, self._prose = mapped.values, set(mapped.values)
+        self._values, self._mixed = mapped.values, set(mapped.values)
         self._entered: set[Shape] = set()
         self._first_keys: dict[str, ShapeGroup] = {}
         """The first group of names that are data, by the name of their parent."""
         self._tops = {shape for root in roots for shape in root.shapes}
         for root in roots:
-            self._find_prose(root)
+            self._find_mixed_content(root)
         shapes = self._shapes()
-        self._kinds = Kinds((shape for shape in shapes if shape not in self._tops), groups)
+        self._kinds = Kinds((shape for shape in shapes if shape not in self._tops), buckets)
         firsts: dict[str, Shape] = {}
         for shape in shapes:
-            if isinstance(table := groups.get(shape), str):
+            if isinstance(table := buckets.get(shape), str):
                 self._kinds.join([firsts.setdefault(table, shape), shape])
         self._rows = {shape for shape in shapes if shape.facts.repeats or shape.same_as}
         self._rows -= self._tops
         self._share(shapes)
 
-    def _find_prose(self, place: ShapeGroup) -> None:
-        if not self._is_one_value(place):
-            for child in self._elements(place):
-                self._find_prose(child)
+    def _find_mixed_content(self, group: ShapeGroup) -> None:
+        if not self._is_one_value(group):
+            for child in self._elements(group):
+                self._find_mixed_content(child)
 
     def _share(self, shapes: list[Shape]) -> None:
         """Makes rows of each use of an element that is recursive, or has parts and repeats."""
         live = set(shapes) - self._tops
-        shared = [shape for shape in self._rows if shape.has_parts and shape not in self._prose]
+        shared = [shape for shape in self._rows if shape.has_parts and shape not in self._mixed]
         for root in self._roots:
             self._kinds.join(root.shapes)
             for outer, inner in (pair for top in root.shapes for pair in recurring(top)):
@@ -96,29 +96,27 @@ class _Outliner:
         )
 
     def _go_together(self, one: Shape, other: Shape) -> bool:
-        return self._groups.get(one) == self._groups.get(other)
+        return self._buckets.get(one) == self._buckets.get(other)
 
     def _shapes(self) -> list[Shape]:
         shapes = [shape for root in self._roots for shape in root.shapes]
         for shape in shapes:
-            if shape not in self._prose or shape in self._entered:
+            if shape not in self._mixed or shape in self._entered:
                 shapes += [child for child in shape.elements if child not in self._closed]
         return shapes
 
     def settle(self) -> list[Outline]:
         while True:
-            before = len(self._rows), len(self._prose), len(self._entered)
-            self._has_joined = False
+            before, self._has_joined = self._sizes(), False
             tops, tables = self._pass()
-            if not self._has_joined and before == (
-                len(self._rows),
-                len(self._prose),
-                len(self._entered),
-            ):
+            if not self._has_joined and before == self._sizes():
                 parts = large_parts([each.columns for each in tables], self._kinds, self._folded)
                 if not parts:
                     return tops
                 self._rows.update(parts)
+
+    def _sizes(self) -> tuple[int, int, int]:
+        return len(self._rows), len(self._mixed), len(self._entered)
 
     def _pass(self) -> tuple[list[Outline], list[Outline]]:
         rows: dict[Shape, list[Shape]] = {}
@@ -126,9 +124,9 @@ class _Outliner:
             if shape in self._rows or shape in self._tops:
                 rows.setdefault(self._kinds.of(shape), []).append(shape)
         tables = {kind: Outline(ShapeGroup(shapes)) for kind, shapes in rows.items()}
-        by_shape = {shape: table for table in tables.values() for shape in table.place.shapes}
+        by_shape = {shape: table for table in tables.values() for shape in table.group.shapes}
         for table in tables.values():
-            for steps, is_link in self._content(table.place, ()):
+            for steps, is_link in self._content(table.group, ()):
                 if not is_link:
                     table.columns.append(steps)
                 elif child := by_shape.get(steps[-1].shapes[0]):
@@ -136,34 +134,34 @@ class _Outliner:
                     child.is_keyed |= steps[-1].is_wildcard
         return [by_shape[root.shapes[0]] for root in self._roots], list(tables.values())
 
-    def _content(self, place: ShapeGroup, steps: Steps) -> Iterator[tuple[Steps, bool]]:
+    def _content(self, group: ShapeGroup, steps: Steps) -> Iterator[tuple[Steps, bool]]:
         """Yields the path to each column and child table, and whether it is a child table."""
-        is_one_value = self._is_one_value(place)
-        is_flag = bool(steps) and not place.attributes and not place.elements
-        if is_one_value or is_flag or _has_text(place):
+        is_one_value = self._is_one_value(group)
+        is_flag = bool(steps) and not group.attributes and not group.elements
+        if is_one_value or is_flag or _has_text(group):
             yield steps, False
-        for attribute in place.attributes:
+        for attribute in group.attributes:
             yield (*steps, attribute), False
-        for child in [] if is_one_value else self._elements(place):
+        for child in [] if is_one_value else self._elements(group):
             if self._makes_rows(child):
                 self._rows.update(child.shapes)
-                like = self._keys_like([child], place) if child.is_wildcard else []
+                like = self._keys_like([child], group) if child.is_wildcard else []
                 like = [each for each in like if self._go_together(each, child.shapes[0])]
                 self._has_joined |= self._kinds.join([*child.shapes, *like])
                 yield (*steps, child), True
             else:
                 yield from self._content(child, (*steps, child))
 
-    def _elements(self, place: ShapeGroup) -> list[ShapeGroup]:
+    def _elements(self, group: ShapeGroup) -> list[ShapeGroup]:
         """Returns the child elements in order. Those whose names are data become one wildcard."""
-        children = list(self._not_closed(place))
+        children = list(self._not_closed(group))
         free = [child for child in children if self._folded.isdisjoint(child.shapes)]
-        if keys := free if self._keys_like(free, place) else keys_among(free, place):
+        if keys := free if self._keys_like(free, group) else keys_among(free, group):
             wildcard = ShapeGroup((shape for key in keys for shape in key.shapes), is_wildcard=True)
             named = set(children).difference(keys)
             children = [*(child for child in children if child in named), wildcard]
-            if not place.is_wildcard:
-                self._first_keys.setdefault(place.name, wildcard)
+            if not group.is_wildcard:
+                self._first_keys.setdefault(group.name, wildcard)
         return in_document_order(children)
 
     def _keys_like(self, children: list[ShapeGroup], parent: ShapeGroup) -> list[Shape]:
@@ -171,33 +169,33 @@ class _Outliner:
         first = self._first_keys.get(parent.name)
         return first.shapes if first and are_more_of(first, children) else []
 
-    def _not_closed(self, place: ShapeGroup) -> Iterator[ShapeGroup]:
-        for child in place.elements:
+    def _not_closed(self, group: ShapeGroup) -> Iterator[ShapeGroup]:
+        for child in group.elements:
             if free := [shape for shape in child.shapes if shape not in self._closed]:
                 yield child if len(free) == len(child.shapes) else ShapeGroup(free, child.uri)
 
-    def _makes_rows(self, place: ShapeGroup) -> bool:
-        return place.is_wildcard or not self._rows.isdisjoint(place.shapes)
+    def _makes_rows(self, group: ShapeGroup) -> bool:
+        return group.is_wildcard or not self._rows.isdisjoint(group.shapes)
 
-    def _is_one_value(self, place: ShapeGroup) -> bool:
+    def _is_one_value(self, group: ShapeGroup) -> bool:
         """Whether one field takes all its text. It does not if a spec's paths lead into it."""
-        shapes = place.shapes
+        shapes = group.shapes
         is_entered = any(
             each in self._entered or not self._folded.isdisjoint(each.elements) for each in shapes
         )
-        if is_entered and self._values.isdisjoint(shapes) and not place.holds_anything:
+        if is_entered and self._values.isdisjoint(shapes) and not group.holds_anything:
             self._entered.update(shapes)
         elif (
-            place.holds_anything
-            or self._prose.intersection(shapes)
-            or is_prose(place, self._is_top(place))
+            group.holds_anything
+            or self._mixed.intersection(shapes)
+            or is_mixed_content(group, self._is_top(group))
         ):
-            self._prose.update(shapes)
-            place.holds_prose = True
-        return place.holds_prose
+            self._mixed.update(shapes)
+            group.holds_mixed_content = True
+        return group.holds_mixed_content
 
-    def _is_top(self, place: ShapeGroup) -> bool:
-        return place.shapes[0] in self._tops
+    def _is_top(self, group: ShapeGroup) -> bool:
+        return group.shapes[0] in self._tops
 
 
 def _proven_fields(parent: Shape) -> Iterator[Shape]:
@@ -208,10 +206,10 @@ def _proven_fields(parent: Shape) -> Iterator[Shape]:
         )
 
 
-def _has_text(place: ShapeGroup) -> bool:
+def _has_text(group: ShapeGroup) -> bool:
     """Whether it needs a text column. Stray text among very many records gets none."""
-    facts = place.facts
-    children = sum(child.facts.count for shape in place.shapes for child in shape.elements)
+    facts = group.facts
+    children = sum(child.facts.count for shape in group.shapes for child in shape.elements)
     is_bulk = children > _LARGEST_TEXT_HOLDER * facts.count
-    keeps_blanks = not children and any(each.shapes[0].tag == _SPACE for each in place.attributes)
+    keeps_blanks = not children and any(each.shapes[0].tag == _SPACE for each in group.attributes)
     return facts.fits is not None or keeps_blanks or (facts.loose_texts > 0 and not is_bulk)

@@ -6,21 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from treespec_core.inference.coverage import Coverage, anchor_of
-from treespec_core.inference.defaults import declared_default, groups_by_defaults, holds
-from treespec_core.inference.draft import DraftNode, Prefixes, Taken, draft_nodes
+from treespec_core.inference.defaults import buckets_by_defaults, declared_default, holds
+from treespec_core.inference.draft import DraftNode, NamesInUse, Prefixes, draft_nodes
 from treespec_core.inference.entries import inline
-from treespec_core.inference.hints import likely_key
-from treespec_core.inference.offered import (
+from treespec_core.inference.footer import (
     default_mark,
     footer,
     mark_of,
     marks_of,
     name_mark,
-    sealed,
+    split_checksum,
     split_footer,
     type_mark,
-    unsealed,
+    with_checksum,
 )
+from treespec_core.inference.hints import likely_key
 from treespec_core.inference.published import Published
 from treespec_core.inference.readings import COMPACT_DATE, field_for, readings_of, widened
 from treespec_core.inference.roots import choose_roots
@@ -30,8 +30,8 @@ from treespec_core.inference.spec_text import (
     field_entry,
     field_text,
     namespace_entries,
+    no_documents_error,
     node_entry,
-    nothing_to_go_by,
 )
 from treespec_core.inference.summary import Summary
 from treespec_core.inference.table_choice import Outline, outline_tables
@@ -59,20 +59,20 @@ def update_spec(
 
     No new path gets a name that the spec has had, or that is among the `published`.
     """
-    text, is_unedited = unsealed(text)
+    text, is_unedited = split_checksum(text)
     # A new link to an old node brings that node more shapes, which the next round sees.
     while True:
         schema = Schema(spec_from_text(text, folder))
         roots, _ = choose_roots(summary, declared, schema.root.elements)
         if not roots:
-            raise nothing_to_go_by(summary)
-        updated = _Update(text, schema, summary, roots, examples).result(published or Published())
-        if updated is None:
-            return sealed(text) if is_unedited else text
+            raise no_documents_error(summary)
+        updater = _SpecUpdater(text, schema, summary, roots, examples)
+        if (updated := updater.result(published or Published())) is None:
+            return with_checksum(text) if is_unedited else text
         text = updated
 
 
-class _Update:
+class _SpecUpdater:
     def __init__(
         self, text: str, schema: Schema, summary: Summary, roots: list[Shape], examples: bool
     ) -> None:
@@ -120,17 +120,17 @@ class _Update:
         This waits for the last round, since new paths change what a field reads.
         """
         for (table, name), shapes in self._coverage.values.items():
-            field, place, anchor = table.fields[name], ShapeGroup(shapes), anchor_of(table)
+            field, group, anchor = table.fields[name], ShapeGroup(shapes), anchor_of(table)
             reading = COMPACT_DATE if field.format else field.type
             kept = field.model_dump(include={"path", "default", "default_as"})
             inferred = field_for(reading).model_copy(update=kept | {"scale": field.scale})
             is_as_inferred = type_mark(anchor, field) in self._marks and field == inferred
             is_whole = any(self._coverage.is_read_whole(table, shape) for shape in shapes)
-            is_text = is_whole or place.facts.loose_texts
-            if not is_as_inferred or reading == "string" or not (is_text or place.facts.filled):
+            is_text = is_whole or group.facts.loose_texts
+            if not is_as_inferred or reading == "string" or not (is_text or group.facts.filled):
                 continue
-            fits = frozenset() if is_text else readings_of(place.facts)
-            wider = widened(field, reading, fits, place.facts).model_copy(update=kept)
+            fits = frozenset() if is_text else readings_of(group.facts)
+            wider = widened(field, reading, fits, group.facts).model_copy(update=kept)
             if wider != field:
                 self._edits.put(["nodes", table.node, "fields", name], field_text(wider))
                 self._marks.add(type_mark(anchor, wider))
@@ -154,17 +154,17 @@ class _Update:
 
     def _add_paths(self, published: Published) -> None:
         spec, rows = self._schema.spec, self._coverage.rows
-        apart = groups_by_defaults(self._roots, [root for root in self._roots if root.same_as])
+        apart = buckets_by_defaults(self._roots, [root for root in self._roots if root.same_as])
         tops = outline_tables(
             [ShapeGroup(each) for each in rows.values()], self._coverage.mapped, apart
         )
         names = {*spec.nodes, *(node.table for node in spec.nodes.values()), *spec.code_lists}
-        taken = Taken(table_names=names, source_columns=set(spec.batching.source_columns))
+        taken = NamesInUse(table_names=names, source_columns=set(spec.batching.source_columns))
         taken.published = published
         taken.was_used = lambda table, name: name_mark(table, name) in self._marks
         for table, top in zip(rows, tops, strict=True):
             self._keep_what_is_new(table, top)
-            count = top.place.facts.count
+            count = top.group.facts.count
             taken.nodes[top] = DraftNode(table.node, table.name, anchor_of(table), count)
             members = (link.member for link in table.down)
             taken.columns[top] = {*self._schema.known_columns(table), *members}

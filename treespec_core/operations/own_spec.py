@@ -10,6 +10,7 @@ from pathlib import Path
 from treespec_core.errors import SpecError
 from treespec_core.inference import Summary, infer_spec, left_out, observe
 from treespec_core.inference.comments import comments_in, with_comments_of
+from treespec_core.inference.footer import split_checksum
 from treespec_core.inference.observations import (
     VERSION,
     Observation,
@@ -17,7 +18,6 @@ from treespec_core.inference.observations import (
     load_observations,
     merged,
 )
-from treespec_core.inference.offered import unsealed
 from treespec_core.inference.published import Published
 from treespec_core.inference.roots import ANY_JSON, error_roots
 from treespec_core.inference.update import spec_from_text
@@ -107,7 +107,7 @@ def _try_again(
     published.note_spec(old)
     text = infer_spec(whole.summary, old.meta.name, patterns, known=known, published=published)
     new, comments = spec_from_text(text, store.folder), comments_in(text)
-    if not (unsealed(old_text)[1] or hash_of(old_text) in inference.spec_hashes):
+    if not (split_checksum(old_text)[1] or hash_of(old_text) in inference.spec_hashes):
         text = with_comments_of(old_text, text, inference.comments)
     _save(
         store, file, text, Inference([_identity(new)], whole.versions, VERSION, published, comments)

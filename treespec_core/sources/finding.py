@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, MutableMapping
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 from treespec_core.errors import PassingError, SourceError, TreespecError
@@ -79,7 +80,7 @@ def find_sources(
         listing.files += _members(file, index, listing) if is_zip else [file]
     listing.skipped.sort()
     listing.files.sort(key=lambda file: file.key)
-    for first, second in zip(listing.files, listing.files[1:], strict=False):
+    for first, second in pairwise(listing.files):
         if first.key == second.key:
             raise same_key_error(first, second)
     return listing

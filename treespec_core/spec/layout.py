@@ -16,7 +16,7 @@ MARKUP = "X"
 INLINE = "M"
 """Starts a cell's inline markup, up to INLINE_END. The text's digest and the column follow."""
 INLINE_END = "Z"
-ECHO = "E"
+OVERLAP = "E"
 """Marks a cell whose text another cell or row also holds, and writes. Digest and column follow."""
 DEFAULT = "D"
 """Marks a cell that holds its field's default, which is not written. Digest and column follow."""
@@ -28,7 +28,7 @@ DTD_DEFAULTS = "treespec-defaults"
 DTD_DEFAULTS_MARKUP = f' xml:{DTD_DEFAULTS}="&#9;"'
 """Escaped text never holds that character reference, so it cannot be taken for this."""
 
-ECHO_SLOT = -1
+OVERLAP_SLOT = -1
 """The `_slot` of a row whose element another row also holds, and writes."""
 DIGEST_LENGTH = 16
 BLANK = " \t\r\n"

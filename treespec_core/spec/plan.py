@@ -49,7 +49,6 @@ class Column:
 
 @dataclass(eq=False)
 class TablePlan:
-    index: int
     table: Table
     is_json: bool
     columns: list[Column] = field(default_factory=list)
@@ -83,6 +82,8 @@ class Opening:
 
 
 class Position(NamedTuple):
+    """How far along its route a walk has come, and what the route fills."""
+
     route: Route
     target: Column | Opening | None
     """None if the content counts as mapped, but this pass stores nothing from it."""
@@ -117,7 +118,7 @@ class Move:
 
     state: "State"
     opening: Opening | None = None
-    echo: "Move | None" = None
+    overlap: "Move | None" = None
     """An extra pass over the element, made first, for the parent row's routes that lead into it."""
 
 
@@ -166,7 +167,7 @@ class State:
         self.texts = _columns(ends)
         self.defaults = _columns([each.target for each in positions if each.decides_default])
         self.texts_have_defaults = any(column.default_for for column in self.texts)
-        self.is_text_spoken_for = None in ends
+        self.is_text_claimed = None in ends
         self.is_open = place is not None
         self.leads_on = bool(self._ahead)
         self.can_stream = not ends and (self.leads_on or not self.is_open)
@@ -175,7 +176,7 @@ class State:
             self.texts = (table.discover(place[0]), *self.texts)
         self.is_single_value = (
             not self.leads_on
-            and not self.is_text_spoken_for
+            and not self.is_text_claimed
             and any(not column.is_probe for column in self.texts)
         )
 
@@ -220,9 +221,9 @@ class State:
             opening = min(openings, key=lambda each: each.link is not None and not each.link.many)
             others = [position for position in positions if position.target is not opening]
             stores = any(position.target for position in others)
-            echo = self._plan.closed(self._table).move_along(others, tag) if stores else None
-            spoken_for = [each for position in others for each in _muted(position)]
-            return Move(self._plan.start_of(opening.table, tag, spoken_for), opening, echo)
+            overlap = self._plan.closed(self._table).move_along(others, tag) if stores else None
+            claimed = [each for position in others for each in _as_claimed(position)]
+            return Move(self._plan.start_of(opening.table, tag, claimed), opening, overlap)
         place = None
         if self._place:
             uri, name = split_tag(tag)
@@ -237,7 +238,7 @@ def _columns(targets: list[Column | Opening | None]) -> tuple[Column, ...]:
     return tuple(dict.fromkeys(target for target in targets if isinstance(target, Column)))
 
 
-def _muted(position: Position) -> list[Position]:
+def _as_claimed(position: Position) -> list[Position]:
     """Returns positions that count the same content as mapped, and store nothing from it."""
     if not isinstance(position.target, Opening):
         return [position._replace(target=None)]
@@ -253,10 +254,7 @@ class Plan:
         self.schema = schema
         self.is_json = format == "json"
         self.on_unmapped = schema.spec.meta.unmapped
-        self.tables = {
-            name: TablePlan(index, table, self.is_json)
-            for index, (name, table) in enumerate(schema.tables.items())
-        }
+        self.tables = {name: TablePlan(each, self.is_json) for name, each in schema.tables.items()}
         self._states: dict[object, State] = {}
         self._root_moves: dict[str, Move] = {}
         routes = Routes(schema, format)
@@ -288,8 +286,8 @@ class Plan:
                 plan.starts += [
                     Position(way, column) for way in routes.to_dotted(source.path or "")
                 ]
-        witnesses = (way for position in plan.starts for way in position.route.witnesses())
-        plan.starts += [Position(way, None) for way in dict.fromkeys(witnesses)]
+        tested = (way for position in plan.starts for way in position.route.condition_routes())
+        plan.starts += [Position(way, None) for way in dict.fromkeys(tested)]
 
     def _default_of(self, spec: FieldSpec) -> dict[str, str]:
         if spec.default is None:
@@ -312,9 +310,9 @@ class Plan:
             return Move(self.state(table, (Position(Route((Match((ITEM,)),)), self._root),)))
         return Move(self.start_of(table, tag, []), self._root)
 
-    def start_of(self, table: TablePlan, tag: str, spoken_for: list[Position]) -> State:
+    def start_of(self, table: TablePlan, tag: str, claimed: list[Position]) -> State:
         place = (OWN_TEXT, split_tag(tag)[0]) if table.table.is_open else None
-        return self.state(table, (*table.starts, *spoken_for), place)
+        return self.state(table, (*table.starts, *claimed), place)
 
     def closed(self, table: TablePlan) -> State:
         return self.state(table, ())

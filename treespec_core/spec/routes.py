@@ -52,7 +52,7 @@ class Route:
     elements: tuple[Match, ...]
     attribute: Match | None = None
 
-    def witnesses(self) -> Iterator["Route"]:
+    def condition_routes(self) -> Iterator["Route"]:
         """Yields the routes to the values that this route's conditions test."""
         for depth, match in enumerate(self.elements, start=1):
             for below, _ in match.conditions:

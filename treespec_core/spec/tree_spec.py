@@ -53,7 +53,7 @@ class TreeSpec(Model):
     def from_yaml(cls, path: str | PathLike[str]) -> Self:
         text = YamlText(Path(path))
         spec, problems = cls._read(text.data, Path(path).absolute().parent)
-        if spec is None or (problems := problems or list(spec._outside_problems())):
+        if spec is None or (problems := problems or spec._outside_problems()):
             lines = sorted((text.line_of(at), _describe(at, why)) for at, why in problems)
             raise SpecError("\n".join(f"{path}, line {line}: {why}" for line, why in lines))
         return spec

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator
 from itertools import permutations
 from typing import TYPE_CHECKING
 
-import polars as pl
-
 from treespec_core.errors import suggest
 from treespec_core.spec.columns import HISTORY_SUFFIX
 from treespec_core.spec.layout import BLANK
@@ -98,8 +96,7 @@ def _default(field: FieldSpec, timezone: str, at: Location) -> Problems:
         return
     if field.path == OWN_NAME:
         yield at, "every row has a name; remove the default"
-    text = pl.DataFrame({"text": [field.default.strip(BLANK)]})
-    if text.select(value_type(field, timezone).parse(pl.col("text"))).item() is None:
+    if not value_type(field, timezone).fits(field.default.strip(BLANK)):
         spelt = f" in the format {field.format!r}" if field.format else ""
         yield at, f"{field.default!r} does not fit the type {field.type}{spelt}"
 

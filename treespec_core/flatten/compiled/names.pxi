@@ -12,7 +12,7 @@ cdef uint64_t SCATTER = 0x9E3779B97F4A7C15ULL
 
 
 @cython.final
-cdef class Name:
+cdef class XmlName:
     cdef bytes local, prefix, uri
     cdef str tag
     cdef bytes tag_start, end_tag
@@ -39,17 +39,17 @@ cdef class NameCache:
     def __init__(self):
         self.known = {}
 
-    cdef Name get(self, const char* local, const char* prefix, const char* uri):
+    cdef XmlName get(self, const char* local, const char* prefix, const char* uri):
         cdef size_t slot = mixed(mixed(0, prefix), local) >> (64 - NAME_SLOT_BITS)
-        cdef Name name
+        cdef XmlName name
         if self.recent[slot] is not NULL:
-            name = <Name> self.recent[slot]
+            name = <XmlName> self.recent[slot]
             if name.equals(local, prefix, uri):
                 return name
         key = (<bytes> local, <bytes> prefix, <bytes> uri)
         name = self.known.get(key)
         if name is None:
-            name = self.known[key] = Name(*key)
+            name = self.known[key] = XmlName(*key)
         self.recent[slot] = <PyObject*> name
         return name
 
@@ -83,7 +83,7 @@ cdef class Scope:
         self.declarations = "".join(sorted(written.values())).encode()
         self.own_declarations = "".join(own).encode()
 
-    cdef bytes attribute_start(self, Name name):
+    cdef bytes attribute_start(self, XmlName name):
         start = self.attribute_starts.get(name)
         if start is None:
             uri, written = split_tag(name.tag)

@@ -4,7 +4,7 @@
 cdef class CountedPath:
     cdef str text
     cdef dict elements, attributes
-    cdef CountedPath prose
+    cdef CountedPath loose_text
     cdef int64_t first_line, count
 
     def __init__(self, str text):
@@ -25,7 +25,7 @@ cdef class Paths:
             self.known[text] = CountedPath(text)
         return self.known[text]
 
-    cdef inline CountedPath element(self, CountedPath parent, Name name):
+    cdef inline CountedPath element(self, CountedPath parent, XmlName name):
         path = parent.elements.get(name)
         if path is None:
             step = name.local.decode()
@@ -33,16 +33,16 @@ cdef class Paths:
             path = parent.elements[name] = self.named(f"{parent.text}/{step}")
         return <CountedPath> path
 
-    cdef inline CountedPath attribute(self, CountedPath parent, Name name):
+    cdef inline CountedPath attribute(self, CountedPath parent, XmlName name):
         path = parent.attributes.get(name)
         if path is None:
             path = parent.attributes[name] = self.named(f"{parent.text}/@{name.local.decode()}")
         return <CountedPath> path
 
-    cdef inline CountedPath prose(self, CountedPath parent):
-        if parent.prose is None:
-            parent.prose = self.named(f"{parent.text}/text()")
-        return parent.prose
+    cdef inline CountedPath text_in(self, CountedPath parent):
+        if parent.loose_text is None:
+            parent.loose_text = self.named(f"{parent.text}/text()")
+        return parent.loose_text
 
     cdef inline int count(self, CountedPath path, int64_t line) except -1:
         if not path.count:

@@ -59,14 +59,14 @@ cdef class Opening:
 cdef class Move:
     cdef State state
     cdef Opening opening
-    cdef Move echo
+    cdef Move overlap
 
     def __init__(self, move, dict states):
         if move.state not in states:
             states[move.state] = State(move.state, states)
         self.state = states[move.state]
         self.opening = Opening(move.opening) if move.opening else None
-        self.echo = Move(move.echo, states) if move.echo else None
+        self.overlap = Move(move.overlap, states) if move.overlap else None
 
 
 @cython.final
@@ -77,7 +77,7 @@ cdef class Step:
     def __init__(self, match):
         self.match, self.fitting = match, {}
 
-    cdef bint fits(self, Name name) except -1:
+    cdef bint fits(self, XmlName name) except -1:
         fits = self.fitting.get(name)
         if fits is None:
             fits = self.fitting[name] = self.match.fits(name.tag)
@@ -132,18 +132,18 @@ cdef class State:
     cdef dict states, choices, copies, attributes
     cdef tuple texts, defaults
     cdef bint texts_have_defaults
-    cdef bint is_text_spoken_for, is_open, leads_on, can_stream, discovers_blanks, is_single_value
+    cdef bint is_text_claimed, is_open, leads_on, can_stream, discovers_blanks, is_single_value
 
     def __init__(self, state, dict states):
         self.state, self.states = state, states
         self.choices, self.copies, self.attributes = {}, {}, {}
         self.texts, self.defaults = copied_columns(state.texts), copied_columns(state.defaults)
         self.texts_have_defaults = state.texts_have_defaults
-        self.is_text_spoken_for, self.is_open = state.is_text_spoken_for, state.is_open
+        self.is_text_claimed, self.is_open = state.is_text_claimed, state.is_open
         self.leads_on, self.can_stream = state.leads_on, state.can_stream
         self.discovers_blanks, self.is_single_value = state.discovers_blanks, state.is_single_value
 
-    cdef inline Choice choice(self, Name name):
+    cdef inline Choice choice(self, XmlName name):
         choice = self.choices.get(name)
         if choice is None:
             choice = self.choices[name] = self._copied(self.state.choice(name.tag))
@@ -155,7 +155,7 @@ cdef class State:
             self.copies[planned] = Choice(planned, self.states)
         return self.copies[planned]
 
-    cdef inline tuple attribute(self, Name name):
+    cdef inline tuple attribute(self, XmlName name):
         columns = self.attributes.get(name, self)
         if columns is self:
             columns = self.attributes[name] = copied_columns(self.state.attribute(name.tag))

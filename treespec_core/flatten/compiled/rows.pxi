@@ -52,12 +52,12 @@ cdef class OpenRow:
         self.texts.write(value)
         self.filled.set_bit(column.index)
 
-    cdef inline bint fill(self, Column column, Text value, int64_t line, bint is_echo) except -1:
+    cdef inline bint fill(self, Column column, Text value, int64_t line, bint is_overlap) except -1:
         """Fills a cell. Returns whether its mark replaces the text in the layout."""
         self.put(column, value, line)
-        if is_echo and not column.is_probe:
-            self.unwritten.write_bytes(digest_mark(layout.ECHO, value, column))
-        return not (is_echo or column.is_probe)
+        if is_overlap and not column.is_probe:
+            self.unwritten.write_bytes(digest_mark(layout.OVERLAP, value, column))
+        return not (is_overlap or column.is_probe)
 
     cdef int fill_default(self, Column column, int64_t line) except -1:
         self.put(column, bytes_text(column.default), line)

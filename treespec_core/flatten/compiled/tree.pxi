@@ -193,7 +193,7 @@ cdef class Tree:
         """Returns the node's lxml element, for the rare cases that are handled in Python."""
         return lxml_api.elementFactory(self.document, node)
 
-    cdef inline Name name(self, const void* local, xmlNs* ns):
+    cdef inline XmlName name(self, const void* local, xmlNs* ns):
         if ns is NULL:
             return self.names.get(or_empty(local), NO_TEXT.start, NO_TEXT.start)
         return self.names.get(or_empty(local), or_empty(ns.prefix), or_empty(ns.href))

@@ -22,39 +22,39 @@ include "paths.pxi"
 include "tree.pxi"
 
 cdef Py_ssize_t DEEPEST = MAX_DEPTH
-cdef int64_t ECHO_SLOT = layout.ECHO_SLOT
+cdef int64_t OVERLAP_SLOT = layout.OVERLAP_SLOT
 cdef bytes INLINE_END = layout.mark(layout.INLINE_END).encode()
 cdef bytes DTD_DEFAULTS_MARKUP = layout.DTD_DEFAULTS_MARKUP.encode()
 cdef bytes JSON_KIND_START = b' %b="' % JSON_KIND
-cdef Name ANY_NAME = Name(WILDCARD.encode(), b"", b"")
+cdef XmlName ANY_NAME = XmlName(WILDCARD.encode(), b"", b"")
 
 
 @cython.final
 @cython.no_gc
 @cython.freelist(64)
-cdef class Frame:
+cdef class WalkFrame:
     """An element whose content is being walked."""
 
     cdef State state
     cdef OpenRow row
     cdef Buffer out
-    cdef Frame parent
+    cdef WalkFrame parent
     cdef CountedPath path  # None until it is needed
     cdef int64_t line
     cdef Py_ssize_t depth, start_tag_end
     cdef Scope scope
-    cdef bint is_quiet, is_echo
+    cdef bint is_claimed, is_overlap
     cdef Text pending
     cdef bytes held
-    cdef Name name
+    cdef XmlName name
     cdef Opening opening
 
-    cdef Frame aside(self, State state, bint is_echo):
+    cdef WalkFrame aside(self, State state, bint is_overlap):
         """Returns a frame for another pass over the same element, with its own markup buffer."""
-        cdef Frame other = Frame.__new__(Frame)
+        cdef WalkFrame other = WalkFrame.__new__(WalkFrame)
         other.state, other.row, other.out = state, self.row, new_buffer()
         other.line, other.depth, other.scope = self.line, self.depth, self.scope
-        other.is_quiet, other.is_echo, other.pending = True, is_echo, NO_TEXT
+        other.is_claimed, other.is_overlap, other.pending = True, is_overlap, NO_TEXT
         return other
 
     cdef int hold(self, Text pending) except -1:
@@ -68,7 +68,7 @@ cdef class Frame:
         cdef Text value
         for column in columns:
             value = column.value_of(text, is_preserved)
-            if self.row.fill(column, value, self.line, self.is_echo or owner is not None):
+            if self.row.fill(column, value, self.line, self.is_overlap or owner is not None):
                 owner = column
         write_slotted(self.out, text, is_preserved, owner, escaping)
 
@@ -118,8 +118,8 @@ cdef class CompiledWalker:
 
     def open(self, element not None):
         cdef xmlNode* node = self.tree.enter(element)
-        cdef Name name = self.tree.name(node.name, node.ns)
-        cdef Frame frame = None, parent = self._innermost()
+        cdef XmlName name = self.tree.name(node.name, node.ns)
+        cdef WalkFrame frame = None, parent = self._innermost()
         if not self.open_frames:
             if not self.plan.root(name.tag).state.can_stream:
                 return False
@@ -127,7 +127,7 @@ cdef class CompiledWalker:
         elif parent is not None:
             if not self._can_stream(parent, node, name):
                 return False
-            self._write_prose(parent)
+            self._write_loose_text(parent)
             frame = self._enter_child(parent, node, name, self._move(parent, node, name))
         if frame is not None:
             frame.hold(self.tree.text_from(node.children))
@@ -135,30 +135,30 @@ cdef class CompiledWalker:
         return True
 
     def visit_children(self, parent not None, Py_ssize_t count):
-        cdef Frame frame = self._innermost()
+        cdef WalkFrame frame = self._innermost()
         if frame is not None:
             self._children(frame, self.tree.enter(parent), count)
             frame.hold(frame.pending)
 
     def close(self, element not None):
         cdef xmlNode* node = self.tree.enter(element)
-        cdef Frame frame = self.open_frames.pop(), parent = self._innermost()
+        cdef WalkFrame frame = self.open_frames.pop(), parent = self._innermost()
         if frame is not None:
             self._write_pending(frame)
             self._leave(frame, node)
         if parent is not None:
             parent.hold(self.tree.text_from(node.next))
 
-    cdef Frame _innermost(self):
+    cdef WalkFrame _innermost(self):
         return self.open_frames[len(self.open_frames) - 1] if self.open_frames else None
 
-    cdef bint _can_stream(self, Frame parent, xmlNode* element, Name name) except -1:
+    cdef bint _can_stream(self, WalkFrame parent, xmlNode* element, XmlName name) except -1:
         if parent.state.choice(name).looks_inside:
             return False
         cdef Move move = self._move(parent, element, name)
-        return move is None or (move.state.can_stream and move.echo is None)
+        return move is None or (move.state.can_stream and move.overlap is None)
 
-    cdef inline Move _move(self, Frame parent, xmlNode* element, Name name):
+    cdef inline Move _move(self, WalkFrame parent, xmlNode* element, XmlName name):
         if not (parent.state.leads_on or parent.state.is_open):
             return None
         cdef Choice choice = parent.state.choice(name)
@@ -166,10 +166,10 @@ cdef class CompiledWalker:
             return choice.unconditional_move()
         return choice.move(tuple([self.tree.holds(element, each, 0) for each in choice.conditions]))
 
-    cdef int _children(self, Frame frame, xmlNode* element, Py_ssize_t count=-1) except -1:
+    cdef int _children(self, WalkFrame frame, xmlNode* element, Py_ssize_t count=-1) except -1:
         cdef xmlNode* child = past_text(element.children)
         while child is not NULL and count != 0:
-            self._write_prose(frame)
+            self._write_loose_text(frame)
             if is_element(child):
                 name = self.tree.name(child.name, child.ns)
                 move = self._move(frame, child, name)
@@ -180,40 +180,42 @@ cdef class CompiledWalker:
             child = past_text(child.next)
             count -= 1
 
-    cdef inline int _finish(self, Frame frame, xmlNode* element) except -1:
+    cdef inline int _finish(self, WalkFrame frame, xmlNode* element) except -1:
         if frame is not None:
             self._content(frame, element)
             self._leave(frame, element)
 
-    cdef int _comment(self, Frame frame, node) except -1:
-        if self.is_json and self.drops and not frame.is_quiet:
+    cdef int _comment(self, WalkFrame frame, node) except -1:
+        if self.is_json and self.drops and not frame.is_claimed:
             name = self.tree.names.get((node.text or "").encode(), b"", b"")
             if not frame.state.choice(name).has_candidates and not frame.state.is_open:
                 return 0
         frame.out.write_escaped(frame.pending, AS_TEXT)
         frame.out.write_bytes(elements.comment_markup(node).encode())
 
-    cdef Frame _enter_root(self, xmlNode* root):
+    cdef WalkFrame _enter_root(self, xmlNode* root):
         elements.check_root(self.tree.proxy(root), self.plan)
-        cdef Name name = self.tree.name(root.name, root.ns)
+        cdef XmlName name = self.tree.name(root.name, root.ns)
         cdef Move move = Move(self.plan.root(name.tag), self.states)
-        cdef Frame outside = Frame.__new__(Frame)
+        cdef WalkFrame outside = WalkFrame.__new__(WalkFrame)
         outside.state, outside.row, outside.pending = move.state, self.buffer.new_row(), NO_TEXT
         outside.out, outside.path = outside.row.layout, self.paths.named("")
         outside.scope = Scope({}, {})
         return self._enter(outside, root, name, move)
 
-    cdef Frame _enter_child(self, Frame parent, xmlNode* element, Name name, Move move):
+    cdef WalkFrame _enter_child(self, WalkFrame parent, xmlNode* element, XmlName name, Move move):
         if move is not None:
-            if move.echo is not None:
+            if move.overlap is not None:
                 aside = parent.aside(parent.state, True)
-                self._finish(self._enter_child(aside, element, name, move.echo), element)
+                self._finish(self._enter_child(aside, element, name, move.overlap), element)
             is_named_row = move.opening is not None and not move.opening.is_wildcard
             if is_named_row and self.tree.is_null_member(element):
                 return self._enter(parent, element, name, self.verbatim)
             if not repeats(parent.row, move):
                 return self._enter(parent, element, name, move)
-        if parent.is_quiet or self._keeps(self._path_below(parent, name), self.tree.line(element)):
+        if parent.is_claimed or self._keeps(
+            self._path_below(parent, name), self.tree.line(element)
+        ):
             return self._enter(parent, element, name, self.verbatim)
         return None
 
@@ -223,26 +225,26 @@ cdef class CompiledWalker:
         self.paths.count(unmapped, line)
         return not self.drops
 
-    cdef CountedPath _path(self, Frame frame):
+    cdef CountedPath _path(self, WalkFrame frame):
         if frame.path is None:
             is_wildcard = frame.opening is not None and frame.opening.is_wildcard
             frame.path = self._path_below(frame.parent, ANY_NAME if is_wildcard else frame.name)
         return frame.path
 
-    cdef CountedPath _path_below(self, Frame parent, Name name):
+    cdef CountedPath _path_below(self, WalkFrame parent, XmlName name):
         if self.is_json and parent.depth < 2:
             return self.paths.named(self.plan.schema.root.path)
         return self.paths.element(self._path(parent), name)
 
-    cdef Frame _enter(self, Frame parent, xmlNode* element, Name name, Move move):
-        cdef Frame frame = Frame.__new__(Frame)
+    cdef WalkFrame _enter(self, WalkFrame parent, xmlNode* element, XmlName name, Move move):
+        cdef WalkFrame frame = WalkFrame.__new__(WalkFrame)
         frame.line = self.tree.line(element)
         if parent.depth >= DEEPEST:
             raise too_deep(optional(frame.line))
         frame.state, frame.row, frame.out, frame.name = move.state, parent.row, parent.out, name
         frame.depth, frame.scope, frame.pending = parent.depth + 1, parent.scope, NO_TEXT
-        frame.is_quiet, frame.is_echo = parent.is_quiet or move is self.verbatim, parent.is_echo
-        frame.parent = parent
+        frame.is_claimed = parent.is_claimed or move is self.verbatim
+        frame.parent, frame.is_overlap = parent, parent.is_overlap
         if move.opening is not None:
             self._start_row(frame, parent, element, move.opening)
         frame.out.write_escaped(parent.pending, AS_TEXT)
@@ -250,7 +252,7 @@ cdef class CompiledWalker:
         return frame
 
     cdef int _start_row(
-        self, Frame frame, Frame parent, xmlNode* element, Opening opening
+        self, WalkFrame frame, WalkFrame parent, xmlNode* element, Opening opening
     ) except -1:
         cdef OpenRow row = self.buffer.new_row()
         row.id, row.parent_id, row.line = self.next_id, parent.row.id, frame.line
@@ -258,14 +260,14 @@ cdef class CompiledWalker:
         row.scope = parent.scope.declarations
         if not opening.is_root:
             parent.row.opened.set_bit(opening.index)
-            row.slot = ECHO_SLOT if parent.is_echo else parent.row.place_child(opening)
+            row.slot = OVERLAP_SLOT if parent.is_overlap else parent.row.place_child(opening)
         elif not self.is_json:
             row.layout.write_bytes(elements.prolog(self.tree.proxy(element)).encode())
-        frame.row, frame.out, frame.opening, frame.is_echo = row, row.layout, opening, False
+        frame.row, frame.out, frame.opening, frame.is_overlap = row, row.layout, opening, False
         if opening.name_columns:
             self._fill_names(frame, opening)
 
-    cdef int _fill_names(self, Frame frame, Opening opening) except -1:
+    cdef int _fill_names(self, WalkFrame frame, Opening opening) except -1:
         """Fills the `name()` columns. They need no mark, since the layout has the name too."""
         cdef bytes name = frame.name.tag_start[1:]
         if self.is_json:
@@ -273,7 +275,7 @@ cdef class CompiledWalker:
         for column in opening.name_columns:
             frame.row.put(column, bytes_text(name), frame.line)
 
-    cdef inline int _start_tag(self, Frame frame, xmlNode* element) except -1:
+    cdef inline int _start_tag(self, WalkFrame frame, xmlNode* element) except -1:
         cdef xmlAttr* attribute = element.properties
         frame.out.write_bytes(frame.name.tag_start)
         if self.is_json:
@@ -291,30 +293,30 @@ cdef class CompiledWalker:
         frame.out.write_character(c">")
         frame.start_tag_end = frame.out.size
 
-    cdef int _attribute(self, Frame frame, Name name, Text text) except -1:
+    cdef int _attribute(self, WalkFrame frame, XmlName name, Text text) except -1:
         cdef tuple columns = frame.state.attribute(name)
         cdef tuple empty = frame.row.empty_among(() if columns is None else columns)
         cdef bint is_taken = len(empty) > 0 or (columns is not None and len(columns) == 0)
-        if is_taken or frame.is_quiet or self._keeps(
+        if is_taken or frame.is_claimed or self._keeps(
             self.paths.attribute(self._path(frame), name), frame.line
         ):
             frame.out.write_bytes(frame.scope.attribute_start(name))
             frame.fill(empty, text, False, AS_ATTRIBUTE)
             frame.out.write_character(c'"')
 
-    cdef Column _fill_from(self, Frame frame, tuple columns, xmlNode* element):
+    cdef Column _fill_from(self, WalkFrame frame, tuple columns, xmlNode* element):
         """Fills the columns. Returns the one that owns the element's text, and writes its mark."""
         cdef Column column, owner = None
         cdef bytes cell
         for column in columns:
             cell = self.tree.inline_text(element, column)
-            is_echo = frame.is_echo or owner is not None
-            if frame.row.fill(column, bytes_text(cell), frame.line, is_echo):
+            is_overlap = frame.is_overlap or owner is not None
+            if frame.row.fill(column, bytes_text(cell), frame.line, is_overlap):
                 owner = column
                 frame.out.write_bytes(digest_mark(layout.INLINE, bytes_text(cell), owner))
         return owner
 
-    cdef tuple _default_if_empty(self, Frame frame, xmlNode* element, tuple columns):
+    cdef tuple _default_if_empty(self, WalkFrame frame, xmlNode* element, tuple columns):
         cdef Column column
         for column in frame.state.texts:
             frame.row.found.set_bit(column.index)
@@ -323,18 +325,18 @@ cdef class CompiledWalker:
                 frame.row.fill_default(column, frame.line)
         return frame.row.empty_among(columns)
 
-    cdef int _default_if_missing(self, Frame frame, xmlNode* element) except -1:
+    cdef int _default_if_missing(self, WalkFrame frame, xmlNode* element) except -1:
         cdef Column column
         for column in frame.state.defaults:
             is_settled = frame.row.has(column) or frame.row.found.has_bit(column.index)
             if not is_settled and not self.tree.is_null_member(element):
                 frame.row.fill_default(column, frame.line)
 
-    cdef int _content(self, Frame frame, xmlNode* element) except -1:
+    cdef int _content(self, WalkFrame frame, xmlNode* element) except -1:
         cdef tuple columns = self._text_columns(frame, element)
         cdef Text text = self.tree.text_from(element.children)
         cdef Column owner = None
-        frame.is_quiet |= len(columns) > 0 or frame.state.is_text_spoken_for
+        frame.is_claimed |= len(columns) > 0 or frame.state.is_text_claimed
         if frame.state.texts_have_defaults:
             columns = self._default_if_empty(frame, element, columns)
         for column in columns:
@@ -352,13 +354,13 @@ cdef class CompiledWalker:
         if owner is not None:
             frame.out.write_bytes(INLINE_END)
 
-    cdef tuple _text_columns(self, Frame frame, xmlNode* element):
+    cdef tuple _text_columns(self, WalkFrame frame, xmlNode* element):
         cdef State state = frame.state
         cdef tuple columns = frame.row.empty_among(state.texts)
         if not columns:
             return ()
         if self.tree.has_no_value(element):
-            if not self.is_json or element.children is NULL or state.leads_on or frame.is_echo:
+            if not self.is_json or element.children is NULL or state.leads_on or frame.is_overlap:
                 return ()
             return tuple([column for column in columns if (<Column> column).is_typed])
         cdef bint has_text = self.tree.has_own_value(element), has_elements = False
@@ -376,31 +378,31 @@ cdef class CompiledWalker:
             return columns
         return tuple([column for column in columns if not (<Column> column).is_discovered])
 
-    cdef int _markup(self, Frame frame, xmlNode* element, tuple columns) except -1:
-        cdef Frame aside = frame.aside(frame.state, True)
+    cdef int _markup(self, WalkFrame frame, xmlNode* element, tuple columns) except -1:
+        cdef WalkFrame aside = frame.aside(frame.state, True)
         if frame.state.leads_on:
             self._children(aside, element)
         self._fill_from(aside, those_with_markup(columns, False), element)
 
-        cdef Frame copy = frame.aside(self.verbatim.state, frame.is_echo)
+        cdef WalkFrame copy = frame.aside(self.verbatim.state, frame.is_overlap)
         copy.pending = self.tree.text_from(element.children)
         self._children(copy, element)
         self._write_pending(copy)
         cdef bytes markup = copy.out.text().start[: copy.out.size].replace(DTD_DEFAULTS_MARKUP, b"")
         frame.fill_content(those_with_markup(columns, True), element, bytes_text(markup), AS_MARKUP)
 
-    cdef inline int _write_prose(self, Frame frame) except -1:
+    cdef inline int _write_loose_text(self, WalkFrame frame) except -1:
         """Writes the pending text unless it is only whitespace."""
         if not is_blank(frame.pending):
-            if frame.is_quiet or self._keeps(self.paths.prose(self._path(frame)), frame.line):
+            if frame.is_claimed or self._keeps(self.paths.text_in(self._path(frame)), frame.line):
                 frame.out.write_escaped(frame.pending, AS_TEXT)
             frame.pending = NO_TEXT
 
-    cdef inline int _write_pending(self, Frame frame) except -1:
-        self._write_prose(frame)
+    cdef inline int _write_pending(self, WalkFrame frame) except -1:
+        self._write_loose_text(frame)
         frame.out.write_escaped(frame.pending, AS_TEXT)
 
-    cdef int _leave(self, Frame frame, xmlNode* element) except -1:
+    cdef int _leave(self, WalkFrame frame, xmlNode* element) except -1:
         if frame.out.size == frame.start_tag_end:
             frame.out.size -= 1
             frame.out.write_bytes(b"/>")

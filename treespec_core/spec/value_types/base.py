@@ -31,6 +31,9 @@ class ValueType:
         """Returns the value, or null where the text does not fit."""
         return text
 
+    def fits(self, text: str) -> bool:
+        return pl.DataFrame({"text": [text]}).select(self.parse(pl.col("text"))).item() is not None
+
     def show(self, value: pl.Expr) -> pl.Expr:
         return value.cast(pl.String)
 

@@ -16,7 +16,7 @@ from treespec_core.spec.models import FieldSpec
 
 _HEADING = "# What was inferred, in short, so that `infer --update` leaves out what you remove:\n"
 _FOOTER = re.compile(rf"\n?{re.escape(_HEADING)}((?:#~ [a-z2-7]+(?:\n|\Z))*)")
-_SEAL = re.compile(r"^#~ checksum ([0-9a-f]{16})$\n?", re.MULTILINE)
+_CHECKSUM = re.compile(r"^#~ checksum ([0-9a-f]{16})$\n?", re.MULTILINE)
 _MARK_LENGTH = 6
 _MARKS_PER_LINE = 16
 
@@ -62,14 +62,14 @@ def split_footer(text: str) -> tuple[str, set[str]]:
     return _FOOTER.sub("", text), set(wrap(marks, _MARK_LENGTH))
 
 
-def sealed(text: str) -> str:
+def with_checksum(text: str) -> str:
     return f"{text}#~ checksum {xxh3_64_hexdigest(text.encode())}\n"
 
 
-def unsealed(text: str) -> tuple[str, bool]:
+def split_checksum(text: str) -> tuple[str, bool]:
     """Returns the text without its checksum, and whether it is still as Treespec wrote it."""
-    body = _SEAL.sub("", text)
-    return body, sealed(body) == text
+    body = _CHECKSUM.sub("", text)
+    return body, with_checksum(body) == text
 
 
 def footer(marks: Iterable[str]) -> str:

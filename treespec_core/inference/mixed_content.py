@@ -13,13 +13,13 @@ _SURELY_MARKUP = vocabulary("td li br paragraph")
 _CHILDREN_PER_TEXT = 3
 
 
-def is_prose(place: ShapeGroup, is_root: bool = False) -> bool:
-    if any(shape.is_mixed for shape in place.shapes):
+def is_mixed_content(group: ShapeGroup, is_root: bool = False) -> bool:
+    if any(shape.is_mixed for shape in group.shapes):
         return True
-    children = [child for shape in place.shapes for child in shape.elements]
+    children = [child for shape in group.shapes for child in shape.elements]
     if not children or children[0].is_json:
         return False
-    facts = place.facts
+    facts = group.facts
     has_only_markup = not is_root and all(map(_is_markup, children))
     if not has_only_markup and not facts.loose_texts:
         return False

@@ -24,7 +24,7 @@ class _PublishedPosition(NamedTuple):
 _NEW = _PublishedPosition()
 
 
-def outline_heirs(
+def outline_published(
     roots: list[Shape], published: Published, apart: Mapping[Shape, Hashable]
 ) -> tuple[Outline, dict[Outline, str]]:
     """Returns the root's outline, and the published name of each outline that has one.
@@ -35,17 +35,17 @@ def outline_heirs(
     (top,) = outline_tables([ShapeGroup(roots)], Mapped(), apart)
     if not published.tables:
         return top, {}
-    free, tables = {shape: each for each in _below(top) for shape in each.place.shapes}, _below(top)
+    free, tables = {shape: each for each in _below(top) for shape in each.group.shapes}, _below(top)
     positions = _Locator(published, free, tables).locate(roots)
     # The tables decide which names are data, and that decides which published paths match.
     for _ in range(_MOST_ROUNDS):
         if _agree(tables, positions):
             break
-        groups = {shape: _group(each) for shape, each in positions.items()}
-        (top,) = outline_tables([ShapeGroup(roots)], Mapped(), groups)
+        buckets = {shape: _bucket(each) for shape, each in positions.items()}
+        (top,) = outline_tables([ShapeGroup(roots)], Mapped(), buckets)
         tables = _below(top)
         positions = _Locator(published, free, tables).locate(roots)
-    held = {each: {positions[shape].table for shape in each.place.shapes} for each in tables}
+    held = {each: {positions[shape].table for shape in each.group.shapes} for each in tables}
     names = {each: name for each, (name, *others) in held.items() if name and not others}
     claims = Counter(names.values())
     return top, {each: name for each, name in names.items() if claims[name] == 1}
@@ -58,14 +58,14 @@ def _below(top: Outline) -> list[Outline]:
     return queue
 
 
-def _group(position: _PublishedPosition) -> Hashable:
+def _bucket(position: _PublishedPosition) -> Hashable:
     return position.table or position.ahead
 
 
 def _agree(tables: Sequence[Outline], positions: Mapping[Shape, _PublishedPosition]) -> bool:
-    groups = [{_group(positions[shape]) for shape in each.place.shapes} for each in tables]
-    names = [name for each in groups for name in each if isinstance(name, str)]
-    return all(len(each) == 1 for each in groups) and len(names) == len(set(names))
+    buckets = [{_bucket(positions[shape]) for shape in each.group.shapes} for each in tables]
+    names = [name for each in buckets for name in each if isinstance(name, str)]
+    return all(len(each) == 1 for each in buckets) and len(names) == len(set(names))
 
 
 class _Locator:
@@ -76,7 +76,7 @@ class _Locator:
         self._published, self._free = published.tables, free
         self._age = {name: index for index, name in enumerate(published.tables)}
         keys = (steps[-1] for each in tables for steps, _ in each.links if steps[-1].is_wildcard)
-        self._keys = {shape for place in keys for shape in place.shapes}
+        self._keys = {shape for group in keys for shape in group.shapes}
         self._shared: dict[Outline, _PublishedPosition] = {}
         self._positions: dict[Shape, _PublishedPosition] = {}
 
@@ -107,9 +107,9 @@ class _Locator:
                 position = above.get(outline) or self._shared.get(outline, _NEW)
             above = above | {outline: position}
         self._positions[shape] = position
-        for place in ShapeGroup([shape]).elements:
-            for child in place.shapes:
-                step = SavedStep(WILDCARD) if child in self._keys else SavedStep.of(place)
+        for group in ShapeGroup([shape]).elements:
+            for child in group.shapes:
+                step = SavedStep(WILDCARD) if child in self._keys else SavedStep.of(group)
                 self._walk(child, self._after(position, step), above)
 
     def _after(self, position: _PublishedPosition, step: SavedStep) -> _PublishedPosition:
