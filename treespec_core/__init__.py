@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from treespec_core.errors import TreespecError
-    from treespec_core.objects.batches import BatchBuilder, BatchFlattener
+    from treespec_core.objects.batch_flattener import BatchFlattener
+    from treespec_core.objects.builders import BatchBuilder, TreeBuilder
     from treespec_core.objects.class_reader import parse_xml
+    from treespec_core.objects.file_columns import extract_source_columns
     from treespec_core.objects.plain_rows import Tables
     from treespec_core.objects.row_dedup import apply_cascade_dedup, apply_dedup
-    from treespec_core.objects.tree_builder import TreeBuilder
     from treespec_core.objects.tree_flattener import TreeFlattener
     from treespec_core.operations.run import run
-    from treespec_core.sources.source_columns import extract_source_columns
     from treespec_core.spec.hooks import HookRegistry
     from treespec_core.spec.models import (
         BatchingConfig,
@@ -45,14 +45,14 @@ __all__ = [
 ]
 
 _MODULES = {
-    "objects.batches": ["BatchBuilder", "BatchFlattener"],
+    "objects.batch_flattener": ["BatchFlattener"],
     "operations.run": ["run"],
-    "objects.tree_builder": ["TreeBuilder"],
+    "objects.builders": ["BatchBuilder", "TreeBuilder"],
     "objects.row_dedup": ["apply_cascade_dedup", "apply_dedup"],
     "errors": ["TreespecError"],
     "objects.class_reader": ["parse_xml"],
     "objects.tree_flattener": ["TreeFlattener"],
-    "sources.source_columns": ["extract_source_columns"],
+    "objects.file_columns": ["extract_source_columns"],
     "spec.hooks": ["HookRegistry"],
     "spec.models": ["BatchingConfig", "DedupConfig", "DedupTableConfig", "SourceColumn"],
     "objects.plain_rows": ["Tables"],

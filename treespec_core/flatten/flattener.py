@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from treespec_core.errors import SourceError
 from treespec_core.flatten.object_rows import stage_objects
-from treespec_core.flatten.object_walker import ObjectRow, walk_object
+from treespec_core.flatten.object_walker import ObjectRow, walk_objects
 from treespec_core.flatten.python_values import as_text
 from treespec_core.flatten.recognition import Recognizer
 from treespec_core.flatten.results import Flattened
@@ -105,7 +105,7 @@ class Flattener:
         result.shape = usual_shape(result.key)
         for name, value in tree_attributes(tree, spec.batching.source_columns).items():
             result.attributes[name] = value if isinstance(value, int | float) else as_text(value)
-        rows = walk_object(tree, self._schema, self._extensions.hooks)
+        rows = walk_objects([tree], self._schema, self._extensions.hooks)
         for name, staged in stage_objects(rows, result.key, self._schema).items():
             self._staging.add(self._schema.tables[name], staged)
         if self._on_objects:

@@ -20,14 +20,16 @@ from treespec_core.spec.schema import Schema, Table
 
 @dataclass
 class StagedRows:
-    """Only those of one file have extra types."""
+    """Rows of one table, ready for staging, and the texts in them that did not fit."""
 
     frame: pl.DataFrame
     extra_types: ColumnTypes = field(default_factory=dict)
+    """The types of columns that the spec does not list. If set, all rows are of one file."""
     rejects: list[pl.DataFrame] = field(default_factory=list)
 
 
 def stage_objects(rows: Sequence[ObjectRow], key: str, schema: Schema) -> dict[str, StagedRows]:
+    """Returns the rows of one file as a frame for each table."""
     by_table: dict[Table, list[ObjectRow]] = {}
     for row in rows:
         by_table.setdefault(row.table, []).append(row)
@@ -40,6 +42,7 @@ def stage_objects(rows: Sequence[ObjectRow], key: str, schema: Schema) -> dict[s
 
 
 def lineage_of(row: ObjectRow, first: int) -> Row:
+    """Returns the columns that link a row to its parent. Ids count from `first`."""
     return {
         columns.ID: first + row.place,
         columns.PARENT_ID: row.parent and first + row.parent.place,

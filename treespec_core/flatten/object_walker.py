@@ -16,7 +16,10 @@ from treespec_core.spec.schema import Link, Schema, Table
 
 @dataclasses.dataclass(eq=False)
 class ObjectRow:
+    """The row that one object of a tree gives."""
+
     place: int
+    """Its index among the rows of all tables, in the order of the walk."""
     table: Table
     link: Link | None
     parent: "ObjectRow | None"
@@ -24,12 +27,8 @@ class ObjectRow:
     item: Any
 
 
-def walk_object(tree: Any, schema: Schema, hooks: HookRegistry) -> list[ObjectRow]:
-    return walk_objects([tree], schema, hooks)
-
-
 def walk_objects(trees: Iterable[Any], schema: Schema, hooks: HookRegistry) -> list[ObjectRow]:
-    """Parents come before their children."""
+    """Returns the rows of the trees, after their hooks, with parents before their children."""
     rows: list[ObjectRow] = []
 
     def visit(item: Any, key: Any, link: Link | None, parent: ObjectRow | None, depth: int) -> None:
@@ -58,7 +57,10 @@ def walk_objects(trees: Iterable[Any], schema: Schema, hooks: HookRegistry) -> l
 
 
 def _children(item: Any, link: Link, schema: Schema) -> list[tuple[Any, Any]]:
-    """Each with its key, if a wildcard found it. A built tree has those in a list instead."""
+    """Returns the item's children through a link, each after its name if a wildcard found it.
+
+    A built tree holds a wildcard's children in a list under the member, so they have no name.
+    """
     path = link.path or schema.tables[link.table].node
     if not link.is_wildcard or isinstance((members_of(item) or {}).get(link.member), list | tuple):
         return [(None, child) for child in _find(item, link.member, path)]
@@ -93,7 +95,7 @@ def _own_values(item: Any, table: Table) -> Row:
 
 
 def _takes_default(item: Any, name: str, field: FieldSpec, value: Any) -> bool:
-    """None is an explicit null in a dict, but in a dataclass it is how a value is absent."""
+    """Whether the field's default applies. None is null in a dict, but absent in a dataclass."""
     steps = parse_path(field.path or ".")
     if field.default_as and not any(step.is_attribute for step in steps):
         return bool(value == "")
@@ -110,7 +112,7 @@ def _is_null(item: Any, name: str) -> bool:
 
 
 def _find(item: Any, name: str, path: str) -> list[Any]:
-    """The member of that name, as a built tree has it, or else whatever the path leads to."""
+    """Returns the values of the member of that name, or else those that the path leads to."""
     members = members_of(item) or {}
     if name in members:
         return _items(members[name])

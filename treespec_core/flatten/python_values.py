@@ -20,7 +20,7 @@ from treespec_core.spec.value_types import is_typed, value_type
 
 
 def as_text(value: Any) -> str | None:
-    """XML Schema's spelling. A list or an object that is no child becomes JSON."""
+    """Returns a value as XML Schema spells it, or as JSON if it is a list or an object."""
     match value:
         case Enum():
             return as_text(value.value)
@@ -43,6 +43,7 @@ def as_text(value: Any) -> str | None:
 
 
 def members_of(item: Any) -> Mapping[str, Any] | None:
+    """Returns the members of a dataclass or a dict, and None for any other value."""
     if dataclasses.is_dataclass(item):
         return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
     return item if isinstance(item, Mapping) else None
@@ -57,7 +58,10 @@ def _for_json(value: Any) -> Any:
 
 
 def staged_series(values: Sequence[Any], field: FieldSpec, timezone: str) -> pl.Series:
-    """Text is read in the field's own format. What does not fit is null."""
+    """Returns the values as a staged column of the field, with null for any that does not fit.
+
+    Only values that are text are read in the field's `format`.
+    """
     texts = pl.Series([as_text(value) for value in values], dtype=pl.String)
     if not is_typed(field):
         return texts
@@ -71,7 +75,7 @@ def staged_series(values: Sequence[Any], field: FieldSpec, timezone: str) -> pl.
 def staged_columns(
     rows: Sequence[Mapping[str, Any]], table: Table, timezone: str
 ) -> tuple[list[pl.Series], ColumnTypes]:
-    """The columns of the rows, and the types of those that the spec does not list."""
+    """Returns the rows' columns, and the types of those that the spec does not list."""
     series, extra = [], {}
     for name in dict.fromkeys(name for row in rows for name in row):
         values = [row.get(name) for row in rows]
@@ -90,7 +94,7 @@ def _type_of(value: Any) -> TypeName:
 
 
 def _type_that_holds(values: Sequence[Any], texts: pl.Series, timezone: str) -> TypeName | None:
-    """A column stays text if its values' own type would round one of them, or make it null."""
+    """Returns the values' common type, or string if that type would round or lose one."""
     kind = common_type(_type_of(value) for value in values if value is not None)
     if kind == "float" and any(isinstance(each, int) and abs(each) > 2**53 for each in values):
         return "string"

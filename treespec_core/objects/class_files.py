@@ -1,4 +1,4 @@
-"""Flattening files whose shape the spec leaves to dataclasses. `meta` means what it always does."""
+"""Flattening files by the annotations of dataclasses, for a spec that has no fields or paths."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -15,7 +15,7 @@ from treespec_core.flatten.results import Flattened
 from treespec_core.flatten.rows import Unmapped, first_id, unmapped_error
 from treespec_core.flatten.staging import Sink, Staging
 from treespec_core.flatten.streaming import Document, Element
-from treespec_core.objects.class_reader import OWN_TEXT, ClassReader, Place
+from treespec_core.objects.class_reader import OWN_TEXT, ClassReader, XmlPlace
 from treespec_core.sources.opening import Opener
 from treespec_core.sources.source_columns import tree_attributes
 from treespec_core.sources.source_file import SourceFile
@@ -26,9 +26,9 @@ from treespec_core.spec.plan import Plan
 from treespec_core.spec.schema import Schema
 
 
-def classes_say_it_all(schema: Schema, extensions: Extensions) -> bool:
-    """Whether the spec has no fields and no paths, and names nothing that its classes do not."""
-    if extensions.parser or schema.root.node not in extensions.classes:
+def leaves_shape_to_classes(schema: Schema, extensions: Extensions) -> bool:
+    """Whether the spec has no fields and no paths, and its classes have all that it names."""
+    if schema.root.node not in extensions.classes:
         return False
     sources = schema.spec.batching.source_columns.values()
     wanted = [
@@ -43,6 +43,8 @@ def classes_say_it_all(schema: Schema, extensions: Extensions) -> bool:
 
 
 class ClassFlattener:
+    """Stands in for `Flattener`: reads each file into dataclasses, and stages their rows."""
+
     def __init__(
         self,
         schema: Schema,
@@ -108,7 +110,7 @@ class ClassFlattener:
         return unmapped
 
     def _rejects(self, key: str, reader: ClassReader, rows: list[ObjectRow]) -> pl.DataFrame:
-        """Each belongs to the nearest object above it that is a row."""
+        """Returns the texts that did not fit, each under the nearest row that holds it."""
         row_of, rejects = {id(row.item): row for row in rows}, []
         for text, place, trail in reader.misfits:
             line, path = reader.line(place), self._path(reader, place)
@@ -125,9 +127,9 @@ class ClassFlattener:
             )
         return pl.DataFrame(rejects, REPORT_SCHEMAS[REJECTS], orient="row")
 
-    def _path(self, reader: ClassReader, place: Place) -> str:
+    def _path(self, reader: ClassReader, place: XmlPlace) -> str:
         lineage = reversed([place.element, *place.element.iterancestors()])
-        steps = [reader.name(Place(element)) for element in lineage]
+        steps = [reader.name(XmlPlace(element)) for element in lineage]
         if reader.is_json:
             steps[:2] = self._schema.root.elements[:1]
         if place.part:
@@ -136,7 +138,11 @@ class ClassFlattener:
 
 
 def _fields_by_class(schema: Schema, extensions: Extensions) -> dict[type, dict[str, ClassField]]:
-    """With what the spec adds: each child's class and elements, and the columns that it fills."""
+    """Returns each class's fields, adjusted to the spec.
+
+    A child takes its node's class and element names. A copied key or a source column loses its
+    default, which would hide the value that combining gives it.
+    """
     found: dict[type, dict[str, ClassField]] = {}
     for table in schema.tables.values():
         if not (cls := extensions.classes.get(table.node)):

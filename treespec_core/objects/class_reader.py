@@ -37,7 +37,7 @@ OWN_TEXT = "text()"
 
 
 def parse_xml(path: str | PathLike[str], root_class: type[T]) -> T:
-    """A field takes the element or attribute of its name, in any letter case."""
+    """Reads a file into a dataclass. A field takes the element or attribute of its name."""
     reader = ClassReader()
     try:
         with Opener() as opener, opener.open(local_file(Path(path))) as content:
@@ -46,7 +46,7 @@ def parse_xml(path: str | PathLike[str], root_class: type[T]) -> T:
         tree: T = reader.instance(root, root_class)
         if name.lower() == "html" != expected.lower():
             raise html_page()
-        if folded(name) != folded(expected) and reader.taken == {Place(root)}:
+        if folded(name) != folded(expected) and reader.taken == {XmlPlace(root)}:
             cause = f"the root element is <{name}>, and nothing in it is a field of {expected}"
             raise SourceError(f"{cause}; is it the right file?", root.sourceline)
     except SourceError as error:
@@ -54,7 +54,9 @@ def parse_xml(path: str | PathLike[str], root_class: type[T]) -> T:
     return tree
 
 
-class Place(NamedTuple):
+class XmlPlace(NamedTuple):
+    """An element, one of its attributes, or its own text."""
+
     element: Element
     part: str | None = None
     """An attribute's tag or OWN_TEXT. None for the whole element."""
@@ -65,17 +67,23 @@ class Place(NamedTuple):
 
 
 Trail = tuple[tuple[Element, ClassField], ...]
-"""The objects that are being read, from the root down, and the field that each has got to."""
+"""The elements that are being read, from the root down, each with its current field."""
 
 
 class Misfit(NamedTuple):
+    """A text that does not fit its field's type."""
+
     text: str
-    place: Place
+    place: XmlPlace
     trail: Trail
 
 
 class ClassReader:
-    """Reads one document, and remembers what it took from it."""
+    """Reads one document into dataclasses, and records in `taken` the places that it has read.
+
+    A strict reader raises for a text that does not fit, and for a second value of a single field.
+    Any other adds the first to `misfits`, and leaves the second untaken.
+    """
 
     def __init__(
         self,
@@ -85,15 +93,14 @@ class ClassReader:
         timezone: str | None = None,
         is_strict: bool = True,
     ) -> None:
-        """Unless it is strict, it notes text that does not fit, and leaves a second value."""
         self._fields_of, self.is_json = fields_of, is_json
         self._timezone, self._is_strict = timezone, is_strict
-        self.taken: set[Place] = set()
+        self.taken: set[XmlPlace] = set()
         self.instances: dict[Element, Any] = {}
         self.misfits: list[Misfit] = []
 
     def instance(self, element: Element, cls: type, trail: Trail = ()) -> Any:
-        self.taken.add(Place(element))
+        self.taken.add(XmlPlace(element))
         values: dict[str, Any] = {}
         for name, field in self._fields_of(cls).items():
             places, misfits = self._places(element, field, cls), len(self.misfits)
@@ -109,24 +116,24 @@ class ClassReader:
             self.instances[element] = instantiate(cls, values)
         except Exception as error:
             cause = f"{cls.__name__} raised {type(error).__name__}: {error}"
-            raise SourceError(cause, self.line(Place(element))) from error
+            raise SourceError(cause, self.line(XmlPlace(element))) from error
         return self.instances[element]
 
-    def untaken(self, element: Element) -> Iterator[Place]:
-        """The outermost parts of a taken element that no field took."""
-        has_inline_markup = Place(element, OWN_TEXT) in self.taken
+    def untaken(self, element: Element) -> Iterator[XmlPlace]:
+        """Yields the outermost places in an element that no field has read."""
+        has_inline_markup = XmlPlace(element, OWN_TEXT) in self.taken
         for place in self._parts(element):
             if place.part is None and place in self.taken:
                 yield from self.untaken(place.element)
             elif place not in self.taken and (place.part or not has_inline_markup):
                 yield place
         if has_own_text(element) and not has_inline_markup:
-            yield Place(element, OWN_TEXT)
+            yield XmlPlace(element, OWN_TEXT)
 
     def recognizes(self, element: Element, cls: type) -> bool:
-        """Whether anything in an element that has been read is a field, if only an empty one."""
+        """Whether the element, now read, had any field of the class, even an empty one."""
         fields = self._fields_of(cls)
-        parts = [*self._parts(element), Place(element, OWN_TEXT)]
+        parts = [*self._parts(element), XmlPlace(element, OWN_TEXT)]
         if not fields or not self.taken.isdisjoint(parts):
             return True
         # In JSON, a null is no part, and an empty array is only a node with its name.
@@ -136,27 +143,27 @@ class ClassReader:
         }
         return self.is_json and not names.isdisjoint(map(_folded_tag, tags))
 
-    def name(self, place: Place) -> str:
+    def name(self, place: XmlPlace) -> str:
         name = split_tag(place.tag)[1]
         return member_name(name) if self.is_json else name
 
-    def line(self, place: Place) -> int | None:
+    def line(self, place: XmlPlace) -> int | None:
         return line_of(place.element, self.is_json)
 
-    def _parts(self, element: Element) -> list[Place]:
-        """Its child elements, then its attributes."""
-        children = map(Place, element.iterchildren(etree.Element))
+    def _parts(self, element: Element) -> list[XmlPlace]:
+        """Returns the element's children, then its attributes."""
+        children = map(XmlPlace, element.iterchildren(etree.Element))
         if self.is_json:
             return [child for child in children if child.element.get(KIND) != NULL_MEMBER]
-        attributes = (Place(element, tag) for tag in element.attrib if tag not in PLUMBING)
+        attributes = (XmlPlace(element, tag) for tag in element.attrib if tag not in PLUMBING)
         return [*children, *attributes]
 
-    def _named(self, places: Iterable[Place], names: Iterable[str]) -> list[Place]:
+    def _named(self, places: Iterable[XmlPlace], names: Iterable[str]) -> list[XmlPlace]:
         wanted = set(map(folded, names))
         return [place for place in places if _folded_tag(place.tag) in wanted]
 
-    def _places(self, parent: Element, field: ClassField, cls: type) -> list[Place]:
-        """Where the field's value is, or each of its items."""
+    def _places(self, parent: Element, field: ClassField, cls: type) -> list[XmlPlace]:
+        """Returns the place of the field's value, or of each of its items."""
         if not field.is_readable:
             raise TreespecError(
                 f"the annotation of {cls.__name__}.{field.name} does not say what to make of an "
@@ -173,12 +180,14 @@ class ClassReader:
             return [item for each in children if each in found for item in opened.get(each, [each])]
         if field.is_nested or field.container is dict:
             return []
-        own_names = ("value", "text", folded(self.name(Place(parent))))
+        own_names = ("value", "text", folded(self.name(XmlPlace(parent))))
         takes_text = folded(field.name) in own_names and has_own_value(parent, self.is_json)
-        return self._named(parts, [field.name]) or ([Place(parent, OWN_TEXT)] if takes_text else [])
+        return self._named(parts, [field.name]) or (
+            [XmlPlace(parent, OWN_TEXT)] if takes_text else []
+        )
 
-    def _items(self, named: Place, field: ClassField) -> list[Place]:
-        """An element that is named as the field is an item itself, or a wrapper of items."""
+    def _items(self, named: XmlPlace, field: ClassField) -> list[XmlPlace]:
+        """Returns the items of an element named as the field: itself, or those that it wraps."""
         names = _item_names(field)
         if self.is_json or has_own_text(named.element) or self._named([named], names):
             return [named]
@@ -191,7 +200,7 @@ class ClassReader:
             return items
         return inner if field.is_many and not own else [named]
 
-    def _value(self, places: list[Place], field: ClassField, trail: Trail) -> Any:
+    def _value(self, places: list[XmlPlace], field: ClassField, trail: Trail) -> Any:
         if field.container is dict:
             return self._mapping(places[0].element, field, trail) if places else {}
         if field.container:
@@ -199,14 +208,14 @@ class ClassReader:
         return self._item(places[0], field, trail) if places else None
 
     def _mapping(self, element: Element, field: ClassField, trail: Trail) -> dict[str, Any]:
-        self.taken.add(Place(element))
+        self.taken.add(XmlPlace(element))
         members: dict[str, list[Any]] = {}
         for part in self._parts(element):
             value = self._item(part, field, (*trail, trail[-1]))
             members.setdefault(self.name(part), []).append(value)
         return {name: each[0] if len(each) == 1 else each for name, each in members.items()}
 
-    def _item(self, place: Place, field: ClassField, trail: Trail) -> Any:
+    def _item(self, place: XmlPlace, field: ClassField, trail: Trail) -> Any:
         element, part = place
         if len(trail) >= MAX_DEPTH:
             raise too_deep(self.line(place))
@@ -229,11 +238,11 @@ class ClassReader:
             return self._mapping(element, replace(field, kind=object), trail)
         if has_no_value(element, self.is_json) and not is_misfit:
             return None
-        self.taken.add(Place(element, OWN_TEXT))
+        self.taken.add(XmlPlace(element, OWN_TEXT))
         text = (typed_text if is_typed else plain_text)(element, self.is_json)
         return self._scalar(unescape_text(text) if self.is_json else text, place, field, trail)
 
-    def _scalar(self, text: str, place: Place, field: ClassField, trail: Trail) -> Any:
+    def _scalar(self, text: str, place: XmlPlace, field: ClassField, trail: Trail) -> Any:
         is_text = field.kind is object or issubclass(field.kind, str)
         if not is_text or (field.choices and text not in field.choices):
             text = text.strip(BLANK)
@@ -254,6 +263,7 @@ def _folded_tag(tag: str) -> str:
 
 
 def _item_names(field: ClassField) -> list[str]:
+    """Returns the names that an item's element may have, besides that of the field."""
     names = [*field.aliases, field.kind.__name__] if field.is_nested else [*field.aliases]
     if field.is_many:
         endings = (("s", ""), ("es", ""), ("es", "is"), ("ies", "y"))

@@ -1,4 +1,4 @@
-"""One text as the value of a class's field. The spellings are those of `value_types`."""
+"""Reading a text as the value of a class's field, in the spellings of `spec.value_types`."""
 
 import math
 import re
@@ -44,7 +44,10 @@ _SPELLINGS: dict[TypeName, tuple[str, Callable[[str], Any]]] = {
 
 
 def from_text(text: str, field: ClassField, timezone: str | None = None) -> Any:
-    """Raises a ValueError if it does not fit. With no zone, a time with no offset stays naive."""
+    """Returns the text as the field's type, or raises a ValueError.
+
+    A datetime that has no offset is in `timezone`, or naive if there is none.
+    """
     kind: Any = field.kind
     try:
         if field.choices:

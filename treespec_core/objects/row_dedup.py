@@ -1,7 +1,7 @@
-"""Dedup on lists of dicts, which have only their values to go by."""
+"""Dedup on lists of dicts, by their values alone."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -17,43 +17,57 @@ Columns = str | Sequence[str]
 
 
 def apply_dedup(rows: Sequence[Row], config: DedupConfig | DedupTableConfig) -> list[Row]:
-    """One row for each key, in the order in which each key first appeared."""
+    """Returns one row for each key, in the order in which each key first appeared."""
     if isinstance(config, DedupTableConfig):
         config = DedupConfig(key=config.key, strategy=config.strategy or "first_wins")
     return _winners(rows, config.model_copy(update={"deletes": None}), ())
 
 
 def _winners(rows: Sequence[Row], rule: DedupConfig, notices: Sequence[Row]) -> list[Row]:
-    """Has the engine judge the rows, by columns that stand in for their Python values."""
     _require(rows, [*rule.key, *rule.order_by])
-    if not rows:
-        return []
+    if rows and (rule.order_by or notices):
+        kept = _judged(rows, rule, notices)
+    else:
+        # The engine would choose the same rows, but takes milliseconds for even the fewest.
+        places = list(enumerate(_key_numbers([key_of(row, rule.key) for row in rows])))
+        chosen = {key: n for n, key in (places if rule.strategy == "last_wins" else places[::-1])}
+        kept = {n: n if key is None else chosen[key] for n, key in places}
+    for index, rival in kept.items() if rule.strategy == "error" else ():
+        if index != rival:
+            both = f"{_place(rows, rival)} and in {_place(rows, index)}"
+            raise CombineError(f"duplicate key: {describe_key(rows[index], rule.key)} is in {both}")
+    return [dict(rows[index]) for index in dict.fromkeys(kept.values())]
+
+
+def _judged(rows: Sequence[Row], rule: DedupConfig, notices: Sequence[Row]) -> dict[int, int]:
+    """Returns, for the index of each row that is not deleted, that of the row kept in its place.
+
+    The engine decides, from columns of numbers that stand in for the rows' Python values.
+    """
     deletes = rule.deletes or DeletesConfig(table="", key=rule.key, order_by=rule.order_by)
     _require(notices, [*deletes.key, *deletes.order_by], deletes.table)
     sides = (rows, rule), (notices, deletes)
-    keys = [key_of(row, of.key) for some, of in sides for row in some]
-    numbers = {key: n for n, key in enumerate(dict.fromkeys(keys)) if not all(map(_is_blank, key))}
+    keys = _key_numbers([key_of(row, of.key) for some, of in sides for row in some])
     order_by = {
         f"order {n}": _sortable([row.get(of.order_by[n]) for some, of in sides for row in some])
         for n in range(len(rule.order_by))
     }
-    events = pl.LazyFrame({"key": pl.Series(map(numbers.get, keys), dtype=pl.Int64), **order_by})
+    events = pl.LazyFrame({"key": pl.Series(keys, dtype=pl.Int64), **order_by})
     events = events.with_row_index(ID).with_columns(pl.lit(0).alias(name) for name in (FILE, LINE))
     stand_in = DedupConfig(
         key=["key"],
         order_by=list(order_by),
         strategy="last_wins" if rule.strategy == "last_wins" else "first_wins",
-        deletes=DeletesConfig(table="", key=["key"], order_by=list(order_by)),
+        deletes=DeletesConfig(table="", key=["key"], order_by=list(order_by)) if notices else None,
     )
     judged = judge(events.head(len(rows)), events.slice(len(rows)), stand_in, "", "UTC")
-    pairs = judged.drop_nulls(INTO).sort(ID).select(ID, INTO).rows()
-    for index, rival in pairs if rule.strategy == "error" else ():
-        if index != rival:
-            places = f"{_place(rows, rival)} and in {_place(rows, index)}"
-            raise CombineError(
-                f"duplicate key: {describe_key(rows[index], rule.key)} is in {places}"
-            )
-    return [dict(rows[index]) for index in dict.fromkeys(winner for _, winner in pairs)]
+    return dict(judged.drop_nulls(INTO).sort(ID).select(ID, INTO).iter_rows())
+
+
+def _key_numbers(keys: list[tuple[Hashable, ...]]) -> list[int | None]:
+    """Returns a number for each key, the same for equal keys, and None for a blank one."""
+    numbers = {key: n for n, key in enumerate(dict.fromkeys(keys)) if not all(map(_is_blank, key))}
+    return list(map(numbers.get, keys))
 
 
 def _is_blank(value: object) -> bool:
@@ -61,7 +75,7 @@ def _is_blank(value: object) -> bool:
 
 
 def _sortable(values: list[Any]) -> pl.Series:
-    """Text as it is, and other values as their ranks."""
+    """Returns a column that sorts as the values do: text as it is, or else their ranks."""
     filled = [value for value in values if value is not None]
     if all(isinstance(value, str) for value in filled):
         return pl.Series(values, dtype=pl.String)
@@ -77,7 +91,10 @@ def apply_cascade_dedup(
     root_table: str,
     primary_keys: Mapping[str, Columns] | None = None,
 ) -> Tables:
-    """A child table's parent is the table whose dedup key its columns in `fk_map` are."""
+    """Dedups the root table, then drops the orphans and duplicates of each table below it.
+
+    `fk_map` gives a child table's join columns. Its parent is the table that has them as its key.
+    """
     config, primary_keys = dedup_config, primary_keys or {}
     if config.children == "replace" or (config.deletes and not config.deletes.order_by):
         raise CombineError(
@@ -134,7 +151,10 @@ def _check_names(
 def _next_child(
     tables: Tables, joins: dict[str, list[str]], keys: dict[str, list[str]], done: list[str]
 ) -> tuple[str, str]:
-    """Failing a dedup key, a parent is a table that has the join columns at all."""
+    """Returns a table of `joins` whose parent is `done`, and that parent.
+
+    If no table has the join columns as its key, any table that has them will do.
+    """
     pairs = [(name, parent) for name in joins for parent in done]
     by_key = (pair for pair in pairs if set(keys.get(pair[1], ())) == set(joins[pair[0]]))
     unkeyed = (

@@ -9,7 +9,7 @@ import polars as pl
 from treespec_core.combine.combined_tables import Combined, combine
 from treespec_core.errors import TreespecError
 from treespec_core.flatten.flattener import Flattener
-from treespec_core.flatten.object_walker import ObjectRow
+from treespec_core.flatten.staging import Sink
 from treespec_core.sources.finding import find_sources
 from treespec_core.spec.extensions import Extensions
 from treespec_core.spec.schema import Schema
@@ -20,10 +20,9 @@ def combined_in_memory(
     extensions: Extensions,
     patterns: Sequence[str],
     folder: Path,
-    on_objects: Callable[[str, list[ObjectRow]], None] | None = None,
-    flattener: Callable[..., Any] = Flattener,
+    flattener: Callable[[Schema, Extensions, Sink], Any] = Flattener,
 ) -> Combined:
-    """Raises for the first file that fails, since there is no report to put it in."""
+    """Returns the combined tables of the files that match. The first that fails raises."""
     if not (files := find_sources(patterns, folder).files):
         raise no_files(patterns)
     parts: dict[str, list[pl.DataFrame]] = {}
@@ -35,7 +34,7 @@ def combined_in_memory(
         frames = [pl.DataFrame(schema=dtypes), *parts.get(table, ())]
         return pl.concat(frames, how="diagonal").select(dtypes.names()).lazy()
 
-    results = flattener(schema, extensions, keep, on_objects=on_objects).flatten(files)
+    results = flattener(schema, extensions, keep).flatten(files)
     for result in results:
         if result.failure:
             raise result.failure.error_in(result.key)

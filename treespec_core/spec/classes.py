@@ -37,7 +37,7 @@ def type_name(kind: type) -> TypeName:
 class ClassField:
     name: str
     kind: type
-    """Of the value, or of each item in it. `object` where the annotation names no one type."""
+    """The type of the value, or of each item in it. `object` if there is no single type."""
     choices: tuple[Any, ...]
     """The members of an enum, or the values of a Literal."""
     container: type | None
@@ -59,7 +59,7 @@ class ClassField:
 
 @cache
 def class_fields(cls: type, *known: type) -> dict[str, ClassField]:
-    """An annotation that is written as a string may name the `known` classes."""
+    """Returns a dataclass's fields. A string annotation may name any of the `known` classes."""
     if not (isinstance(cls, type) and dataclasses.is_dataclass(cls)):
         raise TreespecError(f"{cls!r} is not a dataclass")
     inner = [each for each in vars(cls).values() if isinstance(each, type)]
@@ -75,7 +75,7 @@ def class_fields(cls: type, *known: type) -> dict[str, ClassField]:
 
 
 def instantiate(cls: type, values: Mapping[str, Any]) -> Any:
-    """A field that `values` lacks takes its default, or None."""
+    """Makes an instance. A field that `values` lacks takes its default, or None."""
     fields = dataclasses.fields(cls)
     wanted = [field for field in fields if field.name in values or not _has_default(field)]
     instance = cls(**{field.name: values.get(field.name) for field in wanted if field.init})
@@ -128,7 +128,7 @@ def _literals(options: list[Any]) -> tuple[Any, ...]:
 
 
 def _options(hint: Any) -> list[Any]:
-    """The alternatives of a union, with aliases and NewTypes looked through."""
+    """Returns the alternatives of a union, with aliases and NewTypes looked through."""
     if typing.get_origin(hint) in (typing.Union, types.UnionType):
         return [option for each in typing.get_args(hint) for option in _options(each)]
     if typing.get_origin(hint) is typing.Final:

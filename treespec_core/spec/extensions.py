@@ -31,7 +31,7 @@ class Extensions:
         classes: Classes | None = None,
         root_class: type | None = None,
     ) -> Self:
-        """What is not given comes from the spec's import paths."""
+        """Collects the code that is given, and imports the rest from the paths in `meta`."""
         hooks = hooks or _named(spec, "hooks", HookRegistry) or HookRegistry()
         known = dict(classes or _named(spec, "classes", Mapping) or {})
         if root_class:
@@ -42,12 +42,12 @@ class Extensions:
         return cls(hooks, parser or _named(spec, "parser", Callable), _with_nested(spec, known))
 
     def fields_of(self, node: str) -> dict[str, ClassField]:
-        """Of the node's class, if it has one."""
+        """Returns the fields of the node's class, or none if it has no class."""
         return _fields(node, self.classes)
 
 
 def build_hooks(spec: TreeSpec) -> HookRegistry:
-    """Rebuilding needs neither the parser nor the classes, which may be gone by then."""
+    """Imports only the spec's hooks, so that rebuilding works when its parser is gone."""
     hooks: HookRegistry = _named(spec, "hooks", HookRegistry) or HookRegistry()
     return hooks
 
@@ -65,7 +65,7 @@ def _fields(node: str, classes: Classes) -> dict[str, ClassField]:
 
 
 def _with_nested(spec: TreeSpec, classes: dict[str, type]) -> Classes:
-    """A child with no class of its own takes the one that its parent's class annotates."""
+    """Gives each child that has no class the one that its parent's class annotates."""
     queue = list(classes)
     for node in queue:
         for member, child in spec.nodes[node].children.items():
@@ -77,7 +77,10 @@ def _with_nested(spec: TreeSpec, classes: dict[str, type]) -> Classes:
 
 
 def with_class_fields(spec: TreeSpec, classes: Classes) -> TreeSpec:
-    """The spec in which each open node that has a class lists that class's plain fields."""
+    """Returns the spec with fields for each open node that has a class.
+
+    They are the class's plain fields, without its children, copied keys and source columns.
+    """
     if not classes:
         return spec
     schema, nodes = Schema(spec), dict(spec.nodes)
