@@ -53,7 +53,7 @@ def test_the_python_examples_hold(tmp_path):
 
 
 def test_the_spec_examples_are_valid():
-    whole, code_lists = (yaml.safe_load(text) for _, text in blocks("spec.md"))
+    whole, code_lists = (yaml.safe_load(text) for _, text in blocks("spec.md")[1:])
     assert TreeSpec.from_dict(whole).meta.name == "orders"
     tenders = yaml.safe_load((EXAMPLES / "tenders/spec.yaml").read_text())
     dedup = yaml.safe_load(blocks("dedup.md")[0][1])
