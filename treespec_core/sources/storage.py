@@ -51,7 +51,7 @@ def is_s3(location: str) -> bool:
 
 
 def refuse_credentials(pattern: str) -> None:
-    """A source's URL is kept in the store and shown in reports, so it must hold no secret."""
+    """Refuses a URL with a secret in it, since URLs are kept in the store and shown in reports."""
     if is_url(pattern) and _CREDENTIALS.search(pattern):
         raise TreespecError(
             "a source's URL cannot hold credentials or options; put them in the environment "

@@ -3,4 +3,4 @@
 import time
 
 IMPORTED_AT = time.time()
-"""A user's module that has changed since then may differ from the one in `sys.modules`."""
+"""When Treespec was imported. A user's module edited since may be stale in `sys.modules`."""

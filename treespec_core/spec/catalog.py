@@ -10,8 +10,7 @@ from treespec_core.spec.models import FieldSpec, TypeName
 from treespec_core.spec.schema import Table
 
 Origin = Literal["field", "discovered", "computed", "copied", "source"]
-"""A field of the spec; met in an open node; made by a hook or parser; from a row above; a source
-column."""
+"""Where a column comes from: a field, an open node, a hook or parser, an ancestor, or the file."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ _XML_NAME = re.compile(r"[^\W\d][\w.\-\u00b7\u0300-\u036f]*")
 WILDCARD = "*"
 """The last step of a child's path that takes any element which nothing more specific takes."""
 OWN_NAME = "name()"
-"""A field's whole path, for the name of the row's own element. It has no steps."""
+"""The path of a field that holds the name of the row's own element. It has no steps."""
 
 
 @dataclass(frozen=True)
