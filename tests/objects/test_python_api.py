@@ -121,6 +121,24 @@ def test_lineage_is_kept_only_where_values_cannot_link(spec):
     ]
 
 
+def one_payer(dedup):
+    payer = {"node": "payer", "cardinality": "one", "join_key": "id"}
+    nodes = {"p": {"table": "p", "children": {"payer": payer}}, "payer": {"table": "payers"}}
+    return spec_of(nodes, batching={"dedup": dedup})
+
+
+@pytest.mark.parametrize(("strategy", "name"), [("first_wins", "a"), ("last_wins", "c")])
+def test_a_winner_that_adopted_more_than_one_child_is_built_with_its_own(bench, strategy, name):
+    bench.write({f"{n}.xml": f'<p id="1"><payer name="{n}"/></p>' for n in "abc"})
+    spec = one_payer({"key": "id", "strategy": strategy})
+    tables = BatchFlattener(spec).flatten_batch(bench.inbox)
+    with pytest.warns(UserWarning, match="2 rows of payers are in no tree"):
+        trees = BatchBuilder(spec).build_batch(tables)
+    assert trees == [(f"{name}.xml", {"id": "1", "payer": {"name": name}})]
+    with pytest.raises(TreespecError, match="has 3 rows, but its cardinality is one"):
+        BatchBuilder(one_payer(None)).build_batch(tables)
+
+
 def test_a_bad_file_raises_with_its_place(bench, spec):
     bench.write({"4.xml": "<Patient>\n<month>"})
     with pytest.raises(ValueError, match=r"4\.xml, line 2: the file is cut off"):
@@ -292,6 +310,22 @@ def test_a_spec_names_its_parser(bench, spec):
     )
 
 
+def read_stay(path, root_class):
+    return parse_xml(path, Stay)
+
+
+def test_only_a_parser_passed_from_python_leaves_objects_in_cells(bench):
+    bench.write(STAY_XML)
+    tables = BatchFlattener(STAYS, parser=read_stay).flatten_batch(bench.inbox)
+    assert (tables["stays"][0]["ward"], tables["stays"][0]["tags"]) == (Ward.NORTH, ("a", "b"))
+
+    spec = STAYS.model_copy(deep=True)
+    spec.meta.parser = f"{__name__}:read_stay"
+    tables = BatchFlattener(spec).flatten_batch(bench.inbox)
+    assert (tables["stays"][0]["ward"], tables["stays"][0]["tags"]) == ("north", '["a", "b"]')
+    assert TreeBuilder(spec, class_registry={"Stay": Stay}).build(tables) == STAY
+
+
 def test_a_class_types_the_columns_of_an_open_node_in_a_store(bench, spec):
     spec.meta.classes = f"{__name__}:CLASSES"
     bench.run(
@@ -321,6 +355,15 @@ def test_apply_dedup_keeps_the_order_of_first_appearance(options, values):
     assert [(row["k"], row["v"]) for row in rows] == list(
         zip(["b", "a", None, None], values, strict=True)
     )
+
+
+@pytest.mark.parametrize("strategy", ["first_wins", "last_wins"])
+def test_apply_dedup_chooses_as_the_engine_does_when_all_copies_tie(strategy):
+    keys = ["b", " ", None, 1, "b", " ", 1.0, ["x"], "", ["x"], None, "b"]
+    rows = [{"k": key, "n": n, "tie": 0} for n, key in enumerate(keys)]
+    by_engine = apply_dedup(rows, DedupConfig(key=["k"], strategy=strategy, order_by=["tie"]))
+    assert len(by_engine) == 8
+    assert apply_dedup(rows, DedupConfig(key=["k"], strategy=strategy)) == by_engine
 
 
 def test_apply_dedup_can_refuse():
