@@ -98,9 +98,8 @@ def _compare_values(one: Any, other: Any, path: str) -> Difference | None:
             each if isinstance(each, dict) else dict(enumerate(each)) for each in (one, other)
         )
         for name in {**ours, **theirs}:
-            if found := _compare_values(
-                ours.get(name, ...), theirs.get(name, ...), f"{path}/{name}"
-            ):
+            here = f"{path}/{name}"
+            if found := _compare_values(ours.get(name, ...), theirs.get(name, ...), here):
                 return found
         return None
     if type(one) is type(other) and one == other:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from lxml import etree
 
@@ -23,19 +23,17 @@ def json_document(roots: Sequence[str], shape: DocumentShape, is_one_line: bool)
     if shape == "json-lines":
         return "".join(f"{_value(tree, '')}\n" for tree in trees)
     if is_one_line:
-        return _enclosed("[]", [_value(tree, "") for tree in trees], "") + "\n"
+        return _array(trees, "") + "\n"
     if shape == "json" and len(roots) == 1:
         return _value(next(trees), "\n") + "\n"
-    return _enclosed("[]", [_value(tree, "\n" + _STEP) for tree in trees], "\n") + "\n"
+    return _array(trees, "\n") + "\n"
 
 
 def _value(element: Element, indent: str) -> str:
     """Returns an element as JSON. Lines start with `indent`; an empty one gives a single line."""
     kind, text, deeper = element.get(elements.KIND), element.text or "", indent and indent + _STEP
     if kind == elements.ARRAY:
-        return _enclosed(
-            "[]", [_value(item, deeper) for item in element if is_element(item)], indent
-        )
+        return _array(filter(is_element, element), indent)
     if kind in (elements.NULL_MEMBER, elements.NULL_ITEM):
         return "null"
     if kind != elements.OBJECT:
@@ -44,14 +42,13 @@ def _value(element: Element, indent: str) -> str:
         return text if is_number or is_boolean else _string(elements.unescape_text(text))
     members = []
     for name, (items, is_array) in _members(element).items():
-        if is_array or len(items) > 1:
-            value = _enclosed(
-                "[]", [_value(item, deeper and deeper + _STEP) for item in items], deeper
-            )
-        else:
-            value = _value(items[0], deeper)
+        value = _array(items, deeper) if is_array or len(items) > 1 else _value(items[0], deeper)
         members.append(f"{_string(elements.member_name(name))}: {value}")
     return _enclosed("{}", members, indent)
+
+
+def _array(items: Iterable[Element], indent: str) -> str:
+    return _enclosed("[]", [_value(item, indent and indent + _STEP) for item in items], indent)
 
 
 def _members(element: Element) -> dict[str, tuple[list[Element], bool]]:

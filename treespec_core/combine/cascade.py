@@ -74,9 +74,8 @@ class Cascade:
         if table.name in self._rule.tables:
             live = self._across_table(table, live, siblings)
         elif key:
-            live = self._by_key(
-                self._one_each(table, _best_first(live), siblings, key), siblings, key
-            )
+            ranked = self._one_each(table, _best_first(live), siblings, key)
+            live = self._by_key(ranked, siblings, key)
         else:
             live = self._by_data(table, live, siblings)
         lost = rows.join(live, on=ID, how="anti").with_columns(pl.lit(None, pl.Int64).alias(INTO))

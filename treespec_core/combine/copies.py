@@ -95,11 +95,9 @@ def timeline(
     unfilled = (name for name in renames if not found[name].count())
     found = found.cast({name: copies[name].dtype for name in unfilled})
     events = pl.concat([events, found], how="diagonal_relaxed")
-    return (
-        _earliest_first(events, rule, zone, IS_NOTICE)
-        if deletes.order_by
-        else events.sort(FILE, ID)
-    )
+    if not deletes.order_by:
+        return events.sort(FILE, ID)
+    return _earliest_first(events, rule, zone, IS_NOTICE)
 
 
 def _can_be_compared(one: pl.Series, other: pl.Series) -> bool:

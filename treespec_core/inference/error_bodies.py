@@ -15,6 +15,7 @@ _XML_DETAILS = _ERROR_WORDS | vocabulary("code message msg status reason detail 
 _ERRORS = _ERROR_WORDS | vocabulary("errorcode errcode")
 _MESSAGES = vocabulary("message messages msg errmsg detail details title reason description")
 _STATUSES = vocabulary("status code")
+_SUCCESS = vocabulary("success ok")
 _CIRCUMSTANCES = vocabulary(
     "type instance timestamp time path method request trace stack correlation id ids uri url "
     "documentation docs help more info hint http success ok retry after limit jsonrpc api text "
@@ -53,9 +54,7 @@ def is_error_body(members: dict[str, Element]) -> bool:
 
     if any(text.lower() not in ("", "false", "0", "ok", "none") for text in texts(_ERRORS)):
         return True
-    has_failed = any(map(_FAILED.fullmatch, texts(_STATUSES))) or "false" in texts(
-        vocabulary("success ok")
-    )
+    has_failed = any(map(_FAILED.fullmatch, texts(_STATUSES))) or "false" in texts(_SUCCESS)
     messages = texts(_MESSAGES)
     is_all_it_says = not others and not any(its & {"time", "timestamp"} for its in words.values())
     return bool(messages) and (

@@ -55,9 +55,8 @@ class Facts:
         if other.copies:
             self.copies = merge_copies(self.copies, other.copies)
         if other.sample:
-            self.sample = Counter(
-                dict(nsmallest(SAMPLE_SIZE, (self.sample + other.sample).items()))
-            )
+            both = self.sample + other.sample
+            self.sample = Counter(dict(nsmallest(SAMPLE_SIZE, both.items())))
 
     @property
     def distinct_share(self) -> float:

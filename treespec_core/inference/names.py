@@ -38,9 +38,8 @@ def choose_lasting_names(
         names[index] = name
     while late := [at for at, name in enumerate(names) if at not in kept and is_retired(name)]:
         closed.update(names)
-        for index, name in zip(
-            late, choose_names([requests[at] for at in late], closed), strict=True
-        ):
+        others = choose_names([requests[at] for at in late], closed)
+        for index, name in zip(late, others, strict=True):
             names[index] = name
     return names
 

@@ -107,9 +107,8 @@ class Sampler:
         levels = min(LEVELS, self._depth - self._walk_state.open_depth)
         for each in islice((element, *islice(element.iterancestors(), LEVELS)), levels):
             yield _sketch(each, identifier, self._walk_state.is_json)
-            if any(
-                getattr(one, "tag", "") == each.tag for one in (each.getprevious(), each.getnext())
-            ):
+            neighbours = each.getprevious(), each.getnext()
+            if any(getattr(one, "tag", "") == each.tag for one in neighbours):
                 return
 
 

@@ -63,7 +63,7 @@ def infer_spec(
         meta.append(Entry("namespaces", namespace_entries(prefixes)))
     if dtd:
         meta.append(Entry("dtd", inline(str(dtd))))
-    batching = [Entry("source", _sources_text(sources))] if sources else []
+    batching = [Entry("source", _one_or_list(sources))] if sources else []
     if rule := likely_dedup(nodes):
         entries = [Entry(key, inline(value)) for key, value in rule.items()]
         batching.append(Entry("dedup", entries, "to keep one copy of each record", True))
@@ -85,8 +85,8 @@ def may_replace(old: str, new: str | None) -> bool:
     return split_footer(body)[0] == split_footer(split_checksum(new)[0])[0]
 
 
-def _sources_text(sources: Sequence[str]) -> str:
-    return inline(sources[0] if len(sources) == 1 else list(sources))
+def _one_or_list(texts: Sequence[str]) -> str:
+    return inline(texts[0] if len(texts) == 1 else list(texts))
 
 
 def left_out(
@@ -108,14 +108,12 @@ def namespace_entries(prefixes: Prefixes) -> list[Entry]:
 def node_entry(node: DraftNode, examples: bool, key: Sequence[DraftField]) -> Entry:
     entries = [Entry("table", inline(node.table), _rows(node.rows))]
     if node.elements:
-        elements = node.elements[0] if len(node.elements) == 1 else node.elements
-        entries.append(Entry("element", inline(elements)))
+        entries.append(Entry("element", _one_or_list(node.elements)))
     if key:
         share = key[-1].facts.distinct_share
         note = "no repeat seen" if share == 1 else f"about {_percent(share)} distinct"
-        entries.append(
-            Entry("primary_key", inline([each.name for each in key]), note, is_suggestion=True)
-        )
+        names = inline([each.name for each in key])
+        entries.append(Entry("primary_key", names, note, is_suggestion=True))
     entries.append(Entry("fields", [field_entry(each, node, examples) for each in node.fields]))
     if node.children:
         entries.append(Entry("children", [child_entry(child) for child in node.children]))

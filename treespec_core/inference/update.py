@@ -155,9 +155,7 @@ class _SpecUpdater:
     def _add_paths(self, published: Published) -> None:
         spec, rows = self._schema.spec, self._coverage.rows
         apart = buckets_by_defaults(self._roots, [root for root in self._roots if root.same_as])
-        tops = outline_tables(
-            [ShapeGroup(each) for each in rows.values()], self._coverage.mapped, apart
-        )
+        tops = outline_tables([*map(ShapeGroup, rows.values())], self._coverage.mapped, apart)
         names = {*spec.nodes, *(node.table for node in spec.nodes.values()), *spec.code_lists}
         taken = NamesInUse(table_names=names, source_columns=set(spec.batching.source_columns))
         taken.published = published
@@ -201,6 +199,5 @@ class _SpecUpdater:
     def _was_removed(self, table: Table, steps: Steps) -> bool:
         prefixes, anchor = self._prefixes, anchor_of(table)
         marks = [mark_of(anchor, prefixes.path(steps[: n + 1]), "child") for n in range(len(steps))]
-        return not self._removed.isdisjoint(
-            [*marks, mark_of(anchor, prefixes.path(steps), "field")]
-        )
+        marks.append(mark_of(anchor, prefixes.path(steps), "field"))
+        return not self._removed.isdisjoint(marks)

@@ -85,9 +85,8 @@ def _periods(zone: ZoneInfo, until: int) -> pl.DataFrame:
     """Returns each span of one offset. `zoneinfo` does not list them, so they are searched for."""
 
     def offset(second: int) -> int:
-        return int(
-            (datetime.fromtimestamp(second, zone).utcoffset() or timedelta()).total_seconds()
-        )
+        ahead = datetime.fromtimestamp(second, zone).utcoffset() or timedelta()
+        return int(ahead.total_seconds())
 
     current = offset(_FIRST)
     rows = [(_FIRST, _FIRST, current)]

@@ -33,9 +33,7 @@ __all__ = [
 
 
 class _Bool(ValueType):
-    @property
-    def staged_dtype(self) -> pl.DataType:
-        return pl.Boolean()
+    staged_dtype = pl.Boolean()
 
     def check_format(self) -> None:
         self._words()

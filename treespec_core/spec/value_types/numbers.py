@@ -57,18 +57,14 @@ class _Number(ValueType):
 
 
 class IntType(_Number):
-    @property
-    def staged_dtype(self) -> pl.DataType:
-        return pl.Int64()
+    staged_dtype = pl.Int64()
 
     def parse(self, text: pl.Expr) -> pl.Expr:
         return self._plain(text).cast(pl.Int64, strict=False)
 
 
 class FloatType(_Number):
-    @property
-    def staged_dtype(self) -> pl.DataType:
-        return pl.Float64()
+    staged_dtype = pl.Float64()
 
     def parse(self, text: pl.Expr) -> pl.Expr:
         text = self._plain(text, f"(?:{_EXPONENT}|INF|NaN)?")

@@ -71,11 +71,9 @@ class _Temporal(ValueType):
         if values.count() < texts.count():
             parts = reader.read(texts.set(values.is_not_null(), None))
             values = parts.select(pl.coalesce(values, self._from_parts(format))).to_series()
-        return (
-            values
-            if values.dtype == pl.Time
-            else pl.select(_in_calendar(pl.lit(values))).to_series()
-        )
+        if values.dtype == pl.Time:
+            return values
+        return pl.select(_in_calendar(pl.lit(values))).to_series()
 
     def show(self, value: pl.Expr) -> pl.Expr:
         if not self.format:
@@ -108,10 +106,7 @@ class _Temporal(ValueType):
 class DateType(_Temporal):
     usual_format = "%Y-%m-%d"
     plain_parts = _DATES
-
-    @property
-    def staged_dtype(self) -> pl.DataType:
-        return pl.Date()
+    staged_dtype = pl.Date()
 
     def _parse_usual(self, text: pl.Expr) -> pl.Expr:
         day = matching(text, f"{_DAY}{OFFSET}?").str.head(10)
@@ -130,10 +125,7 @@ class DateType(_Temporal):
 class TimeType(_Temporal):
     usual_format = "%H:%M:%S%.f"
     plain_parts = _CLOCKS
-
-    @property
-    def staged_dtype(self) -> pl.DataType:
-        return pl.Time()
+    staged_dtype = pl.Time()
 
     def _parse_usual(self, text: pl.Expr) -> pl.Expr:
         clock = _with_seconds(text).str.extract(f"^({_CLOCK}){OFFSET}?$")
@@ -153,10 +145,7 @@ class TimeType(_Temporal):
 class DatetimeType(_Temporal):
     usual_format = "%Y-%m-%dT%H:%M:%S%.fZ"
     plain_parts = _LOCAL_TIMES + [parts | {"offset"} for parts in _LOCAL_TIMES]
-
-    @property
-    def staged_dtype(self) -> pl.DataType:
-        return _UTC
+    staged_dtype = _UTC
 
     def _parse_usual(self, text: pl.Expr) -> pl.Expr:
         common = _microseconds_in(matching(text, f"{_DAY}T{_CLOCK}{OFFSET}"), _WITH_OFFSET)
