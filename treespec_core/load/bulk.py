@@ -1,19 +1,18 @@
-"""Sending documents to OpenSearch, one bulk request for each batch of jobs."""
+"""Sends documents to OpenSearch in bulk requests, several at a time."""
 
 import json
-import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
+from itertools import chain
 from typing import Any
 
 from opensearchpy import OpenSearch, SSLError, TransportError
 
 from treespec_core.load.address import LoadError
 from treespec_core.load.search_documents import SearchDocument
-from treespec_core.stream import Batcher, BatchingComponent, ComponentBatch, Job
 
 REQUESTS_AT_ONCE = 4
 DOCUMENTS_A_REQUEST = 500
@@ -26,54 +25,49 @@ _BUSY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_RE
 _FAULTS_OF_THE_INDEX = ("cluster_block_exception", "index_closed_exception", "security_exception")
 
 _Answer = tuple[SearchDocument, int | str, str | None]
-"""With the HTTP status, which is text if no answer came, and the error if there was one."""
+"""A document, its HTTP status (text if no response came), and its error if it has one."""
 
 
-class BulkSender(BatchingComponent):
+class BulkSender:
     def __init__(self, client: OpenSearch, index: str, warn: Callable[[str], object]) -> None:
         self._client = client
         self._index = index
         self._warn = warn
-        self._lock = threading.Lock()
-        self._counts: Counter[str] = Counter()
 
-    def new_batch(self) -> ComponentBatch:
-        return _Request(self._request)
-
-    def send(self, documents: Iterable[SearchDocument]) -> Counter[str]:
+    def send(self, documents: list[SearchDocument]) -> Counter[str]:
         """Indexes or removes each document, and counts the outcomes."""
-        self._counts = Counter()
-        with Batcher(DOCUMENTS_A_REQUEST) as batcher:
-            jobs = [batcher.add(document) for document in documents]
-        # The batches are released, so the thread that completes a batch's last job sends it.
+        starts = range(0, len(documents), DOCUMENTS_A_REQUEST)
+        groups = (documents[start : start + DOCUMENTS_A_REQUEST] for start in starts)
+        counts: Counter[str] = Counter()
         with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            list(pool.map(self._handle, jobs))
-        return self._counts
+            for document, _, refusal in chain.from_iterable(pool.map(self._with_retries, groups)):
+                done = "documents_removed" if document.body is None else "documents_indexed"
+                counts["documents_refused" if refusal else done] += 1
+                if refusal:
+                    self._warn(f"refused document {document.id!r} ({document.place}): {refusal}")
+        return counts
 
-    def _handle(self, job: Job) -> None:
-        with job:
-            self.process(job)
-
-    def _request(self, documents: list[SearchDocument]) -> None:
-        """Sends again what the server could not take just now. Repeating an action is harmless."""
+    def _with_retries(self, documents: list[SearchDocument]) -> list[_Answer]:
+        """Resends what the server was too busy to take. Repeating an action is harmless."""
+        final: list[_Answer] = []
         for attempt in range(RETRIES + 1):
             time.sleep(FIRST_PAUSE * 2 ** (attempt - 1) if attempt else 0)
             waiting = []
             for document, status, reason in self._answers(documents):
-                if reason and _is_passing(status):
+                if reason and _is_temporary(status):
                     waiting.append(document)
                     last_reason = reason
                 else:
-                    self._count(document, reason)
+                    final.append((document, status, reason))
             if not (documents := waiting):
-                return
+                return final
         raise LoadError(
             f"document {documents[-1].id!r} ({documents[-1].place}) was still not taken after"
             f" {RETRIES} retries: {last_reason}"
         )
 
     def _answers(self, documents: list[SearchDocument]) -> list[_Answer]:
-        """Halves a request that is too large, until one document is alone in it."""
+        """Sends one request. If it is too large, sends each half, down to single documents."""
         body = b"".join(line for each in documents for line in _lines(each))
         if len(body) <= BYTES_A_REQUEST or len(documents) == 1:
             try:
@@ -83,7 +77,7 @@ class BulkSender(BatchingComponent):
                 raise
             except TransportError as error:
                 status = error.status_code
-                if _is_passing(status):
+                if _is_temporary(status):
                     return [(each, status, str(error)) for each in documents]
                 if status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
                     raise
@@ -92,28 +86,6 @@ class BulkSender(BatchingComponent):
                     return [(documents[0], status, reason)]
         half = len(documents) // 2
         return self._answers(documents[:half]) + self._answers(documents[half:])
-
-    def _count(self, document: SearchDocument, refusal: str | None) -> None:
-        done = "documents_removed" if document.body is None else "documents_indexed"
-        with self._lock:
-            self._counts["documents_refused" if refusal else done] += 1
-            if refusal:
-                self._warn(f"refused document {document.id!r} ({document.place}): {refusal}")
-
-
-class _Request(ComponentBatch):
-    def __init__(self, send: Callable[[list[SearchDocument]], None]) -> None:
-        self._send = send
-        self._documents: list[SearchDocument] = []
-
-    def process(self, job: Job) -> None:
-        self._documents.append(job.payload)
-
-    def close(self) -> None:
-        self._send(self._documents)
-
-    def reset(self) -> None:
-        self._documents = []
 
 
 def _lines(document: SearchDocument) -> Iterator[bytes]:
@@ -126,12 +98,12 @@ def _lines(document: SearchDocument) -> Iterator[bytes]:
 def _answer(document: SearchDocument, item: dict[str, Any]) -> _Answer:
     [answer] = item.values()
     error, status = answer.get("error"), answer["status"]
-    if error and not _is_passing(status) and error["type"] in _FAULTS_OF_THE_INDEX:
+    if error and not _is_temporary(status) and error["type"] in _FAULTS_OF_THE_INDEX:
         raise LoadError(_reason(error))
     return document, status, _reason(error) if error else None
 
 
-def _is_passing(status: int | str) -> bool:
+def _is_temporary(status: int | str) -> bool:
     return isinstance(status, str) or status >= 500 or status in _BUSY
 
 

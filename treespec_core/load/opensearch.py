@@ -1,4 +1,4 @@
-"""OpenSearch: each record is one document, and documents with no record are removed last."""
+"""Loads OpenSearch: indexes each record as a document, then removes stale documents."""
 
 import os
 import re
@@ -110,9 +110,8 @@ class _Index:
         counts: Counter[str] = Counter()
         self._client.indices.refresh(index=self._name)
         for ids in self._ids(self._own):
-            counts += self._sender.send(
-                SearchDocument(id_, None) for id_ in self._documents.absent(ids)
-            )
+            stale = [SearchDocument(id_, None) for id_ in self._documents.absent(ids)]
+            counts += self._sender.send(stale)
         self._client.indices.refresh(index=self._name)
         return counts
 
@@ -142,7 +141,7 @@ class _Index:
                 )
 
     def _leave_marks(self) -> None:
-        """Before any document is sent, so that a load that fails can simply be run again."""
+        """Saves the provenance before any document, so that a failed load can be run again."""
         meta = self._mapping.get("_meta", {})
         marks = meta.get(_MARKS, {}) | {self._documents.origin: self._context.provenance.marks()}
         if marks != meta.get(_MARKS):
