@@ -1,4 +1,4 @@
-"""Running a pipeline in this process."""
+"""Runs a pipeline in this process."""
 
 import logging
 import time
@@ -8,48 +8,34 @@ from typing import Any
 
 from treespec_core.pipeline.attempt import STEP_FAILURES, Clock, attempt_step, describe_failure
 from treespec_core.pipeline.builder import PipelineSpec
-from treespec_core.pipeline.cache import StepCache
-from treespec_core.pipeline.params import bind_params
 from treespec_core.pipeline.relations import Frame
-from treespec_core.pipeline.runner_protocol import StepResult, StepStatus, skip_if_blocked
-from treespec_core.pipeline.steps import StepDefinition
+from treespec_core.pipeline.runner_protocol import (
+    BaseRunner,
+    StepResult,
+    StepStatus,
+    collect_results,
+)
 
 log = logging.getLogger("treespec_core.pipeline")
 
 
-class SimplePipelineRunner:
+class SimplePipelineRunner(BaseRunner):
     """Runs steps one by one. With no `cache_folder`, cached results last as long as the runner."""
 
     def __init__(self, cache_folder: str | Path | None = None, *, clock: Clock = time) -> None:
-        self._cache = StepCache(cache_folder)
+        super().__init__(cache_folder)
         self._clock = clock
 
-    def run(
-        self,
-        spec: PipelineSpec,
-        params: Mapping[str, Any] | None = None,
-        *,
-        tables: Mapping[str, Frame] | None = None,
+    def _run_steps(
+        self, spec: PipelineSpec, values: Mapping[str, Any], frames: dict[str, Frame]
     ) -> dict[str, StepResult]:
-        values = bind_params(spec.params, params)
-        frames = dict(tables or {})
-        spec.check_tables(frames)
-        results: dict[str, StepResult] = {}
-        for name, step in spec.steps.items():
-            result = skip_if_blocked(spec, name, results) or self._run(spec, step, frames, values)
-            results[name] = result
-            if result.output is not None:
-                frames[name] = result.output
-        return results
+        return collect_results(spec, lambda name: self._run_step(spec, name, values, frames))
 
-    def _run(
-        self,
-        spec: PipelineSpec,
-        step: StepDefinition,
-        frames: Mapping[str, Frame],
-        values: Mapping[str, Any],
+    def _run_step(
+        self, spec: PipelineSpec, name: str, values: Mapping[str, Any], frames: dict[str, Frame]
     ) -> StepResult:
-        clock = self._clock
+        """Tries a step as often as it may, and adds its result to `frames`."""
+        step, clock = spec.steps[name], self._clock
         started = clock.time()
         for attempt in range(1, step.max_attempts + 1):
             try:
@@ -58,6 +44,7 @@ class SimplePipelineRunner:
                 error = describe_failure(failure)
                 log.debug("step %r failed", step.name, exc_info=True)
             else:
+                frames[name] = output
                 return StepResult(
                     StepStatus.SUCCESS, output, clock.time() - started, attempt, cached
                 )

@@ -1,13 +1,17 @@
-"""What every runner takes and gives."""
+"""The interface of a runner, its results, and the logic that runners share."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, Protocol
 
 import polars as pl
 
 from treespec_core.pipeline.builder import PipelineSpec
+from treespec_core.pipeline.cache import StepCache
+from treespec_core.pipeline.params import bind_params
 from treespec_core.pipeline.relations import Frame
 
 
@@ -41,15 +45,42 @@ class PipelineRunner(Protocol):
         *,
         tables: Mapping[str, Frame] | None = None,
     ) -> dict[str, StepResult]:
-        """Each step's result, in dependency order. Wrong parameters raise before any step runs."""
+        """Returns the results in dependency order. Wrong parameters raise before any step runs."""
         ...
 
 
-def skip_if_blocked(
-    spec: PipelineSpec, name: str, earlier: Mapping[str, StepResult]
-) -> StepResult | None:
-    """The result of a step that lies below a failure."""
-    for above, result in earlier.items():
-        if result.status is StepStatus.FAILED and name in spec.below(above):
-            return StepResult(StepStatus.SKIPPED, error=f"step {above!r} failed")
-    return None
+class BaseRunner(ABC):
+    """Checks a call before any step runs, and holds the cache."""
+
+    def __init__(self, cache_folder: str | Path | None = None) -> None:
+        self._cache = StepCache(cache_folder)
+
+    def run(
+        self,
+        spec: PipelineSpec,
+        params: Mapping[str, Any] | None = None,
+        *,
+        tables: Mapping[str, Frame] | None = None,
+    ) -> dict[str, StepResult]:
+        values, frames = bind_params(spec.params, params), dict(tables or {})
+        spec.check_tables(frames)
+        return self._run_steps(spec, values, frames) if spec.steps else {}
+
+    @abstractmethod
+    def _run_steps(
+        self, spec: PipelineSpec, values: Mapping[str, Any], frames: dict[str, Frame]
+    ) -> dict[str, StepResult]: ...
+
+
+def collect_results(
+    spec: PipelineSpec, result_of: Callable[[str], StepResult]
+) -> dict[str, StepResult]:
+    """Gets each step's result in dependency order, and skips the steps below a failure."""
+    results: dict[str, StepResult] = {}
+    skipped: dict[str, StepResult] = {}
+    for name in spec.steps:
+        results[name] = skipped.get(name) or result_of(name)
+        if results[name].status is StepStatus.FAILED:
+            skip = StepResult(StepStatus.SKIPPED, error=f"step {name!r} failed")
+            skipped = dict.fromkeys(spec.below(name), skip) | skipped
+    return results

@@ -10,36 +10,26 @@ import dagster as dg
 import polars as pl
 
 from treespec_core.pipeline import PipelineSpec, StepResult, StepStatus
-from treespec_core.pipeline.cache import StepCache
-from treespec_core.pipeline.params import bind_params
 from treespec_core.pipeline.relations import Frame
-from treespec_core.pipeline.runner_protocol import skip_if_blocked
+from treespec_core.pipeline.runner_protocol import BaseRunner, collect_results
 from treespec_dagster.assets.step_assets import dagster_name, step_definitions
 
 
-class DagsterPipelineRunner:
+class DagsterPipelineRunner(BaseRunner):
     """Materializes the steps as assets in this process. `instance` keeps a record of the run."""
 
     def __init__(
         self, cache_folder: str | Path | None = None, *, instance: dg.DagsterInstance | None = None
     ) -> None:
-        self._cache = StepCache(cache_folder)
+        super().__init__(cache_folder)
         self._instance = instance
 
-    def run(
-        self,
-        spec: PipelineSpec,
-        params: Mapping[str, Any] | None = None,
-        *,
-        tables: Mapping[str, Frame] | None = None,
+    def _run_steps(
+        self, spec: PipelineSpec, values: Mapping[str, Any], frames: dict[str, Frame]
     ) -> dict[str, StepResult]:
-        values = bind_params(spec.params, params)
-        spec.check_tables(tables or {})
-        if not spec.steps:
-            return {}
         prefix = dagster_name(spec.name)
         table_keys = {name: dg.AssetKey([prefix, "combined", name]) for name in spec.tables}
-        frames = _Frames({key: (tables or {})[name] for name, key in table_keys.items()})
+        io_manager = _Frames({key: frames[name] for name, key in table_keys.items()})
         with (
             TemporaryDirectory() as scratch,
             nullcontext(self._instance)
@@ -58,7 +48,7 @@ class DagsterPipelineRunner:
             assets = [a for a in definitions.assets or () if isinstance(a, dg.AssetsDefinition)]
             run = dg.materialize(
                 [*assets, *map(dg.AssetSpec, table_keys.values())],
-                resources={"io_manager": frames, **(definitions.resources or {})},
+                resources={"io_manager": io_manager, **(definitions.resources or {})},
                 run_config={"loggers": {"console": {"config": {"log_level": "WARNING"}}}},
                 instance=instance,
                 raise_on_error=False,
@@ -84,10 +74,8 @@ def step_results(
         cached = bool(materialization.metadata["cached"].value)
         return StepResult(StepStatus.SUCCESS, run.output_for_node(op), duration, attempts, cached)
 
-    results: dict[str, StepResult] = {}
-    for name, asset in zip(pipeline.steps, assets, strict=True):
-        results[name] = skip_if_blocked(pipeline, name, results) or result_of(asset.op.name)
-    return results
+    ops = {name: asset.op.name for name, asset in zip(pipeline.steps, assets, strict=True)}
+    return collect_results(pipeline, lambda name: result_of(ops[name]))
 
 
 def error_of(run: dg.ExecuteInProcessResult, op: str) -> str | None:
