@@ -1,4 +1,4 @@
-"""A destination's URL, taken apart so that its password is never in any text that is shown."""
+"""Parses a destination's URL, and keeps its password out of messages."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from treespec_core.errors import TreespecError, suggest
 
 FORMS = "postgresql://user@host/database, duckdb:///file or opensearch+http(s)://host:port/index"
 
-# Both reach as far as they can, so that a password with unescaped punctuation is hidden whole.
+# Both match as much as they can, so that a password with unescaped punctuation is hidden whole.
 _PASSWORD_BEFORE_HOST = re.compile(r"^((?:[\w+.-]+:/+)?+[^:]*:).*(?=@)", re.DOTALL)
 _PASSWORD_OPTION = re.compile(r"(password\s*=).*?(?=&[a-z_]+=|\Z)", re.DOTALL | re.IGNORECASE)
 
@@ -19,7 +19,7 @@ class LoadError(TreespecError):
 
 
 def redact_url(url: str) -> str:
-    """The URL with `***` for each password, fit for logs and metadata even if it is malformed."""
+    """Returns the URL with `***` for each password, even if the URL is malformed."""
     hidden = [
         (match.end(1), match.end())
         for pattern in (_PASSWORD_BEFORE_HOST, _PASSWORD_OPTION)
@@ -37,7 +37,7 @@ def redact_url(url: str) -> str:
 class Address:
     scheme: str
     location: str
-    """What stands between the credentials and the options, still percent-encoded."""
+    """The part between the credentials and the options, still percent-encoded."""
     user: str | None
     password: str | None = field(repr=False)
     options: dict[str, str] = field(repr=False)

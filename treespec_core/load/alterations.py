@@ -1,4 +1,4 @@
-"""Accounts for the cells that a database cannot hold as they are."""
+"""Reports the cells that a database cannot hold as they are."""
 
 import polars as pl
 
@@ -12,7 +12,7 @@ _BATCH_SIZE = 50_000
 
 
 def report_alterations(database: Database, context: Context, table: SqlTable, count: int) -> None:
-    """Names the first altered cell. Raises if two values of a key have become one."""
+    """Warns of the first altered cell. Raises if two values of a key would become equal."""
     keys = {name for key in [*table.keys, *(j.columns for j in table.joins)] for name in key}
     given: dict[str, list[pl.Series]] = {name: [] for name in keys}
     first = ""

@@ -1,4 +1,4 @@
-"""Choosing the keys and indexes that the rows really allow."""
+"""Chooses the keys and indexes that the rows allow."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -38,14 +38,14 @@ class Key:
         return f"{self.kind} on {quote(self.table)} ({quote_all(self.columns)}){target}"
 
     def clause(self, locate: Callable[[str], str]) -> str:
-        """The constraint in SQL. `locate` gives the SQL name of a table."""
+        """Returns the constraint in SQL. `locate` gives the SQL name of a table."""
         clause = f"{self.kind} ({quote_all(self.columns)})"
         if self.kind is Kind.FOREIGN:
             clause += f" REFERENCES {locate(self.parent)} ({quote_all(self.parent_columns)})"
         return clause
 
     def breaches(self, locate: Callable[[str], str]) -> str:
-        """A query that gives a row if the constraint does not hold."""
+        """Returns a query that finds a row if the constraint does not hold."""
         columns = [f"child.{quote(name)}" for name in self.columns]
         rows = f"SELECT 1 FROM {locate(self.table)} child"
         filled = " AND ".join(f"{column} IS NOT NULL" for column in columns)
@@ -76,10 +76,10 @@ class KeyChoice:
             any(self._try(Key(Kind.PRIMARY, table.name, columns)) for columns in table.keys)
         for table, join in joins:
             if join.always:
-                self._tie(table, join)
+                self._add_foreign_key(table, join)
         for table, join in joins:
-            self._index(table.name, join.columns)
-            self._index(join.parent, join.parent_columns)
+            self._add_index(table.name, join.columns)
+            self._add_index(join.parent, join.parent_columns)
 
     def _try(self, key: Key) -> bool:
         if key not in self.kept and key not in self.left_out:
@@ -89,7 +89,7 @@ class KeyChoice:
                 self.kept.append(key)
         return key in self.kept
 
-    def _tie(self, table: SqlTable, join: Join) -> None:
+    def _add_foreign_key(self, table: SqlTable, join: Join) -> None:
         parent = self._tables[join.parent]
         column_for = dict(zip(join.parent_columns, join.columns, strict=True))
         target = next((k for k in parent.keys if set(k) == set(column_for)), join.parent_columns)
@@ -104,7 +104,7 @@ class KeyChoice:
         else:
             self.left_out[key] = f"{self.left_out.pop(unique)} there"
 
-    def _index(self, table: str, columns: Columns) -> None:
+    def _add_index(self, table: str, columns: Columns) -> None:
         indexed = (k.columns for k in self.kept if k.table == table and k.kind is not Kind.FOREIGN)
         if not any(set(index[: len(columns)]) == set(columns) for index in indexed):
             self._try(Key(Kind.INDEX, table, columns))

@@ -1,4 +1,4 @@
-"""What a load asks of a SQL database."""
+"""The interface that each SQL destination implements."""
 
 import re
 from abc import ABC, abstractmethod
@@ -29,7 +29,7 @@ class Database(ABC):
 
     naming: ClassVar[Naming]
     limits: ClassVar[str]
-    """Says what it cannot hold."""
+    """The values that this database cannot hold, in words for a message."""
 
     def __init__(self, connection: Any, spec: str, schema: str) -> None:
         self.connection = connection
@@ -47,11 +47,11 @@ class Database(ABC):
 
     @abstractmethod
     def target(self, table: str) -> str:
-        """The SQL name of a table where users find it."""
+        """Returns the SQL name of the published table."""
 
     @abstractmethod
     def staged(self, table: str) -> str:
-        """The SQL name of the table that takes the new rows."""
+        """Returns the SQL name of the table that takes the new rows."""
 
     @abstractmethod
     def stage(self, table: SqlTable) -> None: ...
@@ -61,18 +61,18 @@ class Database(ABC):
 
     @abstractmethod
     def publish(self, tables: Sequence[SqlTable]) -> KeyChoice:
-        """Gives `tables` the staged rows and their keys, and empties the other owned tables."""
+        """Publishes the staged rows with their keys, and empties the spec's other tables."""
 
     @abstractmethod
     def comment(self, table: str, text: str) -> None: ...
 
     @abstractmethod
     def storable(self, column: pl.Series) -> pl.Series:
-        """The values as the database will have them. The same object if it can hold them all."""
+        """Returns the values as they will be stored, or `column` itself if none can change."""
 
     @abstractmethod
     def default(self, table: str, column: str) -> str | None:
-        """The SQL that gives a column its value in a new row."""
+        """Returns the SQL expression of a column's default."""
 
     def altered(self, column: pl.Series) -> pl.Series:
         return self.storable(column).ne_missing(column)
@@ -82,7 +82,7 @@ class Database(ABC):
         return [value for (value,) in self.connection.execute(query).fetchall()]
 
     def has_entered_values(self, table: str, column: str) -> bool:
-        """Whether a column holds values that the database would not give new rows by itself."""
+        """Tells whether a column holds any value other than its default."""
         default = self.default(table, column) or "NULL"
         if _COMPUTED.search(default):
             return False
@@ -95,7 +95,7 @@ class Database(ABC):
         return list(self.connection.execute(sql, parameters).fetchall())
 
     def mark(self, table: str) -> str:
-        """The start of the comment by which a load knows its own tables."""
+        """Returns the start of the comment that marks a table as loaded from this spec."""
         return f"Treespec loads {quote(table)} from the spec {quote(self.spec)}."
 
     def staged_fault(self, key: Key) -> str | None:

@@ -1,7 +1,7 @@
-"""DuckDB, through Arrow.
+"""Loads DuckDB through Arrow.
 
-It cannot add a foreign key to a table, nor delete a child and its parent in one transaction. So
-rows are staged in temporary tables, and each load makes the tables anew with the keys that hold.
+DuckDB cannot add a foreign key to a table, nor delete a child and its parent in one transaction.
+So rows are staged in temporary tables, and each load recreates the tables with the keys that hold.
 """
 
 import secrets
@@ -65,7 +65,7 @@ def transaction(address: Address, spec: str) -> Iterator[Database]:
 
 
 def _is_database(path: Path) -> bool:
-    """Given a Parquet, CSV or JSON file, DuckDB opens a database in memory that shows it."""
+    """Checks the magic bytes, since DuckDB would open a Parquet or CSV file as a view in memory."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -77,7 +77,7 @@ class DuckDB(Database):
     limits = "DuckDB has no nanoseconds in this type"
 
     def inspect(self) -> dict[str, Existing]:
-        # Without it, a schema named like the file is ambiguous.
+        # Without the catalog, a schema named like the file is ambiguous.
         [(self._catalog,)] = self.query("SELECT current_database()")
         self.query(f"CREATE SCHEMA IF NOT EXISTS {quote(self._catalog)}.{quote(self.schema)}")
         self._settings = {
@@ -96,11 +96,11 @@ class DuckDB(Database):
         return f"staged_{digest(table, 16)}"
 
     def stage(self, table: SqlTable) -> None:
-        self._offer(pl.DataFrame(schema=table.columns))
+        self._register(pl.DataFrame(schema=table.columns))
         self.query(f"CREATE TEMPORARY TABLE {self.staged(table.name)} AS FROM treespec_batch")
 
     def write(self, table: SqlTable, rows: pl.DataFrame) -> Mapping[str, int]:
-        self._offer(rows)
+        self._register(rows)
         self.query(f"INSERT INTO {self.staged(table.name)} FROM treespec_batch")
         cut = (each for each in rows.get_columns() if self.storable(each) is not each)
         altered = sum(int(self.altered(each).sum()) for each in cut)
@@ -108,7 +108,7 @@ class DuckDB(Database):
 
     def publish(self, tables: Sequence[SqlTable]) -> KeyChoice:
         parents: dict[str, set[str]] = {table.name: set() for table in tables}
-        keys = KeyChoice(tables, lambda key: self.staged_fault(key) or _circle_fault(parents, key))
+        keys = KeyChoice(tables, lambda key: self.staged_fault(key) or _cycle_fault(parents, key))
         users_indexes = self.query(_USERS_INDEXES, self.schema)
         self._drop_owned()
         for name in self.owned:
@@ -137,7 +137,7 @@ class DuckDB(Database):
     def _comment(self, subject: str, text: str) -> None:
         self.connection.execute(f"COMMENT ON {subject} IS {duckdb.ConstantExpression(text)}")
 
-    def _offer(self, rows: pl.DataFrame) -> None:
+    def _register(self, rows: pl.DataFrame) -> None:
         self.connection.register("treespec_batch", rows.cast(_STAND_INS).to_arrow())
 
     def _drop_owned(self) -> None:
@@ -149,7 +149,7 @@ class DuckDB(Database):
                 self.query(f"DROP TABLE {self.target(name)}")
 
     def _create(self, name: str, columns: Mapping[str, str], constraints: Sequence[Key]) -> None:
-        """Earlier columns keep their places, even those now gone, since views may use them."""
+        """Creates a table. Its old columns stay, in their order, since views may use them."""
         before = self.existing.get(name, Existing(self.mark(name), {}))
         united = {}
         for column, kind in [*before.columns.items(), *columns.items()]:
@@ -178,8 +178,8 @@ class DuckDB(Database):
                 self.query(f"CREATE INDEX {index} ON {target} ({quote_all(key.columns)})")
 
 
-def _circle_fault(parents: dict[str, set[str]], key: Key) -> str | None:
-    """Adds a foreign key to `parents`, unless no order of the tables could then fill them."""
+def _cycle_fault(parents: dict[str, set[str]], key: Key) -> str | None:
+    """Adds a foreign key to `parents`, or returns a fault if it would make a cycle."""
     if key.kind is not Kind.FOREIGN:
         return None
     try:

@@ -1,4 +1,4 @@
-"""Refuses a load that would take from a database what this store did not put there."""
+"""Refuses a load that would overwrite data which did not come from this store."""
 
 from collections.abc import Iterator, Sequence
 

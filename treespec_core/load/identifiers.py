@@ -1,4 +1,4 @@
-"""Names from documents, made to fit a destination without two of them becoming one."""
+"""Fits table and column names to a destination's rules, and keeps them distinct."""
 
 import hashlib
 import re
@@ -11,7 +11,7 @@ def digest(text: str, length: int = 8) -> str:
 
 
 def quote(name: str) -> str:
-    """An SQL identifier that means exactly `name`."""
+    """Returns the SQL identifier that means exactly `name`."""
     return '"' + name.replace('"', '""') + '"'
 
 
@@ -30,7 +30,7 @@ class Naming:
     """Names are the same to the destination if this makes them equal."""
 
     def fit(self, names: Iterable[str]) -> dict[str, str]:
-        """Each name's form in the destination: itself, or its start and a digest of the whole."""
+        """Maps each name to itself if it is allowed, and otherwise to its start plus a digest."""
         taken = set(self.reserved)
         fitted = {}
         for name in names:

@@ -1,4 +1,4 @@
-"""The fields of a search index: what a column needs, and how an index differs from that."""
+"""Maps columns to the fields of a search index, and compares mappings."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -26,7 +26,7 @@ def field_for(dtype: pl.DataType) -> Field:
 
 
 def missing_fields(wanted: Field, present: Field) -> dict[str, Field]:
-    """The fields that the index lacks. Those that it has stay as they were mapped."""
+    """Returns the fields that the index lacks."""
     missing: dict[str, Field] = {}
     for name, field, found in _pairs(wanted, present):
         if found is None:
@@ -37,7 +37,7 @@ def missing_fields(wanted: Field, present: Field) -> dict[str, Field]:
 
 
 def outdated_fields(wanted: Field, present: Field) -> Iterator[tuple[str, str, str]]:
-    """Each field that a load mapped for another type: its path, that type, and today's."""
+    """Yields the path, old type and new type of each field whose type changed since its load."""
     for name, field, found in _pairs(wanted, present):
         if found is not None:
             if _kind(found) != _kind(field) and _is_marked(found):
@@ -56,5 +56,5 @@ def _kind(field: Field) -> str:
 
 
 def _is_marked(field: Field) -> bool:
-    """An object cannot carry the mark, and goes by its fields."""
+    """Tells whether a load mapped the field. An object has no `meta`, so its fields decide."""
     return field.get("meta") == _MARK or any(map(_is_marked, field.get("properties", {}).values()))

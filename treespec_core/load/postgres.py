@@ -1,4 +1,4 @@
-"""PostgreSQL, through COPY.
+"""Loads PostgreSQL through COPY.
 
 A first load copies straight into new tables and lets the server say which keys hold. A later one
 stages its rows in temporary tables, then deletes and inserts. Unlike TRUNCATE, that neither makes
@@ -148,7 +148,7 @@ class Postgres(Database):
         self.connection.execute(f"ANALYZE {', '.join(tables)}")
 
     def _identity(self, key: Key) -> str:
-        """The start of a key's name. The rest is random: a renamed table keeps its keys' names."""
+        """Returns the fixed start of a key's name. A random end avoids renamed tables' keys."""
         types = [column_type(self._tables[key.table].columns[name]) for name in key.columns]
         words = "_".join([key.table, *key.columns]).encode()[:39].decode(errors="ignore")
         return f"{words}_ts{digest(f'{key} {types}', 12)}"
@@ -186,7 +186,7 @@ class Postgres(Database):
 
     @contextmanager
     def _users_foreign_keys_lifted(self) -> Iterator[None]:
-        """Left in place, they would forbid the deletion or carry it into the users' tables."""
+        """Drops users' foreign keys for a while, since they would block or cascade the deletion."""
         theirs = self._of_owned_tables(_USERS_FOREIGN_KEYS)
         for table, name, _ in theirs:
             self.connection.execute(f"ALTER TABLE {table} DROP CONSTRAINT {quote(name)}")
@@ -195,10 +195,10 @@ class Postgres(Database):
             self.connection.execute(f"ALTER TABLE {table} ADD CONSTRAINT {quote(name)} {clause}")
 
     def _drop_keys_except(self, keys: Sequence[Key]) -> list[Key]:
-        """Drops what earlier loads made but `keys`, and gives those of `keys` that are missing."""
+        """Drops earlier loads' keys that are not in `keys`, and returns those still to be added."""
         missing = {self._identity(key): key for key in keys}
         present = [(n.rpartition("_")[0], *rest) for n, *rest in self._of_owned_tables(_OWN_KEYS)]
-        # Any foreign key may rest on a unique key that has to go.
+        # If a unique key is dropped, so are all foreign keys, since any may depend on it.
         unsettled = any(name not in missing and not foreign for name, foreign, _ in present)
         for name, foreign, drop in present:
             if name in missing and not (foreign and unsettled):

@@ -26,17 +26,17 @@ _TYPES: dict[type[pl.DataType], str] = {
 
 
 def column_type(dtype: pl.DataType) -> str:
-    """The type, as PostgreSQL itself spells it."""
+    """Returns the type as PostgreSQL's catalog spells it."""
     if isinstance(dtype, pl.Datetime):
         return f"timestamp {'with' if dtype.time_zone else 'without'} time zone"
     if dtype.is_nested():
         return "jsonb"
-    # With no scale, since that can grow with any new file and a view would forbid the change.
+    # `numeric` has no scale: a new file can raise it, and a view would block that change.
     return _TYPES.get(type(dtype), "numeric" if dtype.is_numeric() else "text")
 
 
 def to_csv(rows: pl.DataFrame) -> tuple[bytes, int]:
-    """CSV in which only a bare empty field is null, and how many cells had to be altered."""
+    """Returns CSV in which an unquoted empty field is null, and the number of altered cells."""
     columns, count = [], 0
     for place, column in enumerate(rows.get_columns()):
         if (fitted := storable(column)) is not column:
@@ -49,7 +49,7 @@ def to_csv(rows: pl.DataFrame) -> tuple[bytes, int]:
 
 
 def altered(column: pl.Series) -> pl.Series:
-    """Whether each cell would differ in the database. JSON has null for NaN and infinity."""
+    """Tells whether each cell would differ in the database. JSON has null for NaN and infinity."""
     differs = storable(column).ne_missing(_as_text(column))
     if not column.dtype.is_nested():
         return differs
@@ -69,7 +69,7 @@ def _has_non_finite(values: pl.Expr, dtype: pl.DataType | DataTypeClass) -> pl.E
 
 
 def _as_text(column: pl.Series) -> pl.Series:
-    """Categories as text, lists and structs as JSON, and any other column as it is."""
+    """Converts categories to text, and lists and structs to JSON."""
     if isinstance(column.dtype, pl.Categorical | pl.Enum):
         return column.cast(pl.String)
     if not column.dtype.is_nested():
@@ -80,7 +80,7 @@ def _as_text(column: pl.Series) -> pl.Series:
 
 
 def storable(column: pl.Series) -> pl.Series:
-    """PostgreSQL has no NUL character, and no time finer than a microsecond."""
+    """Replaces NUL and cuts times to microseconds, since PostgreSQL holds no more."""
     return _without_nul(to_microseconds(_as_text(column)), column.dtype)
 
 

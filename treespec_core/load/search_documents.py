@@ -1,4 +1,4 @@
-"""Records as search documents: their ids, their JSON, and their fields."""
+"""Turns records into search documents, and works out their ids and fields."""
 
 import json
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from treespec_core.stream.record_reader import Record, family_of, names_in_recor
 from treespec_core.stream.table_reader import TableSource
 
 ORIGIN = "_origin"
-"""The field by which a load knows its own documents."""
+"""The field that names the spec and table that a document came from."""
 
 _MAX_ID_BYTES = 512
 _NAMING = Naming(forbidden=".\0")
@@ -70,12 +70,12 @@ class DocumentMaker:
         ]
 
     def absent(self, ids: Sequence[str]) -> set[str]:
-        """Those of `ids` that no record has."""
+        """Returns those of `ids` that no record has."""
         present = self._rows.select(_id(self._key).alias("id")).filter(pl.col("id").is_in(ids))
         return set(ids) - set(present.collect().to_series())
 
     def mapping(self, records: Sequence[Record]) -> dict[str, Any]:
-        """The fields that these records need. Only they can say how deep a recursive node goes."""
+        """Returns the mapping that these records need, as deep as their recursive nodes go."""
         keyword = {"type": "keyword"}
         marks = {ORIGIN: keyword, own.FILE: keyword, own.LINE: {"type": "long"}}
         return {"properties": self._properties(self._top, records) | marks}
@@ -128,10 +128,10 @@ def _id(key: Sequence[str]) -> pl.Expr:
 
 
 def _finite(value: object) -> object:
-    """JSON has no number for the others, so they go as XML Schema spells them."""
+    """Spells infinity and NaN as XML Schema does, since JSON has no such numbers."""
     return _NOT_FINITE.get(str(value), value) if isinstance(value, float) else value
 
 
 def _spell(value: Decimal | date | time) -> str:
-    """A decimal goes as text, which the index reads as a number and gives back exactly."""
+    """Prints a value for JSON. The index reads a decimal's text as a number, and keeps it exact."""
     return f"{value:f}" if isinstance(value, Decimal) else value.isoformat()

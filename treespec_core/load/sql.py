@@ -1,4 +1,4 @@
-"""Loading a SQL database: all that PostgreSQL and DuckDB have in common."""
+"""The steps of a load that PostgreSQL and DuckDB share."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -67,7 +67,7 @@ def _leave_notes(database: Database, tables: Sequence[SqlTable], source: Sequenc
 
 
 def _table_names(database: Database, tables: Sequence[SqlTable]) -> dict[str, str]:
-    """Each table's name in the database, where it must not be that of someone else's."""
+    """Maps each table to its name in the database. Raises if another table has that name."""
     fold = database.naming.fold
     foreign = {fold(name) for name in database.existing if name not in database.owned}
     wanted = {table.name: table.name for table in tables}

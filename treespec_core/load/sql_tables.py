@@ -1,4 +1,4 @@
-"""What a database needs to know of a table."""
+"""Describes tables for a database: their columns, keys and joins."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ class Join:
     parent: str
     parent_columns: Columns
     always: bool = True
-    """False where a row may have no match there, or several, so that no foreign key can say it."""
+    """Whether every row has exactly one match, as a foreign key requires."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class SqlTable:
     joins: Sequence[Join] = ()
 
     def renamed(self, tables: Mapping[str, str], columns: Mapping[str, Mapping[str, str]]) -> Self:
-        """This table under new names, given for each table and for each column of each table."""
+        """Returns a copy with new names, which are given by table, and by table and column."""
 
         def rename(table: str, names: Columns) -> Columns:
             return tuple(columns[table][name] for name in names)
@@ -56,7 +56,7 @@ class SqlTable:
 
 
 def describe(snapshot: TableSource) -> list[SqlTable]:
-    """Every table of a snapshot, with the keys and joins that its spec suggests."""
+    """Returns every table of a snapshot, with the keys and joins that its spec suggests."""
     schema = Schema(snapshot.spec)
     columns = {
         name: {
@@ -66,7 +66,7 @@ def describe(snapshot: TableSource) -> list[SqlTable]:
     }
 
     def has(table: str, names: Columns) -> bool:
-        """An open node's column exists only once some file has filled it."""
+        """Checks the columns, since an open node's exist only once a file has filled them."""
         return columns.get(table, {}).keys() >= set(names)
 
     return [
@@ -101,7 +101,7 @@ def candidate_keys(schema: Schema, name: str) -> list[Columns]:
 
 
 def _histories(schema: Schema) -> dict[str, str]:
-    """Each history table, and the table whose versions it holds."""
+    """Maps each history table to the table whose versions it holds."""
     rules = schema.spec.batching.rules
     return {name + own.HISTORY_SUFFIX: name for r in rules for name in schema.history_tables(r)}
 

@@ -1,4 +1,4 @@
-"""Declaring a pipeline, and checking it as a whole."""
+"""Builds a pipeline from steps, and checks it as a whole."""
 
 from collections.abc import Collection, Iterable, Mapping
 from copy import copy
@@ -29,7 +29,7 @@ class PipelineSpec:
     params: Mapping[str, ParamSpec]
 
     def check_tables(self, available: Collection[str]) -> None:
-        """Refuse a table that is read but is not there, and a step that is named like a table."""
+        """Raises if a table that the steps read is missing, or a step is named like a table."""
         for table in self.tables:
             if table not in available:
                 raise PipelineError(
@@ -39,7 +39,7 @@ class PipelineSpec:
         _refuse_table_names(self.steps, available)
 
     def below(self, name: str) -> list[str]:
-        """The steps that depend on this one, however indirectly."""
+        """Returns the steps that depend on this one, directly or not."""
         reached = [name]
         for step in self.steps.values():
             if any(dependency in reached for dependency in step.depends_on):
@@ -57,7 +57,7 @@ class PipelineBuilder:
         self._steps: Mapping[str, StepDefinition] = {}
 
     def step(self, name: str, fn: StepFunction, **settings: Unpack[StepSettings]) -> Self:
-        """A new builder that has this step too."""
+        """Returns a new builder with this step added."""
         defined = define_step(name, fn, settings)
         if taken := _same_name(name, self._steps):
             raise PipelineError(f"duplicate step {name!r}: there is already one named {taken!r}")
@@ -96,7 +96,7 @@ class PipelineBuilder:
             raise PipelineError(f"steps form a cycle: {' -> '.join(error.args[1])}") from None
 
     def _unite_params(self) -> dict[str, ParamSpec]:
-        """A parameter has one value in a run, so it has one declaration; bare names refer to it."""
+        """Finds the one declaration of each parameter. A bare name refers to that declaration."""
         united: dict[str, ParamSpec] = {}
         for step in self._steps.values():
             for param in step.params:

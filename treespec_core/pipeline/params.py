@@ -1,4 +1,4 @@
-"""Declaring parameters, and binding values to them."""
+"""Declares parameters, and binds values to them."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -59,7 +59,7 @@ class ParamSpec:
         return self.type.__name__ if plain else str(self.type).replace("typing.", "")
 
     def check(self, value: Any) -> Any:
-        """The value in this parameter's type, if its type and rule accept it."""
+        """Returns the value in this parameter's type. Raises if the type or rule refuses it."""
         if value is None and self.default is None:
             return None
         try:
@@ -78,7 +78,7 @@ class ParamSpec:
         raise PipelineError(f"{refusal}: {verdict or self.description or 'its rule refuses it'}")
 
     def _parse(self, text: str) -> Any:
-        """As a plain value, or else as JSON, which is how lists and mappings are written."""
+        """Parses text as a plain value, or else as JSON, which covers lists and mappings."""
         try:
             value = self._adapter().validate_python([text])[0]
         except ValidationError:
@@ -102,7 +102,7 @@ class ParamSpec:
 def bind_params(
     declared: Mapping[str, ParamSpec], values: Mapping[str, Any] | None, *, partly: bool = False
 ) -> dict[str, Any]:
-    """A checked value for every declared parameter. One error lists all that is wrong.
+    """Returns a checked value for every declared parameter. One error lists all that is wrong.
 
     `partly` leaves out required parameters that have no value yet.
     """
@@ -128,7 +128,7 @@ def bind_params(
 
 
 def split_params(assignments: Iterable[str]) -> dict[str, Text]:
-    """Read the `name=value` arguments of a command line."""
+    """Reads the `name=value` arguments of a command line."""
     values = {}
     for assignment in assignments:
         name, equals, text = assignment.partition("=")

@@ -1,4 +1,4 @@
-"""Lazy queries with placeholders, and folding values into them."""
+"""Lazy queries with placeholders, which are replaced by values later."""
 
 from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from treespec_core.pipeline.params import REQUIRED
 
 Frame = pl.DataFrame | pl.LazyFrame
 
-# Only methods that extend a query can wait. Putting off `sink_parquet` would quietly do nothing.
+# Only methods that extend a query can be deferred. A deferred `sink_parquet` would write nothing.
 _QUERY_METHODS = frozenset(
     name
     for owner in (pl.LazyFrame, LazyGroupBy)
@@ -37,7 +37,7 @@ class Relation:
     _calls: tuple[_Call, ...] = ()
 
     def params(self, /, *required: str, **defaults: Any) -> "Relation":
-        """Declare placeholders: by name alone, or with the value to use if none is folded in."""
+        """Declares placeholders, by name alone or with a default."""
         declared = {**self._defaults, **dict.fromkeys(required, REQUIRED), **defaults}
         _refuse_clash(self._frame, declared, "the frame has a column")
         return replace(self, _defaults=declared)
@@ -46,7 +46,7 @@ class Relation:
         return function(self, *args, **kwargs)
 
     def collect(self) -> pl.DataFrame:
-        """Run the query with each placeholder's default."""
+        """Runs the query with each placeholder's default."""
         return fold_params(self, {}).collect()
 
     def __getattr__(self, method: str) -> Callable[..., "Relation"]:
@@ -56,7 +56,7 @@ class Relation:
             )
 
         def record(*args: Any, **kwargs: Any) -> Relation:
-            # A relation can be folded many times, and a generator read only once.
+            # Turns generators into lists, since a relation can be folded many times.
             call = _Call(method, *_map_leaves(lambda leaf: leaf, (args, kwargs)))
             return replace(self, _calls=(*self._calls, call))
 
@@ -64,12 +64,12 @@ class Relation:
 
 
 def relation(frame: Frame | Relation) -> Relation:
-    """Start a query that can have placeholders."""
+    """Starts a query that can have placeholders."""
     return frame if isinstance(frame, Relation) else Relation(frame.lazy())
 
 
 def fold_params(relation: Relation | Frame, values: Mapping[str, Any]) -> pl.LazyFrame:
-    """The query with a literal in place of each placeholder. Other values are ignored."""
+    """Returns the query with a literal in place of each placeholder. Other values are ignored."""
     if not isinstance(relation, Relation):
         return relation.lazy()
     bound = {name: values.get(name, default) for name, default in relation._defaults.items()}
@@ -99,7 +99,7 @@ def fold_params(relation: Relation | Frame, values: Mapping[str, Any]) -> pl.Laz
 
 
 def _substitute(expression: pl.Expr, values: Mapping[str, Any]) -> pl.Expr:
-    """Put literals in place of columns.
+    """Puts literals in place of columns.
 
     Polars cannot rewrite an expression, but its serialised form holds each part verbatim. Adding
     the values as columns instead would show them to `pl.all()` and make them lists in `agg`.

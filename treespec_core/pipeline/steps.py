@@ -1,4 +1,4 @@
-"""A step, its policies, and the decorators that carry its settings on a function."""
+"""A step, its policies, and the decorators that attach its settings to a function."""
 
 import inspect
 import re
@@ -99,7 +99,7 @@ def step(fn: F, /) -> F: ...
 @overload
 def step(**settings: Unpack[StepSettings]) -> Callable[[F], F]: ...
 def step(fn: Any = None, /, **settings: Any) -> Any:
-    """Carry a step's settings on its function. Those given to the builder override them."""
+    """Attaches a step's settings to its function. Those given to the builder override them."""
     return _carry(settings, False, fn) if fn else partial(_carry, settings, False)
 
 
@@ -126,7 +126,7 @@ def _carry(settings: Mapping[str, Any], is_source: bool, fn: F) -> F:
 
 
 def define_step(name: str, fn: StepFunction, overrides: StepSettings) -> StepDefinition:
-    """Check a step's settings: those on its function, under the overrides."""
+    """Merges the function's settings with the overrides, and checks them."""
     try:
         if not _NAME.fullmatch(name):
             raise PipelineError("a name must be a letter, then letters, digits or underscores")

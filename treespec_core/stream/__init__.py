@@ -1,4 +1,4 @@
-"""Two small pieces to build deliveries from: the processor chain and job batches."""
+"""Building blocks for your own delivery: the processor chain and job batches."""
 
 from treespec_core.stream.batcher import Batcher
 from treespec_core.stream.chain import BatchProcessor, BatchResults, Context, append_result

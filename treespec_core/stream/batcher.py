@@ -1,4 +1,4 @@
-"""The creator of job batches: it decides when each is released."""
+"""Groups jobs into batches, and decides when each batch is released."""
 
 import threading
 import time
@@ -34,7 +34,7 @@ class Batcher:
         self._at_exit = ExitStack()
 
     def add(self, payload: Any) -> Job:
-        """A new job in the current batch. The caller processes and completes it."""
+        """Returns a new job in the current batch, for the caller to process and complete."""
         self.poll()
         with self._lock:
             if not self._jobs:
@@ -59,9 +59,7 @@ class Batcher:
     def poll(self) -> None:
         """Releases the current batch if its time is up."""
         with self._lock:
-            if self._timeout is None or not self._jobs:
-                return
-            if self._clock() - self._began < self._timeout:
+            if not (self._timeout and self._jobs and self._clock() - self._began >= self._timeout):
                 return
             batch = self._take()
         batch.release()
@@ -83,7 +81,7 @@ class Batcher:
         return batch
 
     def _watch(self, done: threading.Event, interval: float) -> None:
-        """Polls until `done`. Errors wait until then, so that later batches still time out."""
+        """Polls until `done`. Errors are raised last, so that later batches still time out."""
         failures = []
         while not done.wait(interval):
             try:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 Task = Callable[[Mapping[str, int]], object]
-"""Hears the statistics of each batch that a link hands on."""
+"""A callback that gets the statistics of each batch that a link yields."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class BatchResults:
 
 
 def append_result(org: BatchResults, stats: Mapping[str, int]) -> BatchResults:
-    """A new result with the same chunk, whose statistics are summed by key with `stats`."""
+    """Returns a copy of the result with `stats` added to its statistics, key by key."""
     statistics = Counter(org.statistics)
     statistics.update(stats)
     return replace(org, statistics=dict(statistics))
@@ -64,7 +64,7 @@ class BatchProcessor(ABC):
         """Yields batches of at most `max_batch_size` items."""
 
     def report(self, result: BatchResults) -> BatchResults:
-        """Tells this link's task, if it has one, of a batch that is about to be handed on."""
+        """Calls this link's task, if it has one, with the batch's statistics."""
         if self.task is not None:
             self.task(result.statistics)
         return result

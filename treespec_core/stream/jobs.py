@@ -1,4 +1,4 @@
-"""Job batches: jobs travel one by one, and the components that care see them in groups."""
+"""Job batches: jobs are processed one by one, and a component can handle them in groups."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -36,10 +36,10 @@ class ComponentBatch(ABC):
         """Called for each job, perhaps from many threads at once."""
 
     def creator_close_event(self) -> None:  # noqa: B027
-        """The creator has released the batch: no job will join it, but some may be on their way."""
+        """Called when the batch is released. No job will join it, but some may still run."""
 
     def close(self) -> None:  # noqa: B027
-        """The batch is released and all its jobs are complete."""
+        """Called when the batch is released and all its jobs are complete."""
 
     def reset(self) -> None:  # noqa: B027
         """Called last, even if `open` or `close` failed, to free what was held."""
@@ -68,14 +68,10 @@ class Batch:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._holders: set[object] = {self}  # the creator's hold, and each incomplete job
+        self._holders: set[object] = {self}  # itself until released, and each incomplete job
         self._components: dict[int, tuple[BatchingComponent, ComponentBatch]] = {}
         self._released = False
-        self._closed = threading.Event()
-
-    @property
-    def closed(self) -> bool:
-        return self._closed.is_set()
+        self.closed = False
 
     def attach(self, job: Job) -> Job:
         with self._lock:
@@ -136,7 +132,7 @@ class Batch:
     def _close(self) -> None:
         # A stack runs every callback whatever the others raise, and runs the last one first.
         with ExitStack() as steps:
-            steps.callback(self._closed.set)
+            steps.callback(setattr, self, "closed", True)
             while self._components:
                 _, (_, opened) = self._components.popitem()
                 steps.callback(opened.reset)

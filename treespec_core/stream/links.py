@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -11,8 +11,13 @@ import polars as pl
 from treespec_core.stream.chain import BatchProcessor, BatchResults, Context, Task, append_result
 
 
+@dataclass(eq=False)
 class Follower(BatchProcessor):
-    """A link that makes one batch of each of its predecessor's."""
+    """A link that yields one batch for each batch of its predecessor."""
+
+    context: Context
+    task: Task | None = None
+    predecessor: BatchProcessor | None = None
 
     def get_batch(self, max_batch_size: int) -> Generator[BatchResults, None, None]:
         if self.predecessor is None:
@@ -25,44 +30,27 @@ class Follower(BatchProcessor):
     def handle(self, result: BatchResults) -> BatchResults: ...
 
 
+@dataclass(eq=False, kw_only=True)
 class Transformer(Follower):
     """Replaces each chunk with `transform(chunk)`."""
 
-    def __init__(
-        self,
-        context: Context,
-        task: Task | None = None,
-        predecessor: BatchProcessor | None = None,
-        *,
-        transform: Callable[[Any], Any],
-    ) -> None:
-        super().__init__(context, task, predecessor)
-        self._transform = transform
+    transform: Callable[[Any], Any]
 
     def handle(self, result: BatchResults) -> BatchResults:
-        chunk = self._transform(result.chunk)
+        chunk = self.transform(result.chunk)
         return replace(result, chunk=chunk, batch_size=len(chunk))
 
 
+@dataclass(eq=False, kw_only=True)
 class Validator(Follower):
     """Hands on the rows or records in which `check` finds no fault.
 
-    `check(item)` returns None or True for a good item, and False or what is wrong for a faulty
-    one, which goes with its fault to `on_invalid`, or else becomes a warning.
+    `check(item)` returns None or True for a good item, and False or a reason for a bad one.
+    Bad items go to `on_invalid(item, reason)`. By default they become warnings.
     """
 
-    def __init__(
-        self,
-        context: Context,
-        task: Task | None = None,
-        predecessor: BatchProcessor | None = None,
-        *,
-        check: Callable[[Any], str | bool | None],
-        on_invalid: Callable[[Any, str], object] | None = None,
-    ) -> None:
-        super().__init__(context, task, predecessor)
-        self._check = check
-        self._on_invalid = on_invalid or self._warn
+    check: Callable[[Any], str | bool | None]
+    on_invalid: Callable[[Any, str], object] | None = None
 
     def handle(self, result: BatchResults) -> BatchResults:
         chunk = result.chunk
@@ -75,16 +63,17 @@ class Validator(Follower):
         return append_result(replace(result, chunk=chunk, batch_size=len(chunk)), counts)
 
     def _passes(self, item: Any) -> bool:
-        verdict = self._check(item)
+        verdict = self.check(item)
         if verdict is None or (verdict and not isinstance(verdict, str)):
             return True
-        self._on_invalid(item, verdict or "the check refuses it")
+        (self.on_invalid or self._warn)(item, verdict or "the check refuses it")
         return False
 
     def _warn(self, item: Any, fault: str) -> None:
         self.context.warn(f"left out {item!r:.200}: {fault}")
 
 
+@dataclass(eq=False, kw_only=True)
 class Writer(Follower):
     """Gives each chunk to `write`, and hands it on.
 
@@ -92,19 +81,10 @@ class Writer(Follower):
     items are counted as `written`.
     """
 
-    def __init__(
-        self,
-        context: Context,
-        task: Task | None = None,
-        predecessor: BatchProcessor | None = None,
-        *,
-        write: Callable[[Any], object],
-    ) -> None:
-        super().__init__(context, task, predecessor)
-        self._write = write
+    write: Callable[[Any], object]
 
     def handle(self, result: BatchResults) -> BatchResults:
-        counts = self._write(result.chunk)
+        counts = self.write(result.chunk)
         if not isinstance(counts, Mapping):
             counts = {"written": len(result.chunk)}
         return append_result(result, counts)

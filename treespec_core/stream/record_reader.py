@@ -19,7 +19,7 @@ _Level = Mapping[str, Mapping[int, Record]]
 
 
 def record_table(schema: Schema, name: str | None = None) -> Table:
-    """The table whose rows are records: the one named, else the deduplicated one, else the root."""
+    """Returns the table of records: the one named, else the deduplicated one, else the root's."""
     if name is not None:
         if name not in schema.tables:
             raise TreespecError(f"the spec has no table {name!r}{suggest(name, schema.tables)}")
@@ -32,7 +32,7 @@ def record_table(schema: Schema, name: str | None = None) -> Table:
 
 
 def names_in_record(table: Table, columns: Collection[str]) -> dict[str, str]:
-    """Each data column's name in a record, where it gives way to a member of the same name."""
+    """Maps each data column to its key in a record. One named like a member gets a `_` added."""
     members = {link.member for link in table.down}
     taken = {*members, *columns}
     names = {column: column for column in columns if not column.startswith("_")}
@@ -44,7 +44,7 @@ def names_in_record(table: Table, columns: Collection[str]) -> dict[str, str]:
 
 
 def family_of(value: Record | list[Record] | None) -> list[Record]:
-    """The children under a member, whatever its cardinality."""
+    """Returns a member's children as a list, whatever its cardinality."""
     return [value] if isinstance(value, dict) else value or []
 
 
@@ -76,11 +76,11 @@ class RecordReader(BatchProcessor):
         rows = self._tables[table.name]
         columns = rows.collect_schema().names()
         names = names_in_record(table, columns) | {name: name for name in bookkeeping}
-        # By place, since Polars takes some names for patterns.
+        # By position, since Polars reads names such as `*` as patterns.
         return rows.select(pl.nth(n).alias(names[c]) for n, c in enumerate(columns) if c in names)
 
     def _add_children(self, level: _Level) -> _Level:
-        """Gives the next level. Each table is read once, however many links lead to it."""
+        """Attaches each row's children and returns them. Each child table is read once."""
         links = [link for name in level for link in self._schema.tables[name].down]
         families: defaultdict[tuple[str, str, int], list[Record]] = defaultdict(list)
         below: defaultdict[str, dict[int, Record]] = defaultdict(dict)
@@ -98,7 +98,7 @@ class RecordReader(BatchProcessor):
     def _children(
         self, table: Table, level: _Level
     ) -> Iterator[tuple[tuple[str, str, int], Record]]:
-        """The table's rows below the level, each after its parent's table, member and `_id`."""
+        """Yields (parent table, member, parent `_id`) and each row whose parent is in `level`."""
         members = {link.parent: link.member for link in table.up}
         parent_ids = [id_ for parent in table.parents for id_ in level.get(parent, ())]
         rows = self._cells(table, own.ID, own.PARENT_ID, own.PARENT_TABLE, own.MEMBER)

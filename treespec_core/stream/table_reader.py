@@ -15,7 +15,7 @@ _SMALLEST_READ = 50_000
 
 
 class TableSource(Protocol):
-    """What `open_store` gives."""
+    """The part of a snapshot that the readers use."""
 
     @property
     def spec(self) -> TreeSpec: ...
@@ -43,7 +43,7 @@ def in_batches(rows: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
 
 
 class TableReader(BatchProcessor):
-    """Yields one table's rows as Polars `DataFrame`s, by default with all but what rebuilds."""
+    """Yields one table's rows as `DataFrame`s, by default without the columns for rebuilding."""
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class TableReader(BatchProcessor):
         wanted = columns or [name for name in names if name not in own.FOR_REBUILDING]
         for name in set(wanted) - set(names):
             raise TreespecError(f"table {table!r} has no column {name!r}{suggest(name, names)}")
-        # By place, since Polars takes some names for patterns.
+        # By position, since Polars reads names such as `*` as patterns.
         self._rows = tables[table].select(pl.nth([names.index(name) for name in wanted]))
 
     def get_batch(self, max_batch_size: int) -> Generator[BatchResults, None, None]:
