@@ -96,6 +96,7 @@ def test_an_edit_changes_the_fingerprint_once_the_new_code_runs(load, write, pro
         "make(1), make(2)",
         "make(dict(a=1).keys()), make(dict(b=1).keys())",
         "make(lambda: 1), make(lambda: 2)",
+        "make(type('A', (), dict())), make(type('B', (), dict()))",
         "partial(make, 1), partial(make, 2)",
         "Step(1), Step(2)",
         "Step(1).__call__, Step(2).__call__",

@@ -67,7 +67,7 @@ class _Hasher:
         return not self._has_gaps and self._names.isdisjoint(["import_module", "__import__"])
 
     def total(self, value: object) -> str:
-        """Adds the globals that are named, since a program can set them without editing a file."""
+        """Hashes the value, its code's files, and the globals named, which a program can set."""
         digest = self._hash(value)
         named: dict[tuple[int, str], str] = {}
         while new := [
@@ -81,6 +81,7 @@ class _Hasher:
         return _digest(digest, texts, named) if texts else digest
 
     def _may_read(self, name: str) -> bool:
+        """Tells whether the code may read a global. With `getattr` it may read any."""
         is_dynamic = not self._names.isdisjoint(["getattr", "globals", "vars"])
         return not name.startswith("__") and (is_dynamic or name in self._names)
 
@@ -111,7 +112,7 @@ class _Hasher:
                 if not is_stray and (version := library_version(value.__module__)):
                     return value.__module__, value.__qualname__, version
                 members = {k: v for k, v in vars(value).items() if k not in _CLASS_BOOKKEEPING}
-                return self._hash((value.__bases__, members))
+                return self._hash((value.__qualname__, value.__bases__, members))
             case staticmethod() | classmethod():
                 return self._hash(value.__func__)
             case property():
