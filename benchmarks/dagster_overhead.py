@@ -117,7 +117,7 @@ def count_partitions(store: Store) -> list[int]:
 def overhead(folder: Path, files: int) -> bool:
     keys = write_exports(folder / "exports", range(files))
     bare, real = (
-        Settings(SPEC, Store.create(folder / name), [str(folder / "exports")])
+        Settings(SPEC, Store(folder / name).create(), [str(folder / "exports")])
         for name in ("bare", "real")
     )
     both, empty, empty_runs = Stopwatch(), Stopwatch(), run_empty_graph(bare, keys)
@@ -167,7 +167,7 @@ def record_as_done(instance: dg.DagsterInstance, asset: dg.AssetKey, keys: list[
 
 
 def ticks(folder: Path, files: int) -> bool:
-    exports, store = folder / "exports", Store.create(folder / "store")
+    exports, store = folder / "exports", Store(folder / "store").create()
     keys = write_exports(exports, range(files))
     definitions = build_definitions(SPEC, store.folder, source=exports, settle_seconds=0)
     repository, settings, taken = definitions.get_repository_def(), Settings(SPEC, store), []

@@ -11,8 +11,8 @@ import polars as pl
 import yaml
 from lxml import etree
 
-from treespec_core import TreeSpec, open_store, run
-from treespec_core.operations.rebuild import rebuild
+from treespec_core import TreeSpec, open_store, rebuild, run
+from treespec_core.build.edit_counts import Changes
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -99,7 +99,10 @@ class Workbench:
         for name, frame in (edited or {}).items():
             frame.write_parquet(edits / f"{name}.parquet")
         report = rebuild(self.out, to, tables=edits if edited else None, **options)
-        self.build_failures, self.changes = report.failed, report.changes
+        self.build_failures, self.changes = (
+            report.failed,
+            Changes(report.changed_cells, report.added_rows, report.removed_rows, report.documents),
+        )
         return {name: data.decode() for name, data in files_in(to).items()}
 
     def assert_lossless(self):

@@ -6,7 +6,6 @@ from typing import Any
 import dagster as dg
 from pydantic import BaseModel, Field
 
-from treespec_core.sources.storage import is_url
 from treespec_dagster import settings as defaults
 from treespec_dagster.definitions import build_definitions
 
@@ -53,7 +52,7 @@ class TreespecComponent(dg.Component, dg.Model, dg.Resolvable):
 
     def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
         def anchored(path: str) -> str:
-            return path if is_url(path) else str(context.path / Path(path).expanduser())
+            return path if "://" in path else str(context.path / Path(path).expanduser())
 
         sources = [self.source] if isinstance(self.source, str) else self.source or []
         same = TreespecComponent.model_fields.keys() - {"spec", "out", "source", "in_process"}

@@ -1,25 +1,23 @@
 """Everything that Dagster needs for one spec."""
 
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
-from treespec_core.operations.job import Source, absolute_patterns
-from treespec_core.pipeline.stage import bind_pipeline
-from treespec_core.spec.tree_spec import SpecLike, TreeSpec
-from treespec_core.store.store import Folder
+from treespec_core import Source, Store, TreeSpec, absolute_patterns
 from treespec_dagster import settings as defaults
 from treespec_dagster.assets.specs import GetAssetSpec
 from treespec_dagster.assets.stages import Stages
 from treespec_dagster.automation.sensors import automation
-from treespec_dagster.settings import Settings, store_at
+from treespec_dagster.settings import Settings
 
 
 def build_definitions(
-    spec: SpecLike,
-    out: Folder,
+    spec: TreeSpec | str | PathLike[str],
+    out: str | PathLike[str],
     *,
     source: Source | None = None,
     params: Mapping[str, Any] | None = None,
@@ -56,7 +54,7 @@ def build_definitions(
     """
     settings = Settings(
         spec if isinstance(spec, TreeSpec) else Path(spec).absolute(),
-        store_at(out),
+        Store(out),
         source=absolute_patterns(source) if source else None,
         params=params or {},
         schedule=schedule,
@@ -70,8 +68,6 @@ def build_definitions(
         check_rebuild=check_rebuild,
     )
     stages = Stages(settings, get_asset_spec)
-    if not stages.specs.pipeline:
-        bind_pipeline(settings.loaded_spec, (), params)  # Refuses parameters that nothing takes.
     return dg.Definitions.merge(
         stages.definitions(), automation(stages), dg.Definitions(executor=executor)
     )

@@ -6,7 +6,7 @@ from typing import Literal
 
 import dagster as dg
 
-from treespec_core.errors import TreespecError
+from treespec_core import TreespecError
 
 FAILURE_TAG = "treespec/failure"
 """A failed run without it has died, or was cancelled."""

@@ -1,5 +1,6 @@
 """What all the definitions of one spec have in common."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,11 +9,7 @@ from typing import Any
 
 import dagster as dg
 
-from treespec_core.errors import StoreError, TreespecError
-from treespec_core.operations.job import prepare
-from treespec_core.spec.tree_spec import TreeSpec
-from treespec_core.store.store import Folder, Store
-from treespec_dagster.assets.step_assets import dagster_name
+from treespec_core import PreparedJob, Store, TreeSpec, TreespecError
 
 INTERVAL_SECONDS = 30
 SETTLE_SECONDS = 10
@@ -20,11 +17,8 @@ FILES_PER_RUN = 100
 BYTES_PER_RUN = 256 * 2**20
 
 
-def store_at(out: Folder) -> Store:
-    """It is made by the first run, not when definitions load."""
-    if "://" in str(out):
-        raise StoreError(f"{out}: a store must be on a local or shared file system")
-    return Store(out)
+def dagster_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]", "_", text)
 
 
 @dataclass(frozen=True)
@@ -50,18 +44,19 @@ class Settings:
             if (value := getattr(self, name)) is not None and value < 1:
                 raise TreespecError(f"{name} must be at least 1, not {value}")
 
-    def read_spec(self) -> TreeSpec:
-        """Read anew each time, since a worker's process may be older than the last edit."""
-        return prepare(self.given_spec, self.source)
+    def job(self) -> PreparedJob:
+        """Reads the spec anew, since a worker's process may be older than the last edit."""
+        folder = self.store.folder
+        return PreparedJob.of(self.given_spec, folder, self.source, self.params, self.workers)
 
     @cached_property
-    def loaded_spec(self) -> TreeSpec:
-        """The spec that the asset graph was drawn from."""
-        return self.read_spec()
+    def loaded(self) -> PreparedJob:
+        """The job that the asset graph was drawn from."""
+        return self.job()
 
     @cached_property
     def name(self) -> str:
-        return dagster_name(self.loaded_spec.meta.name)
+        return dagster_name(self.loaded.spec.meta.name)
 
     @cached_property
     def partitions(self) -> dg.DynamicPartitionsDefinition:

@@ -4,8 +4,7 @@ import polars as pl
 import pytest
 
 from tests.workbench import records_spec
-from treespec_core import TreespecError
-from treespec_core.operations.rebuild import rebuild
+from treespec_core import TreespecError, rebuild
 
 SPEC = records_spec({"k": "@k", "v": "v"})
 

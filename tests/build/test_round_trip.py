@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from tests.workbench import Workbench, canonical, many, records_spec, spec_of
-from treespec_core.operations.verify import verify
+from treespec_core import verify
 
 TEXTS = st.sampled_from(
     ["", "", "\n  ", " ", "text", " 1.50 ", "007", "a &amp; &lt;b&gt;&#13;", "é"]

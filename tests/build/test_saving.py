@@ -7,10 +7,8 @@ import pytest
 
 from tests.sources.test_finding import SPEC, document, zipped
 from tests.workbench import files_in, treespec
-from treespec_core import TreespecError
+from treespec_core import TreespecError, rebuild, verify
 from treespec_core.build.document_writer import DocumentWriter
-from treespec_core.operations.rebuild import rebuild
-from treespec_core.operations.verify import verify
 
 FILES = {"a.xml": document("a"), "b.xml": document("b"), "c.xml": document("c")}
 
@@ -22,7 +20,7 @@ def test_rebuilding_again_replaces_its_own_documents(bench):
         ((name, content),) = files_in(bench.folder / "to").items()
         assert (name, document(text) in content) == ("a.xml", True)
     copy = shutil.copytree(bench.folder / "to", bench.folder / "copy")
-    assert list(rebuild(bench.out, copy).built) == ["a.xml"]
+    assert rebuild(bench.out, copy).built == 1
 
 
 @pytest.mark.parametrize("was_rebuilt", [False, True])

@@ -6,9 +6,7 @@ from itertools import permutations
 import pytest
 
 from tests.workbench import Workbench, canonical, files_in, many, records_spec, spec_of
-from treespec_core import TreeSpec, TreespecError
-from treespec_core.operations.explain import explain
-from treespec_core.operations.status import status
+from treespec_core import TreeSpec, TreespecError, explain, status
 
 FIELDS = {"id": "@id", "v": {"path": "@v", "type": "int"}}
 
@@ -241,7 +239,7 @@ def test_a_file_whose_recurring_root_lost_has_no_tree(bench):
     files = {"a.xml": '<n id="1"><n id="2"/></n>', "b.xml": '<n id="1"><n id="3"/></n>'}
     assert bench.run(spec, files, trees=True).ok
     assert list(files_in(bench.out / "trees")) == ["a.xml"]
-    assert "1 more with this key are nested" in explain(bench.out, ["3"])[0].reason
+    assert "1 more with this key are nested" in explain(bench.out, ["3"]).records[0].reason
 
 
 @pytest.mark.parametrize("blank", ["", "&#160;"])

@@ -30,7 +30,7 @@ def shop(tmp_path):
     shop = Shop(tmp_path)
     shop.edit(destinations={"db": "duckdb:///shop.duckdb"})
     (tmp_path / "definitions.py").write_text(DEFINITIONS)
-    with local_instance(Store.create(shop.out)) as shop.instance:
+    with local_instance(Store(shop.out).create()) as shop.instance:
         yield shop
 
 

@@ -115,7 +115,7 @@ def test_a_check_on_a_step_blocks_and_a_warning_does_not(stepped, checks, is_loa
 
 def test_the_command_heeds_a_failure_that_its_instance_has_recorded(shop):
     shop.edit(destinations=DESTINATIONS)
-    with local_instance(Store.create(shop.out)) as shop.instance:
+    with local_instance(Store(shop.out).create()) as shop.instance:
         shop.load(at_most_one_order()).catch_up(numbered(2))
     code, report = report_of("materialize", shop.spec, shop.out)
     assert (code, report["trees_built"]) == (1, 0)

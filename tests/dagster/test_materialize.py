@@ -117,7 +117,7 @@ def test_a_terminal_gets_progress_bars_and_none_of_dagsters_log(tmp_path):
 
 
 def test_runs_that_a_killed_process_left_are_failed_unless_another_is_at_work(tmp_path):
-    store = Store.create(tmp_path)
+    store = Store(tmp_path).create()
     with local_instance(store) as instance:
         run = instance.add_run(dg.DagsterRun("a_job", status=dg.DagsterRunStatus.STARTED))
         with local_instance(store) as second:

@@ -8,6 +8,7 @@ import pytest
 from tests.dagster.shop import BROKEN, FLATTENED, SPEC, TREES, files_asked, numbered, orders
 from treespec_core import run
 from treespec_core.errors import SpecError
+from treespec_core.operations import survey as survey_module
 from treespec_core.store.store import Store
 from treespec_dagster.automation import run_history as history
 from treespec_dagster.automation import sensors as automation
@@ -30,7 +31,7 @@ def later(monkeypatch):
 
 @pytest.fixture
 def instance_on_disk(tmp_path):
-    with local_instance(Store.create(tmp_path / "other")) as instance:
+    with local_instance(Store(tmp_path / "other").create()) as instance:
         yield instance
 
 
@@ -121,15 +122,15 @@ def test_requests_that_a_restart_loses_are_made_again(shop):
 def test_a_run_that_ends_during_a_tick_is_not_asked_for_again(shop, monkeypatch):
     shop.load().write(numbered(1))
     [request] = shop.tick("files")
-    running, survey = shop.queue(request), automation.survey
+    running, survey = shop.queue(request), survey_module.find_sources
 
-    def survey_then_finish(*arguments):
-        found = survey(*arguments)
+    def survey_then_finish(*arguments, **options):
+        found = survey(*arguments, **options)
         shop.instance.delete_run(running.run_id)
         assert shop.execute(request).success
         return found
 
-    monkeypatch.setattr(automation, "survey", survey_then_finish)
+    monkeypatch.setattr(survey_module, "find_sources", survey_then_finish)
     assert shop.tick("files") == []
 
 

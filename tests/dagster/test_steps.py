@@ -5,6 +5,7 @@ import dagster as dg
 import polars as pl
 import pytest
 
+from treespec_core import DerivedTables
 from treespec_core.pipeline import (
     ParamSpec,
     PipelineBuilder,
@@ -41,7 +42,7 @@ def definitions(pipeline, folder, **options):
         tables={"people": dg.AssetKey(["census", "combined", "people"])},
         key_prefix=["census", "derived"],
         io_manager_key="io_manager",
-        derived_folder=folder / "derived",
+        derived=DerivedTables(folder),
         **options,
     )
 

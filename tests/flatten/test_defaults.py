@@ -8,9 +8,8 @@ import polars as pl
 import pytest
 
 from tests.workbench import canonical, records_spec
-from treespec_core import TreeFlattener, TreeSpec
+from treespec_core import TreeFlattener, TreeSpec, verify
 from treespec_core.errors import SpecError
-from treespec_core.operations.verify import verify
 
 NIL = 'xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:nil="true"'
 PLAIN = {

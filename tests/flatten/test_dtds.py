@@ -8,8 +8,7 @@ import pytest
 from lxml import etree
 
 from tests.workbench import records_spec
-from treespec_core import BatchFlattener
-from treespec_core.operations.verify import verify
+from treespec_core import BatchFlattener, verify
 
 FIELDS = {"cur": "@cur", "unit": "@unit", "t": "."}
 BODY = '<r><o>a</o>\n<o cur="USD" unit="kg">b</o><o cur="EUR">c</o></r>'

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.workbench import Workbench, canonical, many, records_spec, spec_of
+from treespec_core import verify
 from treespec_core.flatten import json_reader
-from treespec_core.operations.verify import verify
 
 
 def test_one_spec_reads_xml_and_json(bench):

@@ -9,8 +9,7 @@ import pytest
 
 from tests.flatten.random_cases import random_json, random_xml
 from tests.workbench import canonical, many, spec_of
-from treespec_core import TreeBuilder, TreeFlattener, TreespecError
-from treespec_core.operations.verify import verify
+from treespec_core import TreeBuilder, TreeFlattener, TreespecError, verify
 
 
 def keyed(path="*", fields=None, *, above=None, **meta):

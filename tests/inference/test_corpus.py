@@ -1,9 +1,8 @@
 import pytest
 
 from tests.inference.folders import clean_tables
-from treespec_core import run
+from treespec_core import run, verify
 from treespec_core.inference import infer_spec, observe
-from treespec_core.operations.verify import verify
 from treespec_core.sources.finding import find_sources
 
 FORMATS = ["placsp", "codice", "ccda", "pubmed", "camt053", "ubl", "fhir", "ocds"]

@@ -7,10 +7,10 @@ from random import Random
 
 import pytest
 
+from treespec_core import verify
 from treespec_core.inference import Summary, infer_spec, observe
 from treespec_core.inference.facts import MAX_NAMES
 from treespec_core.inference.footer import split_footer
-from treespec_core.operations.verify import verify
 
 WORDS = ["".join(letters) + "x" for letters in product("bdfgk", "aeiou", "lmnrs")]
 

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
+from treespec_core import verify
 from treespec_core.inference import infer_spec, observe
-from treespec_core.operations.verify import verify
 
 TAGS = ["a", "b", "p:a", "q:a", "id", "ID", "item", "value", "p"]
 MEMBERS = ["a", "A", "item", "", "@a", "a:b", "value", "name", "2025-01-30", "2025-01-31"]

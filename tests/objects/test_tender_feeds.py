@@ -8,8 +8,7 @@ import yaml
 from lxml import etree
 
 from tests.workbench import EXAMPLES, files_in
-from treespec_core import TreeSpec, open_store, run
-from treespec_core.operations.verify import verify
+from treespec_core import TreeSpec, open_store, run, verify
 
 SPEC = """\
 meta: {name: tenders, root_element: Feed}

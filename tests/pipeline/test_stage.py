@@ -5,14 +5,18 @@ import duckdb
 import pytest
 from typer.testing import CliRunner
 
-from treespec_core import TreeSpec, open_store, run
+from treespec_core import (
+    PreparedJob,
+    Survey,
+    TreeSpec,
+    combine_tables,
+    flatten_files,
+    open_store,
+    run,
+)
 from treespec_core.cli import app
 from treespec_core.load import LoadError, load
-from treespec_core.operations.combine_tables import combine_store
-from treespec_core.operations.flatten_files import flatten_files
-from treespec_core.operations.survey import survey
 from treespec_core.pipeline import PipelineError
-from treespec_core.store.store import Store
 
 SPEC = """
 meta: {name: census, root_element: Person}
@@ -142,9 +146,9 @@ def test_nothing_is_loaded_until_the_steps_have_run_on_the_new_tables(census, tm
     load("store", "duckdb:///census.duckdb")
     (tmp_path / "in/200.xml").write_text("<Person><age>200</age></Person>")
     # First as between combine and the steps, then as during a step.
-    spec, store = TreeSpec.from_yaml("spec.yaml"), Store("store")
-    flatten_files(spec, store, survey(spec, store).listing.files)
-    combine_store(spec, store)
+    survey = Survey(PreparedJob.of("spec.yaml", "store"))
+    flatten_files(survey, survey.listing.files)
+    combine_tables(survey.job)
     for _ in range(2):
         with pytest.raises(LoadError, match="'adults' has yet to run on the current tables"):
             load("store", "duckdb:///census.duckdb")

@@ -10,12 +10,10 @@ import pytest
 
 from tests.sources.test_finding import SPEC, document, zipped
 from tests.workbench import treespec
-from treespec_core import TreespecError, run
+from treespec_core import PreparedJob, Survey, TreespecError, run, verify
 from treespec_core.operations.flatten_files import flatten_files
-from treespec_core.operations.verify import verify
 from treespec_core.sources.finding import find_sources
 from treespec_core.sources.storage import local_file
-from treespec_core.store.store import Store
 
 FILES = {name: document(name) for name in ("2025/a.xml", "2025/b.xml", "c.xml")}
 
@@ -121,7 +119,7 @@ def test_rows_stored_under_a_second_name_or_from_a_hidden_member_go(bench):
     archive = vars(local_file(bench.inbox / "z.zip", "z.zip/.git/h.xml"))
     second = local_file(bench.inbox / "latest/a.xml", "latest/a.xml")
     hidden = type(second)(**archive | {"member": ".git/h.xml"})
-    receipts = flatten_files(SPEC, Store(bench.out), [second, hidden])
+    receipts = flatten_files(Survey(PreparedJob.of(SPEC, bench.out)), [second, hidden])
     assert [each.event for each in receipts] == ["flattened"] * 2
     assert bench.run(SPEC).pruned == ["latest/a.xml", "z.zip/.git/h.xml"]
     assert bench.column("o", "t") == list(FILES)

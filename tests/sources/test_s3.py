@@ -12,8 +12,7 @@ from s3fs import S3FileSystem
 from tests.servers.s3 import ACCESS_KEY, REGION, SECRET_KEY, proxy_for, s3_server
 from tests.sources.test_finding import SPEC, document, zipped
 from tests.workbench import files_in, treespec
-from treespec_core import TreespecError, run
-from treespec_core.operations.verify import verify
+from treespec_core import TreespecError, run, verify
 
 servers = pytest.mark.servers
 

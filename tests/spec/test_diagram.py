@@ -1,10 +1,10 @@
-from treespec_core.spec.diagram import mermaid_diagram
+import treespec_core
 from treespec_core.spec.tree_spec import TreeSpec
 
 
 def diagram(nodes, keys_only=False, **rest):
     spec = TreeSpec.from_dict({"meta": {"name": "t", "root_element": "A"}, "nodes": nodes, **rest})
-    return [line.strip() for line in mermaid_diagram(spec, keys_only).splitlines()]
+    return [line.strip() for line in treespec_core.diagram(spec, keys_only).splitlines()]
 
 
 ORDERS = {

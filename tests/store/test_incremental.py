@@ -4,9 +4,7 @@ import zipfile
 import pytest
 
 from tests.workbench import canonical, files_in, many, records_spec, spec_of
-from treespec_core import HookRegistry, TreespecError, open_store, run
-from treespec_core.operations.rebuild import rebuild
-from treespec_core.operations.status import status
+from treespec_core import HookRegistry, TreespecError, open_store, rebuild, run, status
 from treespec_core.store.store import Store
 
 RULE = {"table": "o", "key": "id", "strategy": "last_wins", "cascade": True}
@@ -229,4 +227,5 @@ def test_rebuilding_replaces_no_source_but_brings_a_deleted_one_back(bench):
     with pytest.raises(TreespecError, match="would replace the source file"):
         rebuild(bench.out, bench.inbox)
     (bench.inbox / "a.xml").unlink()
-    assert list(rebuild(bench.out, bench.inbox, original=True).built) == ["a.xml"]
+    assert rebuild(bench.out, bench.inbox, original=True).built == 1
+    assert list(files_in(bench.inbox)) == ["a.xml"]

@@ -154,3 +154,4 @@ def test_the_report_says_how_many_rows_a_changed_file_took_away(bench):
     bench.write({"a.xml": '<r><o id="1"/></r>', "b.xml": '<r><o id="4"/><o id="5"/></r>'})
     printed = treespec("run", bench.spec_file(SPEC), "--out", bench.out).stdout
     assert printed.endswith("took rows away:\n  a.xml: 2 rows\n")
+    assert bench.run(SPEC).rows_removed == {}

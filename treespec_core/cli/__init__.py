@@ -5,9 +5,11 @@ import io
 import logging
 import os
 import sys
+from typing import Annotated
 
 import typer
 
+from treespec_core import CombineError, TreespecError
 from treespec_core.cli import (
     diagram_command,
     explain_command,
@@ -23,7 +25,6 @@ from treespec_core.cli import (
     verify_command,
 )
 from treespec_core.cli.terminal import say_json, warn
-from treespec_core.errors import CombineError, TreespecError
 
 app = typer.Typer(
     help="Nested XML and JSON files to typed, deduplicated tables, and back.",
@@ -47,6 +48,23 @@ for command in (
     schema_command.schema,
 ):
     app.command()(command)
+
+
+def _say_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version  # It is slow to import.
+
+        print(f"treespec {version('treespec')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_say_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _allow_any_text() -> None:

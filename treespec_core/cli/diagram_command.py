@@ -2,6 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
+import treespec_core
 from treespec_core.cli import options
 from treespec_core.cli.terminal import say, say_json
 
@@ -12,10 +13,7 @@ def diagram(
     as_json: options.Json = False,
 ) -> None:
     """Draw the tables and their keys as a Mermaid diagram."""
-    from treespec_core.operations.job import prepare
-    from treespec_core.spec.diagram import mermaid_diagram
-
-    text = mermaid_diagram(prepare(spec), keys_only=keys)
+    text = treespec_core.diagram(spec, keys_only=keys)
     if as_json:
         say_json({"mermaid": text})
     else:

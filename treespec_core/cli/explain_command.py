@@ -1,13 +1,10 @@
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit
 
+import treespec_core
 from treespec_core.cli import options
 from treespec_core.cli.terminal import place, say, say_json
-
-if TYPE_CHECKING:
-    from treespec_core.operations.explain import Event
 
 _KEY_HELP = "A record's dedup key, a value for each of its columns. Several records may follow."
 
@@ -18,22 +15,20 @@ def explain(
     as_json: options.Json = False,
 ) -> None:
     """Show every copy of a record, which one won, and why."""
-    from treespec_core.operations import explain as explaining
-
-    records = explaining.explain(store, key)
+    report = treespec_core.explain(store, key)
     if as_json:
-        say_json({"records": [asdict(record) for record in records]})
-    for record in () if as_json else records:
+        say_json(report)
+    for record in () if as_json else report.records:
         say(
             f"{record.table}: " + ", ".join(f"{name}={value}" for name, value in record.key.items())
         )
         for event in record.events:
             _say_event(event)
         say(f"  Why: {record.reason}.")
-    raise Exit(0 if all(record.events for record in records) else 1)
+    raise Exit(0 if report.ok else 1)
 
 
-def _say_event(event: "Event") -> None:
+def _say_event(event: "treespec_core.Occurrence") -> None:
     fate = {"notice": "deletion notice", "kept": "winner"}.get(event.fate, event.fate)
     when = "".join(f", {name} {value}" for name, value in event.order_by.items() if value)
     say(f"  {fate}: {place(event.file, event.line)}{when}")

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument
 
+from treespec_core import TreespecError
 from treespec_core.cli.schema_command import schema_text
 from treespec_core.cli.terminal import say
-from treespec_core.errors import TreespecError
 
 _STARTER = Path(__file__).with_name("starter")
 _SCHEMA = "spec.schema.json"

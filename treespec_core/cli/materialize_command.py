@@ -1,8 +1,8 @@
 import shlex
 from pathlib import Path
 
+import treespec_core
 from treespec_core.cli import options
-from treespec_core.cli.load_command import Replace
 from treespec_core.cli.reporting import finish_run
 from treespec_core.cli.terminal import progress_bars, say
 
@@ -13,16 +13,18 @@ def materialize(
     source: options.Source = None,
     workers: options.Workers = None,
     prune: options.Prune = False,
-    replace: Replace = False,
+    replace: options.Replace = False,
     param: options.Params = None,
     as_json: options.Json = False,
 ) -> None:
     """Flatten, combine and build trees as Dagster assets, with no server."""
-    from treespec_core.pipeline.params import split_params
+    from treespec_core.pipeline import split_params
     from treespec_dagster.local import materializing
-    from treespec_dagster.settings import Settings, store_at
+    from treespec_dagster.settings import Settings
 
-    settings = Settings(spec, store_at(out), source, split_params(param or []), workers=workers)
+    settings = Settings(
+        spec, treespec_core.Store(out), source, split_params(param or []), workers=workers
+    )
     with progress_bars() as progress:
         report = materializing.materialize(
             settings, prune=prune, replace=replace, progress=progress

@@ -27,4 +27,7 @@ Params = Annotated[
     list[str] | None,
     Option("--param", metavar="NAME=VALUE", help="A parameter of the pipeline. May be repeated."),
 ]
+Replace = Annotated[
+    bool, Option("--replace", help="Overwrite what another store, or you, put in the destination.")
+]
 Json = Annotated[bool, Option("--json", help="Print the report as one JSON object.")]

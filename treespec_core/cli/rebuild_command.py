@@ -3,6 +3,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+import treespec_core
 from treespec_core.cli import options
 from treespec_core.cli.terminal import counted, progress_bars, say, say_json, warn
 
@@ -22,10 +23,8 @@ def rebuild(
     as_json: options.Json = False,
 ) -> None:
     """Write each file's document from the tables."""
-    from treespec_core.operations import rebuild as building
-
     with progress_bars() as progress:
-        report = building.rebuild(
+        report = treespec_core.rebuild(
             store,
             to,
             original=original,
@@ -37,16 +36,15 @@ def rebuild(
         )
     for key, cause in report.failed.items():
         warn(f"failed: {key}: {cause}")
-    changes = report.changes
     if as_json:
-        say_json(changes or {}, built=len(report.built), failed=report.failed, to=str(to))
+        say_json(report)
     else:
-        say(f"Wrote {counted(len(report.built), 'document')} to {to}.")
-    if changes and not as_json:
+        say(f"Wrote {counted(report.built, 'document')} to {to}.")
+    if tables and not as_json:
         say(
-            f"Edits: {counted(changes.changed_cells, 'cell')} changed, "
-            f"{counted(changes.added_rows, 'row')} added and {changes.removed_rows:,} removed, "
-            f"in {counted(len(changes.documents), 'document')}.",
-            *(f"  {key}" for key in changes.documents),
+            f"Edits: {counted(report.changed_cells, 'cell')} changed, "
+            f"{counted(report.added_rows, 'row')} added and {report.removed_rows:,} removed, "
+            f"in {counted(len(report.documents), 'document')}.",
+            *(f"  {key}" for key in report.documents),
         )
-    raise Exit(1 if report.failed else 0)
+    raise Exit(0 if report.ok else 1)

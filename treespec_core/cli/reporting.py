@@ -9,8 +9,7 @@ import typer
 from treespec_core.cli.terminal import counted, place, say, say_json, say_table, warn
 
 if TYPE_CHECKING:
-    from treespec_core.operations.status import RunReport, Status
-    from treespec_core.spec.catalog import UnmappedPath
+    from treespec_core import RunReport, Status, UnmappedPath
 
 _SHOWN = 10
 
@@ -23,7 +22,7 @@ def finish_run(report: "RunReport", as_json: bool) -> None:
     if rejected := sum(each.count for each in report.rejects):
         warn(f"warning: {counted(rejected, 'value')} did not fit the type; see the table _rejects")
     if as_json:
-        say_json(report, ok=report.ok)
+        say_json(report)
     else:
         _say_run(report)
     raise typer.Exit(0 if report.ok else 1)

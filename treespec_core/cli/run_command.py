@@ -3,6 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import treespec_core
 from treespec_core.cli import options
 from treespec_core.cli.reporting import finish_run
 from treespec_core.cli.terminal import progress_bars
@@ -21,11 +22,10 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Flatten what is new or changed, then combine."""
-    from treespec_core.operations import run as running
-    from treespec_core.pipeline.params import split_params
+    from treespec_core.pipeline import split_params
 
     with progress_bars() as progress:
-        report = running.run(
+        report = treespec_core.run(
             spec,
             out,
             source=source,

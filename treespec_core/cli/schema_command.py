@@ -1,5 +1,7 @@
 import json
 
+import treespec_core
+
 
 def schema() -> None:
     """Print the spec's JSON Schema, with which an editor can complete and check a spec."""
@@ -7,7 +9,5 @@ def schema() -> None:
 
 
 def schema_text() -> str:
-    from treespec_core.spec.tree_spec import TreeSpec
-
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return json.dumps(dialect | TreeSpec.model_json_schema(), indent=2)
+    return json.dumps(dialect | treespec_core.TreeSpec.model_json_schema(), indent=2)

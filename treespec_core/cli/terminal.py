@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from treespec_core.progress import Progress, no_progress
+from treespec_core import Progress
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -28,9 +28,10 @@ def warn(message: str, *, keep_lines: bool = False) -> None:
         print(printable(line), file=sys.stderr)
 
 
-def say_json(report: Any, **more: Any) -> None:
-    fields = dataclasses.asdict(report) if dataclasses.is_dataclass(report) else report  # type: ignore[arg-type]
-    print(json.dumps(fields | more, indent=2))
+def say_json(report: Any) -> None:
+    """Prints a mapping, or a report's fields with its `ok`."""
+    fields = report if isinstance(report, dict) else dataclasses.asdict(report)
+    print(json.dumps(fields | ({"ok": report.ok} if hasattr(report, "ok") else {}), indent=2))
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[str | int]]) -> None:
@@ -62,7 +63,7 @@ def counted(count: int, noun: str) -> str:
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     if not sys.stderr.isatty():
-        yield no_progress
+        yield lambda stage, done, total: None
         return
     from rich import progress
     from rich.console import Console

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+import treespec_core
 from treespec_core.cli import options
 from treespec_core.cli.terminal import say
 
@@ -22,9 +23,7 @@ def ui(
     param: options.Params = None,
 ) -> None:
     """Serve Dagster's web UI on this machine, and keep the store current."""
-    from treespec_core.operations.job import absolute_patterns
     from treespec_dagster.local.serving import serve
-    from treespec_dagster.settings import store_at
 
     def on_ready(address: str, log: Path) -> None:
         say(f"Dagster is at {address}", f"Its log is {log}. Press Ctrl-C to stop.")
@@ -32,8 +31,8 @@ def ui(
 
     arguments = {
         "spec": str(spec.absolute()),
-        "out": str(store_at(out).folder),
-        "source": absolute_patterns(source or []),
+        "out": str(treespec_core.Store(out).folder),
+        "source": treespec_core.absolute_patterns(source or []),
         "params": param or [],
         "automate": not manual,
         "preview_rows": preview,

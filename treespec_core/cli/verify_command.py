@@ -1,5 +1,6 @@
 from typer import Exit
 
+import treespec_core
 from treespec_core.cli import options
 from treespec_core.cli.terminal import place, progress_bars, say, say_json, warn
 
@@ -8,12 +9,10 @@ def verify(
     store: options.StoreFolder, workers: options.Workers = None, as_json: options.Json = False
 ) -> None:
     """Rebuild every original and compare it with its source."""
-    from treespec_core.operations import verify as verifying
-
     with progress_bars() as progress:
-        report = verifying.verify(store, workers=workers, progress=progress)
+        report = treespec_core.verify(store, workers=workers, progress=progress)
     if as_json:
-        say_json(report, ok=report.ok)
+        say_json(report)
         raise Exit(0 if report.ok else 1)
     for key, first in report.different.items():
         since = " (the source has changed since the last run)" * (key in report.changed)

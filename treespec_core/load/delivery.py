@@ -1,18 +1,15 @@
 """What one load delivers, fixed when it starts."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import polars as pl
 
 from treespec_core.load.address import LoadError
 from treespec_core.load.provenance import Provenance
 from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.store.derived import StepResults
 from treespec_core.store.snapshots import Snapshot
-from treespec_core.store.step_results import StepResults
-from treespec_core.store.store import Store
 from treespec_core.stream import Context
 
 
@@ -37,7 +34,7 @@ class Delivery:
 
     @cached_property
     def _results(self) -> StepResults:
-        results = StepResults(self.snapshot.derived_folder, self.snapshot.id)
+        results = self.snapshot.step_results()
         if conflict := results.conflict():
             raise LoadError(f"{conflict}; load again when all the steps have run")
         return results
@@ -48,10 +45,3 @@ class LoadContext(Context):
     provenance: Provenance
     replace: bool
     """Whether to overwrite what another store or the user put in the destination."""
-
-    @classmethod
-    def of(
-        cls, store: Store, snapshot: Snapshot, warn: Callable[[str], object], *, replace: bool
-    ) -> Self:
-        provenance = Provenance.of(store, snapshot)
-        return cls(Delivery(snapshot), warn, provenance=provenance, replace=replace)

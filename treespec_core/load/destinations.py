@@ -1,13 +1,14 @@
 """From a URL to the delivery that serves it."""
 
-import os
 from collections.abc import Callable, Mapping
 
 from treespec_core.extras import needs_extra
 from treespec_core.load.address import FORMS, Address, LoadError
-from treespec_core.load.delivery import LoadContext
+from treespec_core.load.delivery import Delivery, LoadContext
+from treespec_core.load.provenance import Provenance
 from treespec_core.load.sql import deliver
-from treespec_core.store.store import Store, open_store
+from treespec_core.store.snapshots import Snapshot
+from treespec_core.store.store import Folder, open_store
 from treespec_core.stream import Context
 from treespec_core.stream.chain import Task
 
@@ -18,16 +19,27 @@ _SHORTFALLS = {
 }
 
 
+class LoadReport(dict[str, int]):
+    """The statistics of the load's chain, and what else there is to say of it."""
+
+    def __init__(self, statistics: Mapping[str, int], destination: str, warnings: list[str]):
+        super().__init__(statistics)
+        self.destination, self.warnings = destination, warnings
+        self.shortfalls = [text.format(n) for k, text in _SHORTFALLS.items() if (n := self.get(k))]
+        """What the destination does not hold as the store has it."""
+        self.ok = not self.shortfalls
+
+
 def load(
-    out: str | os.PathLike[str],
+    out: Folder | Snapshot,
     url: str,
     *,
     replace: bool = False,
     batch_size: int | None = None,
     task: Task | None = None,
     warn: Callable[[str], object] | None = None,
-) -> dict[str, int]:
-    """Delivers the current snapshot of the store `out`, and gives the chain's statistics.
+) -> LoadReport:
+    """Delivers a snapshot, or the current one of the store `out`.
 
     `replace` allows it to overwrite what another store or the user put there. `task` hears the
     statistics of each batch. `warn` hears of each refused document, key left out and altered
@@ -35,21 +47,17 @@ def load(
     """
     if batch_size is not None and batch_size < 1:
         raise LoadError(f"the batch size must be at least 1, not {batch_size}")
-    address, warn = Address.parse(url), warn or Context().warn
-    context = LoadContext.of(Store(out), open_store(out), warn, replace=replace)
-    return deliver_to(address, context, task, batch_size)
+    address, warnings = Address.parse(url), []
+    snapshot = out if isinstance(out, Snapshot) else open_store(out)
 
+    def note(message: str) -> None:
+        warnings.append(message)
+        (warn or Context().warn)(message)
 
-def shortfalls(statistics: Mapping[str, int]) -> list[str]:
-    """Says what a finished load could not deliver as the store has it."""
-    return [text.format(n) for name, text in _SHORTFALLS.items() if (n := statistics.get(name))]
-
-
-def deliver_to(
-    address: Address, context: LoadContext, task: Task | None = None, batch_size: int | None = None
-) -> dict[str, int]:
+    provenance = Provenance.of(snapshot)
+    context = LoadContext(Delivery(snapshot), note, provenance=provenance, replace=replace)
     try:
-        return _deliver(address, context, task, batch_size)
+        return LoadReport(_deliver(address, context, task, batch_size), address.shown, warnings)
     except LoadError as error:
         raise LoadError(f"cannot load {address.shown}: {error}") from None
 

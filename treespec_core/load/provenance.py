@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from treespec_core.load.identifiers import digest
-from treespec_core.store.snapshots import Snapshot, manifest_of
+from treespec_core.store.snapshots import Snapshot
 from treespec_core.store.store import Store
 
 OVERRIDE = "load once with --replace (in Python and in Dagster's launchpad, replace)"
@@ -24,9 +24,10 @@ class Provenance:
     keys: frozenset[str]
 
     @classmethod
-    def of(cls, store: Store, snapshot: Snapshot) -> Self:
+    def of(cls, snapshot: Snapshot) -> Self:
+        store = Store(snapshot.store_folder)
         identity = store.identity
-        if not manifest_of(snapshot).trees:
+        if not snapshot.trees:
             return cls(identity, frozenset(), frozenset(), frozenset())
         ledger = store.ledger()
         files = ledger.results(ledger.good())

@@ -1,1 +1,1 @@
-"""The operations over many files. The command line, Dagster and the Python API all call these."""
+"""The operations on a store. The command line, Dagster and the Python API all call these."""

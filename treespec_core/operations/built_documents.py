@@ -1,9 +1,10 @@
-"""The documents of some files: as the combined tables have them, or as they were."""
+"""Builds files' documents: as the combined tables have them, or as they were."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import Self
 
 import polars as pl
 
@@ -21,9 +22,8 @@ from treespec_core.spec.hooks import has_hooks
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.receipts import Receipt
-from treespec_core.store.segments import Segment, SegmentRows
-from treespec_core.store.snapshots import in_trees, rows_of_trees, table_path
-from treespec_core.store.store import Store
+from treespec_core.store.snapshots import Snapshot, in_trees, rows_of_trees, table_path
+from treespec_core.store.store import Ledger, Store
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Built:
     document: bytes = b""
     error: str | None = None
     root_line: int | None = None
-    """In the source."""
+    """The line on which the root element was in the source."""
 
 
 def _write_all(
@@ -63,6 +63,11 @@ class Trees:
     columns: Mapping[str, Sequence[ColumnInfo]]
     is_edited: bool
 
+    @classmethod
+    def of(cls, snapshot: Snapshot, edited: Path | None = None) -> Self:
+        columns = {name: info.columns for name, info in snapshot.catalog.items()}
+        return cls(snapshot.spec, edited or snapshot.folder, columns, edited is not None)
+
     def build(self, shapes: Mapping[str, DocumentShape]) -> Iterator[Built]:
         read = _edited_rows if self.is_edited else rows_of_trees
         frames, hooks = {}, build_hooks(self.spec)
@@ -82,15 +87,18 @@ def _edited_rows(folder: Path, table: str, keys: Sequence[str]) -> pl.LazyFrame:
     return in_trees(rows, keys)
 
 
-def originals(
-    store: Store, segments: Mapping[str, Segment], receipts: Sequence[Receipt]
-) -> Iterator[Built]:
-    """Each is built with the spec that it was flattened with. The caller holds the store in use."""
+def originals_of(store: Store, shapes: Mapping[str, DocumentShape]) -> Iterator[Built]:
+    ledger = store.ledger()
+    return originals(store, ledger, [each for each in ledger.good() if each.key in shapes])
+
+
+def originals(store: Store, ledger: Ledger, receipts: Sequence[Receipt]) -> Iterator[Built]:
+    """Builds each file with the spec that flattened it. The caller holds the store in use."""
     ordered = sorted(receipts, key=lambda receipt: (receipt.plan_hash, receipt.key))
     for plan, same_plan in groupby(ordered, key=lambda receipt: receipt.plan_hash):
         spec = store.plan(plan)
         for batch in in_batches(list(same_plan), lambda receipt: receipt.result.content_size, 1):
-            rows = SegmentRows(store.segments, segments, batch)
+            rows = ledger.rows(batch)
             aligned = Aligned(Schema(spec), [receipt.result for receipt in batch], rows.scan, {})
             shapes = {receipt.key: receipt.result.shape for receipt in batch}
             frames = {

@@ -1,4 +1,4 @@
-"""Reading the code lists that a spec names."""
+"""Reads the code lists that a spec names."""
 
 import csv
 import io
@@ -19,7 +19,7 @@ from treespec_core.spec.tree_spec import TreeSpec
 
 
 def code_list_versions(spec: TreeSpec) -> list[object]:
-    """Changes when a list or its spec may have, and costs no reading of the lists."""
+    """Returns a value that changes when a list or its spec does, without reading the lists."""
     return [
         [
             [astuple(file) for file in _files(spec, name)],

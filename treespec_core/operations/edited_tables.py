@@ -1,4 +1,4 @@
-"""Reading a folder of edited tables, and checking that they are of the store's current rows."""
+"""Reads a folder of edited tables, and checks that they are of the store's current rows."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +8,7 @@ import polars as pl
 from treespec_core.build.outdated import sign_of_age
 from treespec_core.errors import TreespecError, suggest
 from treespec_core.spec.schema import Schema
-from treespec_core.store.snapshots import CURRENT, Snapshot, table_path
+from treespec_core.store.snapshots import Snapshot
 from treespec_core.store.store import Store
 
 
@@ -32,7 +32,7 @@ def refuse_outdated(
 ) -> None:
     good = store.ledger().good()
     generations = {each.key: each.generation for each in good}
-    first, made = min(generations.values(), default=0), store.use_lock.stat().st_mtime
+    first, made = min(generations.values(), default=0), store.created_at
     later = {
         each.key
         for each in good
@@ -40,7 +40,7 @@ def refuse_outdated(
         or (each.result.file.ctime or each.result.file.mtime or float("inf")) > made
     }
     for name, frame in edited.items():
-        path, published = table_path(folder, name), table_path(store.folder / CURRENT, name)
+        path, published = folder / f"{name}.parquet", store.table_path(name)
         if path.stat().st_mtime_ns < published.stat().st_mtime_ns:
             sign: str | None = "it was saved before the tables last changed"
         else:

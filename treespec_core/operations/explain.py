@@ -1,4 +1,4 @@
-"""Why a record is as it is."""
+"""Explains which copy of a record won, and why."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,14 +16,13 @@ from treespec_core.spec.columns import FILE, ID, LINE
 from treespec_core.spec.models import DedupConfig, FieldSpec
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.value_types import value_type
-from treespec_core.store.snapshots import manifest_of
 from treespec_core.store.store import Folder, Store, open_store
 
 _COPY = "_copy"
 
 
 @dataclass
-class Event:
+class Occurrence:
     """A copy of the record, or a deletion notice for it."""
 
     fate: Literal["kept", "superseded", "deleted", "notice"]
@@ -39,13 +38,24 @@ class Event:
 class Explanation:
     table: str
     key: dict[str, str]
-    events: list[Event]
+    events: list[Occurrence]
     """Earliest first."""
     reason: str
 
 
-def explain(out: Folder, words: Sequence[str]) -> list[Explanation]:
-    """The words are the values of one key or more, column by column."""
+@dataclass
+class ExplainReport:
+    records: list[Explanation]
+
+    @property
+    def ok(self) -> bool:
+        """Whether some file has each of the records."""
+        return all(record.events for record in self.records)
+
+
+def explain(out: Folder, key: str | Sequence[object]) -> ExplainReport:
+    """Lists every copy of a record. `key` has a value for each column; more keys may follow."""
+    words = [as_text(each) or "" for each in ([key] if isinstance(key, str) else key)]
     store, snapshot = Store.open(out), open_store(out)
     schema = Schema(snapshot.spec)
     if not (rules := snapshot.spec.batching.rules):
@@ -53,9 +63,9 @@ def explain(out: Folder, words: Sequence[str]) -> list[Explanation]:
     if not (fitting := [rule for rule in rules if len(words) % len(rule.key) == 0]):
         raise TreespecError(f"give a value for each column of the key: {', '.join(rules[0].key)}")
     with store.in_use():
-        ledger, plan = store.ledger(), manifest_of(snapshot).plan_hash
+        ledger, plan = store.ledger(), snapshot.manifest.plan_hash
         receipts = [receipt for receipt in ledger.good() if receipt.plan_hash == plan]
-        names = manifest_of(snapshot).published_names
+        names = snapshot.manifest.published_names
         copies = Copies(schema, ledger.results(receipts), ledger.rows(receipts).scan, names)
         found = [
             _explain(schema, copies, rule, dict(zip(rule.key, words[start:], strict=False)))
@@ -63,7 +73,7 @@ def explain(out: Folder, words: Sequence[str]) -> list[Explanation]:
             for start in range(0, len(words), len(rule.key))
         ]
     known = {tuple(each.key.values()) for each in found if each.events}
-    return [each for each in found if each.events or tuple(each.key.values()) not in known]
+    return ExplainReport([e for e in found if e.events or tuple(e.key.values()) not in known])
 
 
 def _explain(schema: Schema, copies: Copies, rule: DedupConfig, key: dict[str, str]) -> Explanation:
@@ -77,11 +87,11 @@ def _explain(schema: Schema, copies: Copies, rule: DedupConfig, key: dict[str, s
     below = hand_down(schema, frames, {table: rows.select(ID, pl.col(ID).alias(_COPY))})
     values = {row[ID]: row for row in rows.select(ID, *copies.own[table]).to_dicts()}
 
-    events: list[Event] = []
+    events: list[Occurrence] = []
     before: dict[str, str | None] = {}
     for row in ordered.to_dicts():
         order_by = {name: as_text(row[name]) for name in rule.order_by}
-        events.append(event := Event(_fate(row), row[FILE], row[LINE], order_by))
+        events.append(event := Occurrence(_fate(row), row[FILE], row[LINE], order_by))
         if row[IS_NOTICE]:
             continue
         now = {name: as_text(value) for name, value in values[row[ID]].items() if name != ID}
@@ -106,7 +116,7 @@ def _fate(row: dict[str, Any]) -> Literal["kept", "superseded", "deleted", "noti
     return "deleted" if row[INTO] is None else "kept" if row[INTO] == row[ID] else "superseded"
 
 
-def _reason(rule: DedupConfig, events: list[Event]) -> str:
+def _reason(rule: DedupConfig, events: list[Occurrence]) -> str:
     fates = [event.fate for event in events]
     if not set(fates) - {"notice"}:
         return "no file has a copy of this record"

@@ -1,20 +1,28 @@
-"""From a spec as the user gave it to the one that operations work with."""
+"""The prepared job: what every operation needs of a spec and a store, worked out once."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from xxhash import xxh3_64_hexdigest
 
 from treespec_core.errors import TreespecError
 from treespec_core.flatten.dtd import external_subset
+from treespec_core.flatten.flattener import Flattener
+from treespec_core.flatten.staging import Sink
+from treespec_core.pipeline import PipelineBuilder, PipelineError, PipelineSpec, bind_params
+from treespec_core.progress import Progress, no_progress
 from treespec_core.sources.storage import is_url, refuse_credentials
 from treespec_core.spec.extensions import Extensions, with_class_fields
-from treespec_core.spec.imports import source_texts
+from treespec_core.spec.imports import import_object, source_texts
+from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import SpecLike, TreeSpec, as_spec
 from treespec_core.spec.zones import zone_fingerprint
+from treespec_core.store.receipts import hash_of
+from treespec_core.store.store import Folder, Store
 
 READER_VERSION = 2
 """Raised when the same file and spec give other rows, so that stores flatten their files again."""
@@ -22,8 +30,76 @@ READER_VERSION = 2
 Source = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
+@dataclass(frozen=True)
+class PreparedJob:
+    spec: TreeSpec
+    plan_hash: str
+    store: Store
+    params: Mapping[str, Any] | None = None
+    workers: int | None = 1
+    progress: Progress = no_progress
+
+    @classmethod
+    def of(
+        cls,
+        spec: SpecLike,
+        out: Folder,
+        source: Source | None = None,
+        params: Mapping[str, Any] | None = None,
+        workers: int | None = 1,
+        progress: Progress = no_progress,
+    ) -> Self:
+        """Reads the spec and the user's code, but no source file, and makes no store."""
+        spec = prepare(spec, source)
+        return cls(spec, plan_hash(spec), Store(out), params, workers, progress)
+
+    def with_spec(self, spec: TreeSpec) -> Self:
+        return replace(self, spec=spec, plan_hash=plan_hash(spec))
+
+    def for_workers(self) -> Self:
+        """Returns the job without the parts that may not be picklable."""
+        return replace(self, params=None, progress=no_progress)
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema(self.spec)
+
+    @cached_property
+    def patterns(self) -> list[str]:
+        return patterns_of(self.spec)
+
+    @cached_property
+    def pipeline(self) -> PipelineSpec | None:
+        """The pipeline that the spec names, checked against the spec's tables."""
+        if (path := self.spec.pipeline) is None:
+            for name in self.params or ():
+                raise PipelineError(f"parameter {name!r} is given, but the spec has no pipeline")
+            return None
+        found = import_object(path, self.spec.folder)
+        if not isinstance(found, PipelineSpec):
+            hint = "; end it with .build()" if isinstance(found, PipelineBuilder) else ""
+            kind = type(found).__name__
+            raise PipelineError(f"pipeline: {path} is a {kind}, not a PipelineSpec{hint}")
+        found.check_tables(self.schema.published_tables)
+        return found
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        """A value for each of the pipeline's parameters. Raises if one is missing or wrong."""
+        return bind_params(self.pipeline.params, self.params) if self.pipeline else {}
+
+    def flattener(self, sink: Sink) -> Flattener:
+        """Raises unless the user's code is still the code that went into the plan's hash."""
+        extensions = Extensions.of(self.spec)
+        meta = self.spec.meta
+        has_outside_files = meta.hooks or meta.parser or meta.classes or meta.dtd
+        if has_outside_files and plan_hash(self.spec) != self.plan_hash:
+            raise TreespecError("the spec's own code or its DTD changed during the run; run again")
+        return Flattener(self.schema, extensions, sink)
+
+
 def prepare(spec: SpecLike, source: Source | None = None) -> TreeSpec:
-    """`source` starts at the working folder and replaces the spec's own."""
+    """Returns the spec with `source` in place of its own, and with its classes' fields."""
     spec = as_spec(spec)
     if source is not None:
         batching = spec.batching.model_copy(update={"source": absolute_patterns(source)})
@@ -32,8 +108,13 @@ def prepare(spec: SpecLike, source: Source | None = None) -> TreeSpec:
     return spec if extensions.parser else with_class_fields(spec, extensions.classes)
 
 
+def as_patterns(source: Source) -> list[str]:
+    return list(map(str, [source] if isinstance(source, str | PathLike) else source))
+
+
 def absolute_patterns(source: Source) -> list[str]:
-    patterns = map(str, [source] if isinstance(source, str | PathLike) else source)
+    """Returns the globs and URLs of a source, with paths starting at the working folder."""
+    patterns = as_patterns(source)
     return [each if is_url(each) else str(Path(each).expanduser().absolute()) for each in patterns]
 
 
@@ -49,7 +130,7 @@ def patterns_of(spec: TreeSpec) -> list[str]:
 
 
 def plan_hash(spec: TreeSpec) -> str:
-    """Of all that flattening depends on. Keys, joins and dedup rules only affect combining."""
+    """Hashes all that flattening depends on. Keys, joins and dedup rules only affect combining."""
     meta = spec.meta
     for_combining: Any = {"primary_key": True, "children": {"__all__": {"join_key", "table"}}}
     sources = spec.batching.source_columns.items()
@@ -68,15 +149,3 @@ def plan_hash(spec: TreeSpec) -> str:
         {name: column.path for name, column in sources if column.from_ == "attribute"},
         list(map(xxh3_64_hexdigest, outside)),
     )
-
-
-def extensions_for(spec: TreeSpec, plan: str) -> Extensions:
-    """The user's code, which must be the code that went into the plan's hash."""
-    extensions = Extensions.of(spec)
-    if plan_hash(spec) != plan:
-        raise TreespecError("the spec's own code or its DTD changed during the run; run again")
-    return extensions
-
-
-def hash_of(*values: Any) -> str:
-    return xxh3_64_hexdigest(json.dumps(values).encode())

@@ -1,4 +1,4 @@
-"""Telling a source folder that was moved from another folder whose files have the same names."""
+"""Tells a source folder that was moved from another folder whose files have the same names."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -13,7 +13,7 @@ from treespec_core.store.receipts import FileState
 
 
 @dataclass(frozen=True)
-class _Move:
+class _Relocation:
     """A key that has rows, and is now found in another place."""
 
     old: SourceFile
@@ -24,20 +24,20 @@ class _Move:
 
 def refuse_taken_keys(files: Iterable[SourceFile], states: Mapping[str, FileState]) -> None:
     """Raises if a file would replace the rows of another folder's file."""
-    by_folder: dict[str, list[_Move]] = {}
+    by_folder: dict[str, list[_Relocation]] = {}
     for new in files:
-        if new.problem or not ((state := states.get(new.key)) and state.sighting):
+        if new.problem or not ((state := states.get(new.key)) and state.last_seen):
             continue
-        seen, had_vanished = state.sighting.result, state.name == "vanished"
+        seen, had_vanished = state.last_seen.result, state.name == "vanished"
         if (old := seen.file).location != new.location:
-            move = _Move(old, new, seen.content_hash, had_vanished)
+            move = _Relocation(old, new, seen.content_hash, had_vanished)
             by_folder.setdefault(old.path.removesuffix(old.key), []).append(move)
     with Opener() as opener:
         for folder, moves in by_folder.items():
             _check(folder, moves, opener)
 
 
-def _check(folder: str, moves: list[_Move], opener: Opener) -> None:
+def _check(folder: str, moves: list[_Relocation], opener: Opener) -> None:
     """A file may differ if it is gone from the old folder, and that folder has evidently moved."""
     gone = []
     for move in moves:

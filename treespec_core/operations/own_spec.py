@@ -7,61 +7,57 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from treespec_core.errors import SpecError
+from treespec_core.errors import SpecError, TreespecError
 from treespec_core.inference import Summary, infer_spec, left_out, observe
 from treespec_core.inference.comments import comments_in, with_comments_of
 from treespec_core.inference.footer import split_checksum
 from treespec_core.inference.observations import (
     VERSION,
     Observation,
-    dump_observations,
-    load_observations,
     merged,
 )
 from treespec_core.inference.published import Published
 from treespec_core.inference.roots import ANY_JSON, error_roots
 from treespec_core.inference.update import spec_from_text
-from treespec_core.operations.job import hash_of, patterns_of
+from treespec_core.operations.in_memory import no_files
+from treespec_core.operations.job import PreparedJob, Source, absolute_patterns, patterns_of
 from treespec_core.operations.restore import rebuilt_sources
-from treespec_core.operations.workers import WORKER_DIED, choose_workers, in_batches, in_workers
+from treespec_core.operations.workers import WORKER_DIED, share_out
 from treespec_core.progress import Progress, no_progress
+from treespec_core.sources.finding import find_sources
 from treespec_core.sources.source_file import SourceFile
 from treespec_core.spec.columns import UNMAPPED
 from treespec_core.spec.routes import split_tag
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
-from treespec_core.store.disk import write_whole
-from treespec_core.store.receipts import FileState
+from treespec_core.store.receipts import FileState, hash_of
 from treespec_core.store.spec_file import EditedError, SpecFile
 from treespec_core.store.store import Inference, Ledger, Store
 
 
-def observe_files(
-    files: Sequence[SourceFile],
-    workers: int | None,
-    dtd: Path | None = None,
-    progress: Progress = no_progress,
-) -> Summary:
-    return merged(_observe_batches(files, workers, progress, dtd)).summary
+def spec_name(text: str) -> str:
+    return re.sub(r"\W+", "_", text, flags=re.ASCII).strip("_") or "documents"
 
 
-def first_spec(
-    store: Store,
-    files: Sequence[SourceFile],
-    patterns: list[str],
-    workers: int | None,
-    progress: Progress,
+def infer_first(
+    store: Store, source: Source | None, workers: int | None, progress: Progress
 ) -> None:
     """Writes the store's spec, unless its user has put one there meanwhile."""
-    name = re.sub(r"\W+", "_", store.folder.name, flags=re.ASCII).strip("_") or "documents"
-    observations = list(_observe_batches(files, workers, progress))
+    if store.ledger().segments and not store.inference().spec_hashes:
+        raise TreespecError(f"{store.folder} was made with a spec of your own; name that spec")
+    if not source:
+        raise TreespecError("there is nothing to read: give a spec, or --source")
+    patterns, name = absolute_patterns(source), spec_name(store.folder.name)
+    if not (files := find_sources(patterns, Path(), outside=store.folder).files):
+        raise no_files(patterns)
+    observations = list(observe_batches(files, workers, progress))
     whole, published = merged(observations), published_names(store)
     text = infer_spec(whole.summary, name, patterns, published=published)
     failing = left_out(whole.summary)
     whole.versions |= {file.key: file.stamp for file in files if file.key in failing}
     for each in observations:
         each.versions = {key: whole.versions[key] for key in each.versions}
-    write_whole(Store.create(store.folder).observations, dump_observations(observations))
+    store.create().save_observations(observations)
     hashes = [_identity(spec_from_text(text, store.folder))]
     inference = Inference(hashes, whole.versions, VERSION, published, comments_in(text))
     if (file := SpecFile(store.inferred_spec)).text is None:
@@ -69,22 +65,19 @@ def first_spec(
             _save(store, file, text, inference)
 
 
-def infer_again(
-    spec: TreeSpec, saved: TreeSpec, store: Store, workers: int | None, progress: Progress
-) -> TreeSpec | None:
+def infer_again(job: PreparedJob, saved: TreeSpec) -> TreeSpec | None:
     """Brings the store's spec up to date with its files, unless it is edited.
 
-    `spec` is what the run works with, and `saved` what the file held when the run began.
-    Returns the spec to go on with, if its nodes changed.
+    `saved` is what the file held when the run began. Returns the spec to go on with, if its
+    nodes changed.
     """
     while True:
         with suppress(EditedError):
-            return _try_again(spec, saved, store, workers, progress)
+            return _try_again(job, saved)
 
 
-def _try_again(
-    spec: TreeSpec, saved: TreeSpec, store: Store, workers: int | None, progress: Progress
-) -> TreeSpec | None:
+def _try_again(job: PreparedJob, saved: TreeSpec) -> TreeSpec | None:
+    spec, store = job.spec, job.store
     file, inference = SpecFile(store.inferred_spec), store.inference()
     old_text = file.text or ""
     try:
@@ -99,7 +92,7 @@ def _try_again(
     versions = {key: _version(s) for key, s in ledger.states.items() if s.name != "pruned"}
     if (versions, VERSION) == (inference.covered, inference.version) and not has_moved:
         return _if_changed(spec, old)
-    whole = merged(_observations(store, ledger, versions, workers, progress))
+    whole = merged(_observations(store, ledger, versions, job.workers, job.progress))
     if not whole.summary.paths:
         return None
 
@@ -136,7 +129,7 @@ def is_unedited(spec: TreeSpec, store: Store) -> bool:
 
 
 def published_names(store: Store) -> Published:
-    """All that its inferred specs have had, and those of its tables, whichever spec gave them."""
+    """Returns every name that the store's inferred specs or its current tables have had."""
     if not store.exists():
         return Published()
     published = store.inference().published
@@ -154,10 +147,8 @@ def _version(state: FileState) -> str:
 def _observations(
     store: Store, ledger: Ledger, versions: dict[str, str], workers: int | None, progress: Progress
 ) -> list[Observation]:
-    """Of every file. Those that the store has are used for as long as they are current."""
-    saved = (
-        load_observations(store.observations.read_bytes()) if store.observations.exists() else []
-    )
+    """Returns observations of every file. Stored ones are used while they are current."""
+    saved = store.observations()
     found = [each for each in saved if each.is_current(versions)]
     unseen = versions.keys() - {key for each in found for key in each.versions}
     states = [state for key, state in ledger.states.items() if key in unseen]
@@ -166,41 +157,43 @@ def _observations(
     for is_settled in (True, False):
         group = [state for state in states if (state.latest.key in settled) == is_settled]
         files = [state.latest.result.file for state in group if state.name == "ok"]
-        found += _observe_batches(files, workers, progress)
+        found += observe_batches(files, workers, progress)
     if troubled := [state for state in states if state.name != "ok"]:
         found.append(_observe_troubled(store, ledger, troubled, workers))
-    write_whole(store.observations, dump_observations(found))
+    store.save_observations(found)
     return found
 
 
 def _observe_troubled(
     store: Store, ledger: Ledger, states: list[FileState], workers: int | None
 ) -> Observation:
-    """Files that failed or vanished. Their stored rows stand in for their last good version."""
+    """Observes failed and vanished files. Their stored rows stand in for the last good version."""
     failed = [state.latest.result.file for state in states if state.failure]
     with rebuilt_sources(store, ledger, [s.good for s in states if s.good]) as (stand_ins, _):
-        batches = (_observe_batches(files, workers, no_progress) for files in (failed, stand_ins))
+        batches = (observe_batches(files, workers, no_progress) for files in (failed, stand_ins))
         found = merged(each for batch in batches for each in batch)
     found.versions = {state.latest.key: _version(state) for state in states}
     return found
 
 
-def _observe_batches(
+def observe_batches(
     files: Sequence[SourceFile], workers: int | None, progress: Progress, dtd: Path | None = None
 ) -> Iterator[Observation]:
-    if not files:
-        return
-    workers = choose_workers(workers, sum(file.size for file in files))
-    batches, done = in_batches(files, lambda file: file.size, workers), 0
-    progress("infer", 0, len(files))
-    for batch, part in in_workers(partial(observe, dtd=dtd), batches, workers, _unobserved):
-        versions = {file.key: part.hashes.get(file.key, file.stamp) for file in batch}
-        yield Observation(versions, sum(file.size for file in batch), part)
-        progress("infer", done := done + len(batch), len(files))
+    work, report = partial(_observe, dtd), partial(progress, "infer")
+    return share_out(work, files, lambda file: file.size, workers, _unobserved, report)
 
 
-def _unobserved(file: SourceFile) -> Summary:
-    return Summary(failures={file.key: WORKER_DIED})
+def _observe(dtd: Path | None, files: list[SourceFile]) -> Observation:
+    return _observation(files, observe(files, dtd=dtd))
+
+
+def _unobserved(file: SourceFile) -> Observation:
+    return _observation([file], Summary(failures={file.key: WORKER_DIED}))
+
+
+def _observation(files: list[SourceFile], summary: Summary) -> Observation:
+    versions = {file.key: summary.hashes.get(file.key, file.stamp) for file in files}
+    return Observation(versions, sum(file.size for file in files), summary)
 
 
 def _roots_with_rows(spec: TreeSpec, ledger: Ledger, summary: Summary) -> list[str]:
@@ -217,7 +210,7 @@ def _roots_with_rows(spec: TreeSpec, ledger: Ledger, summary: Summary) -> list[s
 
 
 def _save(store: Store, file: SpecFile, text: str, inference: Inference) -> None:
-    """In an order that never makes the spec look edited, or look up to date too early."""
+    """Saves in an order that never makes the spec look edited, or up to date too early."""
     known = store.inference()
     either = replace(
         known,
@@ -232,7 +225,7 @@ def _save(store: Store, file: SpecFile, text: str, inference: Inference) -> None
 
 
 def _identity(spec: TreeSpec) -> str:
-    """Comments and the source are not edits."""
+    """Hashes a spec without its comments and source, changes to which are not edits."""
     return hash_of(
         spec.model_dump(mode="json", exclude={"batching": {"source"}}, exclude_defaults=True)
     )

@@ -1,4 +1,4 @@
-"""Carrying files over to a changed spec when their sources cannot be read again."""
+"""Carries files over to a changed spec when their sources cannot be read again."""
 
 import logging
 import tempfile
@@ -10,15 +10,12 @@ from pathlib import Path
 from lxml import etree
 
 from treespec_core.errors import TreespecError
-from treespec_core.flatten.flattener import Flattener
 from treespec_core.operations.built_documents import Built, originals
-from treespec_core.operations.job import extensions_for
+from treespec_core.operations.job import PreparedJob
 from treespec_core.operations.workers import in_batches
 from treespec_core.sources.source_file import SourceFile, format_of
 from treespec_core.sources.storage import local_file
 from treespec_core.spec.columns import UNMAPPED
-from treespec_core.spec.schema import Schema
-from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.receipts import Receipt
 from treespec_core.store.store import Ledger, Store
 
@@ -27,13 +24,13 @@ from treespec_core.store.store import Ledger, Store
 def rebuilt_sources(
     store: Store, ledger: Ledger, receipts: Sequence[Receipt]
 ) -> Iterator[tuple[list[SourceFile], dict[str, str]]]:
-    """Scratch files that stand in for the sources, and by key why some could not be made."""
+    """Yields scratch files that stand in for the sources, and why others could not be made."""
     with store.in_use(), tempfile.TemporaryDirectory(dir=store.scratch) as folder:
         files: list[SourceFile] = []
         errors: dict[str, str] = {}
-        receipts = [ledger.states[each.key].first_hand or each for each in receipts]
+        receipts = [ledger.states[each.key].from_source or each for each in receipts]
         try:
-            for built in originals(store, ledger.segments, receipts):
+            for built in originals(store, ledger, receipts):
                 if built.error:
                     errors[built.key] = built.error
                     continue
@@ -55,14 +52,12 @@ def _on_its_old_lines(built: Built) -> bytes:
     return b"\n" * (built.root_line - (line or 1)) + body
 
 
-def restore(
-    spec: TreeSpec, plan: str, store: Store, ledger: Ledger, outdated: Sequence[Receipt]
-) -> dict[str, str]:
+def restore(job: PreparedJob, ledger: Ledger, outdated: Sequence[Receipt]) -> dict[str, str]:
     """Flattens rebuilt originals. Returns, by key, why some do not fit; their old rows are kept."""
+    store, plan = job.store, job.plan_hash
     left_out: dict[str, str] = {}
-    extensions = extensions_for(spec, plan)
-    store.save_plan(plan, spec)
-    _warn_of_dropped(store, [ledger.states[each.key].first_hand or each for each in outdated])
+    store.save_plan(plan, job.spec)
+    _warn_of_dropped(store, [ledger.states[each.key].from_source or each for each in outdated])
     for batch in in_batches(outdated, lambda receipt: receipt.result.content_size, 1):
         with (
             rebuilt_sources(store, ledger, batch) as (files, errors),
@@ -70,7 +65,7 @@ def restore(
         ):
             left_out |= errors
             old, receipts = {receipt.key: receipt for receipt in batch}, []
-            for result in Flattener(Schema(spec), extensions, segment.add).flatten(files):
+            for result in job.flattener(segment.add).flatten(files):
                 was = old[result.key]
                 if result.failure:
                     left_out[result.key] = result.failure.cause

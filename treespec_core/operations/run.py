@@ -1,29 +1,47 @@
-"""A whole run: survey, flatten, combine, and whatever follows from the tables."""
+"""A whole run: flatten what is new, combine, and renew whatever follows from the tables."""
 
 import time
 from collections.abc import Mapping
-from functools import partial
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 from treespec_core.errors import TreespecError
 from treespec_core.inference import describe_changes
+from treespec_core.operations.build_trees import build_trees
 from treespec_core.operations.code_list_files import code_list_versions
-from treespec_core.operations.combine_tables import combine_store
+from treespec_core.operations.combine_tables import combine_tables
 from treespec_core.operations.flatten_files import flatten_files
 from treespec_core.operations.in_memory import no_files
-from treespec_core.operations.job import Source, absolute_patterns, patterns_of, plan_hash, prepare
-from treespec_core.operations.own_spec import first_spec, infer_again
-from treespec_core.operations.rebuild import build_trees, trees_behind
+from treespec_core.operations.job import PreparedJob, Source
+from treespec_core.operations.own_spec import infer_again, infer_first
+from treespec_core.operations.run_steps import StepReport, run_steps
 from treespec_core.operations.screening import screened
-from treespec_core.operations.status import FailedFile, RunReport, status
-from treespec_core.operations.survey import Survey, note_absent, survey
-from treespec_core.pipeline.stage import bind_pipeline, run_pipeline
+from treespec_core.operations.status import FailedFile, Status, status_of
+from treespec_core.operations.survey import Survey
 from treespec_core.progress import Progress, no_progress
-from treespec_core.sources.finding import find_sources
-from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import SpecLike, TreeSpec, as_spec
-from treespec_core.store.store import Folder, Store, open_store
+from treespec_core.store.store import Folder, Store
+
+
+@dataclass
+class RunReport(Status):
+    flattened: int = 0
+    unchanged: int = 0
+    pruned: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """The names in a folder or zip that are not those of documents."""
+    combined: bool = False
+    """Whether new tables were published."""
+    new_unmapped: list[str] = field(default_factory=list)
+    spec_changes: list[str] = field(default_factory=list)
+    trees_built: int = 0
+    trees_removed: int = 0
+    steps: list[StepReport] = field(default_factory=list)
+    seconds: float = 0
+
+    @property
+    def ok(self) -> bool:
+        return not self.failed and all(step.status != "failed" for step in self.steps)
 
 
 def run(
@@ -42,78 +60,89 @@ def run(
     With no spec, the store's own is used, and is inferred if there is none. `workers=None` uses
     as many processes as pay. Once a store has trees, every run keeps them current.
     """
-    start, store, progress = time.perf_counter(), Store(out), progress or no_progress
-    is_own_spec = spec is None
-    if is_own_spec and not store.inferred_spec.exists():
-        _infer_first(store, source, workers, progress)
-    saved = as_spec(spec or store.inferred_spec)
-    spec = prepare(saved, source)
-    pipeline = bind_pipeline(spec, Schema(spec).published_tables, params)
-    found = open_for_run(spec, store, prune=prune)
-
-    pruned = note_absent(store, found, prune=prune)
-    flatten = partial(
-        _flatten, store=store, is_own_spec=is_own_spec, workers=workers, progress=progress
-    )
-    flattened = flatten(spec, found)
-    earlier_spec = spec
-    while is_own_spec and (inferred := infer_again(spec, saved, store, workers, progress)):
-        spec = inferred
-        flattened |= flatten(spec, survey(spec, store))
-    spec_changes = describe_changes(earlier_spec, spec)
-    combined = combine_store(spec, store, progress)
-
-    report = RunReport(**vars(status(out)), pruned=pruned, skipped=found.listing.skipped)
-    report.flattened, report.combined, report.spec_changes = len(flattened), combined, spec_changes
-    report.unchanged = max(0, report.files["ok"] - report.flattened)
-    report.new_unmapped = [each.path for each in report.unmapped if each.is_new and combined]
-    if trees or store.trees.is_in_use():
-        built = build_trees(store, trees_behind(store), workers=workers, progress=progress)
-        report.trees_built, report.trees_removed = len(built.built), len(built.removed)
-        report.failed += [FailedFile(key, None, cause, True) for key, cause in built.failed.items()]
-    report.steps = run_pipeline(pipeline, open_store(out))
-    report.seconds = round(time.perf_counter() - start, 3)
-    return report
+    started, store, progress = time.perf_counter(), Store(out), progress or no_progress
+    if spec is None and not store.inferred_spec.exists():
+        infer_first(store, source, workers, progress)
+    written = as_spec(spec or store.inferred_spec)
+    job = PreparedJob.of(written, out, source, params, workers, progress)
+    execution = Execution(job) if spec else _WithOwnSpec(job, written)
+    return execution.run(prune=prune, trees=trees, started=started)
 
 
-def open_for_run(spec: TreeSpec, store: Store, *, prune: bool = False) -> Survey:
-    """Makes the store, unless the call is wrong in a way that shows before any file is read."""
-    code_list_versions(spec)
-    found = survey(spec, store)
-    if not found.listing.files and not (store.exists() and store.snapshot()):
-        raise no_files(patterns_of(spec))
-    if prune and found.listing.missing_folders:
-        raise TreespecError(
-            f"the folder {found.listing.missing_folders[0]} is not there, so nothing is pruned; "
-            "mount it, or make it and leave it empty"
-        )
-    Store.create(store.folder).save_archive_index(found.listing.archives)
-    return found
+class Execution:
+    """One run of a job, stage by stage. A subclass can have the stages done elsewhere."""
+
+    def __init__(self, job: PreparedJob) -> None:
+        self.job = job
+
+    def flatten(self, survey: Survey) -> None:
+        flatten_files(survey, survey.unsettled(retry_failed=True))
+
+    def combine(self) -> None:
+        combine_tables(self.job)
+
+    def build_trees(self, keys: list[str]) -> tuple[set[str], dict[str, str]]:
+        """Returns the keys whose documents are now current, and why others failed."""
+        report = build_trees(self.job, keys)
+        return {*report.built, *report.removed}, report.failed
+
+    def finish(self) -> list[StepReport]:
+        return run_steps(self.job)
+
+    def run(self, *, prune: bool, trees: bool, started: float) -> RunReport:
+        """`started` is when the caller began, by `time.perf_counter`."""
+        first_spec, store, before = self.job.spec, self.job.store, self._open(prune)
+        earlier_rows = {(each.key, each.segment) for each in before.ledger.good()}
+        earlier_id = Survey(self.job).published_id
+        pruned = before.note_absent(prune=prune)
+        self.flatten(before)
+        self.combine()
+
+        after = Survey(self.job)
+        report = RunReport(**vars(status_of(after.ledger, after.snapshot)), pruned=pruned)
+        read = {
+            each.key
+            for each in after.ledger.good()
+            if each.event == "flattened" and (each.key, each.segment) not in earlier_rows
+        }
+        report.flattened, report.unchanged = len(read), max(0, report.files["ok"] - len(read))
+        report.rows_removed = {key: n for key, n in report.rows_removed.items() if key in read}
+        report.skipped, report.combined = before.listing.skipped, after.published_id != earlier_id
+        report.new_unmapped = [p.path for p in report.unmapped if p.is_new and report.combined]
+        report.spec_changes = describe_changes(first_spec, self.job.spec)
+        if trees or store.trees.is_in_use():
+            done, failed = self.build_trees(after.trees_behind())
+            report.trees_built = len(done & after.trees.keys())
+            report.trees_removed = len(done) - report.trees_built
+            report.failed += [FailedFile(key, None, cause, True) for key, cause in failed.items()]
+        report.steps = self.finish()
+        report.seconds = round(time.perf_counter() - started, 3)
+        return report
+
+    def _open(self, prune: bool) -> Survey:
+        """Makes the store, unless the call is wrong in a way that shows before any file is read."""
+        job, survey = self.job, Survey(self.job)
+        _ = job.parameters, code_list_versions(job.spec)
+        if not survey.listing.files and not (job.store.exists() and job.store.snapshot()):
+            raise no_files(job.patterns)
+        if prune and survey.listing.missing_folders:
+            raise TreespecError(
+                f"the folder {survey.listing.missing_folders[0]} is not there, so nothing is "
+                "pruned; mount it, or make it and leave it empty"
+            )
+        job.store.create().save_archive_index(survey.listing.archives)
+        return survey
 
 
-def _flatten(
-    spec: TreeSpec,
-    found: Survey,
-    store: Store,
-    is_own_spec: bool,
-    workers: int | None,
-    progress: Progress,
-) -> set[str]:
-    files, ledger = found.unsettled(plan_hash(spec), retry_failed=True), found.ledger
-    if is_own_spec:
-        files, ledger = screened(files, spec, store, ledger)
-    receipts = flatten_files(spec, store, files, ledger=ledger, workers=workers, progress=progress)
-    return {receipt.key for receipt in receipts if receipt.event == "flattened"}
+class _WithOwnSpec(Execution):
+    """Flattens and infers in turn, until the store's own spec fits all its files."""
 
+    def __init__(self, job: PreparedJob, written: TreeSpec) -> None:
+        super().__init__(job)
+        self._written = written
 
-def _infer_first(
-    store: Store, source: Source | None, workers: int | None, progress: Progress
-) -> None:
-    if store.ledger().segments and not store.inference().spec_hashes:
-        raise TreespecError(f"{store.folder} was made with a spec of your own; name that spec")
-    if not source:
-        raise TreespecError("there is nothing to read: give a spec, or --source")
-    patterns = absolute_patterns(source)
-    if not (files := find_sources(patterns, Path(), outside=store.folder).files):
-        raise no_files(patterns)
-    first_spec(store, files, patterns, workers, progress)
+    def flatten(self, survey: Survey) -> None:
+        flatten_files(survey, screened(survey, survey.unsettled(retry_failed=True)))
+        if inferred := infer_again(self.job, self._written):
+            self.job = self.job.with_spec(inferred)
+            self.flatten(Survey(self.job))

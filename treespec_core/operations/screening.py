@@ -1,4 +1,4 @@
-"""Keeping a server's JSON errors out of a store that has its own spec.
+"""Keeps a server's JSON errors out of a store that has its own spec.
 
 XML errors show by their root. JSON has no root name, and an error may share `status` or `code` with
 the records, so the spec alone would take it for one.
@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
 
-from treespec_core.flatten.results import Flattened
 from treespec_core.flatten.streaming import Document, Element
 from treespec_core.inference.error_bodies import (
     ERROR_BODY,
@@ -18,13 +17,11 @@ from treespec_core.inference.error_bodies import (
     members_of,
 )
 from treespec_core.operations.own_spec import is_unedited
+from treespec_core.operations.survey import Survey
 from treespec_core.sources.opening import Content, Opener
 from treespec_core.sources.source_file import SourceFile, format_of
 from treespec_core.spec.paths import WILDCARD, parse_path
-from treespec_core.spec.schema import Schema
-from treespec_core.spec.tree_spec import TreeSpec
-from treespec_core.store.receipts import Receipt
-from treespec_core.store.store import Ledger, Store
+from treespec_core.store.receipts import Event
 
 _UNRELATED = (
     "it has nothing in common with the document that it replaces, and may be a server's error; "
@@ -32,26 +29,24 @@ _UNRELATED = (
 )
 
 
-def screened(
-    files: Sequence[SourceFile], spec: TreeSpec, store: Store, ledger: Ledger
-) -> tuple[list[SourceFile], Ledger]:
-    """The files, with a problem noted on each that is to fail, and the ledger as it now is.
+def screened(survey: Survey, files: Sequence[SourceFile]) -> list[SourceFile]:
+    """Returns the files, with a problem noted on each that is to fail.
 
     Rows that the store has from such an error itself are pruned.
     """
-    root, is_edited = Schema(spec).root, not is_unedited(spec, store)
+    job, ledger = survey.job, survey.ledger
+    root, is_edited = job.schema.root, not is_unedited(job.spec, job.store)
     paths = [*(each.path for each in root.fields.values()), *(link.path for link in root.down)]
     read = {step.name for path in paths for step in parse_path(path or ".")[:1]}
     takes_any = root.is_open or WILDCARD in read
     hashes = {each.key: each.result.content_hash for each in ledger.good()}
-    prunings: list[Receipt] = []
+    prunings: dict[SourceFile, Event] = {}
 
     def screen(file: SourceFile) -> SourceFile:
         members, content_hash = _members_if_small(file, opener)
         if is_error_body(members) and not (is_edited and (takes_any or read.issuperset(members))):
             if hashes.get(file.key) == content_hash:
-                generation = ledger.next_generation(file.key)
-                prunings.append(Receipt("pruned", Flattened(file), "", generation))
+                prunings[file] = "pruned"
             return replace(file, problem=ERROR_BODY)
         # An edited spec would fail this by itself. An inferred one would grow to take it.
         is_unrelated = members and read and read.isdisjoint(members) and not takes_any
@@ -62,11 +57,8 @@ def screened(
 
     with Opener() as opener:
         files = list(map(screen, files))
-    if not prunings:
-        return files, ledger
-    with store.new_segment() as segment:
-        segment.commit(prunings)
-    return files, store.ledger()
+    survey.record(prunings)
+    return files
 
 
 def _members_if_small(file: SourceFile, opener: Opener) -> tuple[dict[str, Element], str]:

@@ -1,13 +1,11 @@
-"""What a store holds, and what a run did to it."""
+"""Reports what a store holds."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
-from treespec_core.operations.combine_tables import files_hash
-from treespec_core.pipeline.stage import StepReport
 from treespec_core.spec.catalog import RejectedColumn, UnmappedPath
-from treespec_core.store.snapshots import manifest_of
-from treespec_core.store.store import Folder, Store
+from treespec_core.store.snapshots import Snapshot
+from treespec_core.store.store import Folder, Ledger, Store
 
 
 @dataclass(frozen=True)
@@ -53,31 +51,14 @@ class Status:
     """By file, the rows that its last change took away. A run lists only the files that it read."""
 
 
-@dataclass
-class RunReport(Status):
-    flattened: int = 0
-    unchanged: int = 0
-    pruned: list[str] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-    """What a folder or zip held that is not a document."""
-    combined: bool = False
-    """Whether new tables were published."""
-    new_unmapped: list[str] = field(default_factory=list)
-    spec_changes: list[str] = field(default_factory=list)
-    trees_built: int = 0
-    trees_removed: int = 0
-    steps: list[StepReport] = field(default_factory=list)
-    seconds: float = 0
-
-    @property
-    def ok(self) -> bool:
-        return not self.failed and all(step.status != "failed" for step in self.steps)
-
-
 def status(out: Folder) -> Status:
+    """Returns the files by state, the rows by table, and what did not fit."""
     store = Store.open(out)
-    ledger, snapshot = store.ledger(), store.snapshot()
-    states, manifest = ledger.states, manifest_of(snapshot) if snapshot else None
+    return status_of(store.ledger(), store.snapshot())
+
+
+def status_of(ledger: Ledger, snapshot: Snapshot | None) -> Status:
+    states, manifest = ledger.states, snapshot.manifest if snapshot else None
     left_out = manifest.left_out if manifest else {}
     failed, counts = [], Counter({"ok": 0, "failed": 0, "vanished": 0})
     for key, state in states.items():
@@ -90,7 +71,7 @@ def status(out: Folder) -> Status:
         if state.name != "pruned":
             counts["failed" if key in left_out else state.name] += 1
     vanished = [key for key, state in states.items() if state.name == "vanished"]
-    is_behind = not manifest or manifest.files_hash != files_hash(ledger)
+    is_behind = not manifest or manifest.files_hash != ledger.files_hash()
     report = Status(dict(counts), failed, vanished, is_behind)
     report.rows_removed = {r.key: r.rows_removed for r in ledger.good() if r.rows_removed}
     if manifest:

@@ -1,36 +1,148 @@
-"""Comparing the source files that are there with those that the store knows."""
+"""Finds what is behind, by comparing the source files, the receipts and the tables."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
 
 from treespec_core.flatten.results import Flattened
-from treespec_core.operations.job import patterns_of
+from treespec_core.operations.code_list_files import code_list_versions
+from treespec_core.operations.job import PreparedJob
 from treespec_core.operations.moved_folders import refuse_taken_keys
 from treespec_core.sources.finding import Listing, find_sources, is_hidden
+from treespec_core.sources.source_columns import source_values
 from treespec_core.sources.source_file import SourceFile
 from treespec_core.sources.storage import local_path, real_location
 from treespec_core.spec.tree_spec import TreeSpec
-from treespec_core.store.receipts import Event, Receipt
-from treespec_core.store.store import Ledger, Store
+from treespec_core.store.receipts import Event, Receipt, hash_of
+from treespec_core.store.snapshots import Snapshot, TreeInfo
+from treespec_core.store.store import Ledger
 
 
-@dataclass
 class Survey:
-    listing: Listing
-    ledger: Ledger
+    """One look at a job's store and source files. Each part is read when it is first used."""
 
-    def unsettled(self, plan_hash: str, *, retry_failed: bool) -> list[SourceFile]:
-        """The files that are new, may have changed, or were flattened under another plan."""
+    def __init__(self, job: PreparedJob) -> None:
+        self.job = job
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return self.job.store.ledger()
+
+    @cached_property
+    def snapshot(self) -> Snapshot | None:
+        """The current tables. They are not cleaned up for as long as this survey lives."""
+        return self.job.store.snapshot()
+
+    @cached_property
+    def listing(self) -> Listing:
+        """The source files. No document is read, and no store is made where there is none."""
+        job, store = self.job, self.job.store
+        # The ledger comes first, so that a file which another run has just added is not absent.
+        states = self.ledger.states
+        listing = find_sources(
+            job.patterns,
+            job.spec.folder,
+            outside=store.folder,
+            archives=store.archive_index(),
+            known_keys=[receipt.key for receipt in self.ledger.good()],
+        )
+        refuse_taken_keys(listing.files, states)
+        seen = [each.last_seen.result.file for each in states.values() if each.last_seen]
+        listing.missing_folders += [
+            path
+            for path in listing.missing_paths
+            if any(file.location.startswith(f"{path}/") for file in seen)
+        ]
+        if store.exists():
+            store.save_archive_index(listing.archives)
+        return listing
+
+    @property
+    def published_id(self) -> str | None:
+        return self.snapshot.id if self.snapshot else None
+
+    @property
+    def trees(self) -> dict[str, TreeInfo]:
+        return self.snapshot.trees if self.snapshot else {}
+
+    @cached_property
+    def wanted_id(self) -> str:
+        """The id of the snapshot that combining would give: a hash of all that it depends on."""
+        spec, ledger = self.job.spec, self.ledger
+        columns = spec.batching.source_columns
+        files = ledger.results(ledger.good()) if columns else []
+        return hash_of(
+            self.job.plan_hash,
+            _for_combining(spec),
+            code_list_versions(spec),
+            ledger.files_hash(),
+            [source_values(each.file, columns, {}) for each in files],
+        )
+
+    @property
+    def tables_are_behind(self) -> bool:
+        return self.published_id != self.wanted_id
+
+    @property
+    def tables_have_older_spec(self) -> bool:
+        """Whether the tables are behind because the spec changed, and not only the files."""
+        if not (snapshot := self.snapshot):
+            return False
+        is_same_plan = snapshot.manifest.plan_hash == self.job.plan_hash
+        is_same = is_same_plan and _for_combining(snapshot.spec) == _for_combining(self.job.spec)
+        return not is_same and self.tables_are_behind
+
+    @property
+    def has_nothing_to_combine(self) -> bool:
+        """A store whose files were all pruned has empty tables. One that never had any has none."""
+        return not self.snapshot and all(s.name == "pruned" for s in self.ledger.states.values())
+
+    def trees_behind(self) -> list[str]:
+        return self.job.store.trees.behind(self.trees) if self.snapshot else []
+
+    def under_older_spec(self) -> set[str]:
+        """Returns the keys of the files that are to be read again because the spec has changed."""
+        return {
+            key
+            for key, state in self.ledger.states.items()
+            if (receipt := {"ok": state.good, "failed": state.latest}.get(state.name))
+            and receipt.plan_hash != self.job.plan_hash
+        }
+
+    def unsettled(self, *, retry_failed: bool) -> list[SourceFile]:
+        """Returns the files that are new, may have changed, or were read under another plan."""
         states = self.ledger.states
         return [
             file
             for file in self.listing.files
             if not (state := states.get(file.key))
-            or not state.is_settled(file, plan_hash)
+            or not state.is_settled(file, self.job.plan_hash)
             or (retry_failed and state.failure)
         ]
 
-    def absent(self) -> list[str]:
+    def note_absent(self, *, prune: bool) -> list[str]:
+        """Records that files have vanished, or prunes their rows. Returns the pruned keys."""
+        absent, events = self._absent(), {}
+        unwanted = self._not_sources(absent)
+        for key in absent:
+            state = self.ledger.states[key]
+            event: Event = "pruned" if prune or not state.good or key in unwanted else "vanished"
+            if event != state.name:
+                events[state.latest.result.file] = event
+        self.record(events)
+        return [file.key for file, event in events.items() if event == "pruned"]
+
+    def record(self, events: Mapping[SourceFile, Event]) -> None:
+        """Stores events that bring no rows. The ledger is read again afterwards."""
+        if events:
+            generation = self.ledger.next_generation
+            self.job.store.record(
+                [Receipt(event, Flattened(f), "", generation(f.key)) for f, event in events.items()]
+            )
+            del self.ledger
+
+    def _absent(self) -> list[str]:
         """What is below a broken link or in a zip that cannot be opened may still be there."""
         present = {file.key for file in self.listing.files}
         closed = tuple(f"{file.key}/" for file in self.listing.files if file.problem)
@@ -40,13 +152,13 @@ class Survey:
             if key not in present and state.name != "pruned" and not key.startswith(closed)
         ]
 
-    def not_sources(self) -> set[str]:
+    def _not_sources(self, absent: list[str]) -> set[str]:
         """Returns the absent keys whose rows should not be kept.
 
         Those are a zip's hidden members, and other keys of files that are listed.
         """
         states = self.ledger.states
-        seen = [last.result.file for key in self.absent() if (last := states[key].sighting)]
+        seen = [last.result.file for key in absent if (last := states[key].last_seen)]
         keys = {file.key for file in seen if file.member and is_hidden(file.member)}
         if not (seen := [file for file in seen if _may_be_there(file)]):
             return keys
@@ -60,46 +172,10 @@ class Survey:
         return keys
 
 
-def _sightings(ledger: Ledger) -> list[Receipt]:
-    return [state.sighting for state in ledger.states.values() if state.sighting]
+def _for_combining(spec: TreeSpec) -> dict[str, Any]:
+    elsewhere: Any = {"batching": {"source", "schedule"}, "pipeline": True, "destinations": True}
+    return spec.model_dump(mode="json", exclude=elsewhere, exclude_defaults=True)
 
 
 def _may_be_there(file: SourceFile) -> bool:
     return not (path := local_path(file.location)) or os.path.exists(path)  # noqa: PTH110
-
-
-def survey(spec: TreeSpec, store: Store) -> Survey:
-    """Reads no document, and makes no store where there is none."""
-    # The ledger comes first, so that a file which another run has just added is not seen as absent.
-    ledger, archives = store.ledger(), store.archive_index()
-    listing = find_sources(
-        patterns_of(spec),
-        spec.folder,
-        outside=store.folder,
-        archives=archives,
-        known_keys=[receipt.key for receipt in ledger.good()],
-    )
-    refuse_taken_keys(listing.files, ledger.states)
-    listing.missing_folders += [
-        path
-        for path in listing.missing_paths
-        if any(each.result.file.location.startswith(f"{path}/") for each in _sightings(ledger))
-    ]
-    if store.exists():
-        store.save_archive_index(listing.archives)
-    return Survey(listing, ledger)
-
-
-def note_absent(store: Store, found: Survey, *, prune: bool) -> list[str]:
-    """An absent file keeps its rows unless it is pruned. Returns the keys that were."""
-    receipts, unwanted = [], found.not_sources()
-    for key in found.absent():
-        state = found.ledger.states[key]
-        event: Event = "pruned" if prune or state.good is None or key in unwanted else "vanished"
-        if event != state.name:
-            result = Flattened(state.latest.result.file)
-            receipts.append(Receipt(event, result, "", found.ledger.next_generation(key)))
-    if receipts:
-        with store.new_segment() as segment:
-            segment.commit(receipts)
-    return [receipt.key for receipt in receipts if receipt.event == "pruned"]

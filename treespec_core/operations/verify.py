@@ -1,9 +1,10 @@
-"""Proving that a store can give its source files back."""
+"""Proves that a store can give its source files back."""
 
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 from treespec_core.build.compare import Difference, json_difference, xml_difference
@@ -11,8 +12,8 @@ from treespec_core.errors import SourceError
 from treespec_core.flatten.results import Flattened
 from treespec_core.flatten.streaming import whole_document
 from treespec_core.operations.built_documents import Built, originals
-from treespec_core.operations.isolation import describe, each_alone
-from treespec_core.operations.workers import WORKER_DIED, choose_workers, in_batches, in_workers
+from treespec_core.operations.saving import describe, each_alone
+from treespec_core.operations.workers import WORKER_DIED, share_out
 from treespec_core.progress import Progress, no_progress
 from treespec_core.sources.opening import Content, Opener
 from treespec_core.sources.storage import as_it_is_now
@@ -24,7 +25,7 @@ class VerifyReport:
     same: int = 0
     different: dict[str, Difference] = field(default_factory=dict)
     changed: list[str] = field(default_factory=list)
-    """Of the different ones, those whose source has changed since it was flattened."""
+    """The different files whose source has changed since it was flattened."""
     unchecked: dict[str, str] = field(default_factory=dict)
     """Key to the reason, such as that the source is gone."""
 
@@ -44,17 +45,12 @@ def verify(
         for key, state in ledger.states.items():
             if state.failure and not state.good:
                 report.unchecked[key] = f"it has no rows: {state.failure.cause}"
-        workers = choose_workers(workers, sum(file.content_size for file in files))
-        batches = in_batches(files, lambda file: file.content_size, workers)
-        done = 0
-        for batch, part in in_workers(
-            partial(_verify_batch, store.folder), batches, workers, _died
-        ):
+        work, size = partial(_verify_batch, store), attrgetter("content_size")
+        for part in share_out(work, files, size, workers, _died, partial(progress, "verify")):
             report.same += part.same
             report.different |= part.different
             report.changed += part.changed
             report.unchecked |= part.unchecked
-            progress("verify", done := done + len(batch), len(files))
     return report
 
 
@@ -62,8 +58,8 @@ def _died(file: Flattened) -> VerifyReport:
     return VerifyReport(unchecked={file.key: WORKER_DIED})
 
 
-def _verify_batch(folder: Path, files: list[Flattened]) -> VerifyReport:
-    store, report, by_key = Store(folder), VerifyReport(), {file.key: file for file in files}
+def _verify_batch(store: Store, files: list[Flattened]) -> VerifyReport:
+    report, by_key = VerifyReport(), {file.key: file for file in files}
     ledger = store.ledger()
     receipts = {receipt.key: receipt for receipt in ledger.good() if receipt.key in by_key}
     dtds = {
@@ -71,7 +67,7 @@ def _verify_batch(folder: Path, files: list[Flattened]) -> VerifyReport:
     }
 
     def build(keys: list[str]) -> Iterator[Built]:
-        return originals(store, ledger.segments, [receipts[key] for key in keys])
+        return originals(store, ledger, [receipts[key] for key in keys])
 
     with Opener() as opener:
         for built in each_alone(build, list(receipts)):

@@ -34,10 +34,27 @@ def choose_workers(workers: int | None, total_bytes: int) -> int:
     return workers or max(1, min(usable_cores(), total_bytes // WORTH_A_WORKER_BYTES))
 
 
+def share_out(
+    work: Callable[[list[Item]], Result],
+    items: Sequence[Item],
+    size: Callable[[Item], int],
+    workers: int | None,
+    on_death: Callable[[Item], Result],
+    progress: Callable[[int, int], None],
+) -> Iterator[Result]:
+    """Runs `work` on batches of the items, in as many processes as pay, and yields its results."""
+    workers, done = choose_workers(workers, sum(map(size, items))), 0
+    if items:
+        progress(0, len(items))
+    for batch, result in in_workers(work, in_batches(items, size, workers), workers, on_death):
+        yield result
+        progress(done := done + len(batch), len(items))
+
+
 def in_batches(
     items: Sequence[Item], size: Callable[[Item], int], workers: int
 ) -> list[list[Item]]:
-    """Runs of neighbouring items, about equal in cost and a whole number for each worker."""
+    """Cuts the items into batches of about equal cost, the same number for each worker."""
     costs = [max(size(item) / BATCH_BYTES, 1 / BATCH_FILES) for item in items]
     total, done = sum(costs), 0.0
     count = math.ceil(total / workers) * workers
@@ -54,7 +71,7 @@ def in_workers(
     workers: int,
     on_death: Callable[[Item], Result],
 ) -> Iterator[tuple[list[Item], Result]]:
-    """Results as they come. `on_death` stands in for `work` on an item that kills its worker."""
+    """Yields results as they come. `on_death` gives that of an item which kills its worker."""
     if workers == 1:
         yield from ((batch, work(batch)) for batch in batches)
         return
@@ -100,7 +117,7 @@ def _until_a_death(
 
 
 def _check_started(pool: ProcessPoolExecutor, workers: int) -> None:
-    """Otherwise each file in turn would be blamed."""
+    """Raises if workers cannot start at all. Otherwise each file in turn would be blamed."""
     try:
         for future in [pool.submit(os.getpid) for _ in range(workers)]:
             future.result()

@@ -8,7 +8,7 @@ from tempfile import mkdtemp
 
 import polars as pl
 
-from treespec_core.pipeline.noted_parquet import write_table
+from treespec_core.store.disk import write_table
 
 
 class StepCache:

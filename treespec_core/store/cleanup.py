@@ -5,19 +5,19 @@ from pathlib import Path
 
 from treespec_core.store.disk import hold_alone
 from treespec_core.store.segments import RECEIPTS
-from treespec_core.store.snapshots import MANIFEST, current_folder, manifest_of
+from treespec_core.store.snapshots import MANIFEST, current_folder
 from treespec_core.store.store import Ledger, Store
 
 
 def clean_up(store: Store) -> None:
-    """Whatever is in use now is left for a later run."""
+    """Removes old snapshots and segments. Whatever is in use now is left for a later run."""
     for path in set(store.snapshots.iterdir()) - {current_folder(store.folder)}:
         _remove_snapshot(path)
     with hold_alone(store.use_lock, wait=False) as is_idle:
         if not is_idle:
             return
         segments, snapshot = store.read_ledger().segments, store.snapshot()
-        published = set(manifest_of(snapshot).segments if snapshot else ())
+        published = set(snapshot.manifest.segments if snapshot else ())
         # A pruning is needed until the receipts that it overrules are gone, so go round again.
         while dead := segments.keys() - published - _needed(Ledger(store.segments, segments)):
             for name in dead:
@@ -32,7 +32,7 @@ def _needed(ledger: Ledger) -> set[str]:
     needed = set()
     for state in ledger.states.values():
         latest = state.latest if state.name != "pruned" else None
-        current = (state.good, state.first_hand, state.sighting, latest)
+        current = (state.good, state.from_source, state.last_seen, latest)
         needed |= {receipt.segment for receipt in current if receipt}
     for segment in ledger.segments.values():
         for receipt in segment.receipts:

@@ -4,12 +4,12 @@ import fcntl
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from polars.exceptions import PolarsError
+import polars as pl
 
 
 def fresh_name() -> str:
@@ -17,7 +17,7 @@ def fresh_name() -> str:
 
 
 def sync(path: Path) -> None:
-    """Takes a file or a folder."""
+    """Flushes a file or a folder to disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -27,7 +27,7 @@ def sync(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to. After a crash, `path` has all that was written, or is as it was."""
+    """Yields a draft that replaces `path` at the end. A crash leaves `path` as it was."""
     draft = path.with_name(f".{fresh_name()}.draft")
     try:
         yield draft
@@ -45,17 +45,24 @@ def write_whole(path: Path, data: bytes) -> None:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Polars reports a full disk as an error of its own."""
+    """Turns Polars' own error for a full disk into an OSError."""
     try:
         yield
-    except PolarsError as error:
+    except pl.exceptions.PolarsError as error:
         if not (found := re.search(r"\(os error (\d+)\)", str(error))):
             raise
         raise OSError(int(found[1]), os.strerror(int(found[1])), str(path)) from error
 
 
+def write_table(rows: pl.DataFrame | pl.LazyFrame, path: Path, notes: Mapping[str, str]) -> None:
+    """Writes a Parquet file that appears whole, with the notes as its metadata."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as draft, writing(path):
+        rows.lazy().sink_parquet(draft, metadata=dict(notes))
+
+
 def hold_shared(path: Path) -> IO[bytes]:
-    """Until the file that is returned is closed."""
+    """Takes a shared lock, which lasts until the returned file is closed."""
     file = path.open("rb")
     fcntl.flock(file, fcntl.LOCK_SH)
     return file
@@ -63,7 +70,7 @@ def hold_shared(path: Path) -> IO[bytes]:
 
 @contextmanager
 def hold_alone(path: Path, *, wait: bool) -> Iterator[bool]:
-    """Gives False if someone else holds it and `wait` is false."""
+    """Takes an exclusive lock. Yields False if it is held elsewhere and `wait` is false."""
     with path.open("ab") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))

@@ -1,8 +1,11 @@
 """Receipts, and the state of a source file that follows from all of its receipts."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
+
+from xxhash import xxh3_64_hexdigest
 
 from treespec_core.flatten.results import Failure, Flattened
 from treespec_core.sources.source_file import SourceFile
@@ -40,10 +43,10 @@ class FileState:
     latest: Receipt
     good: Receipt | None = None
     """Says where the rows of the last good version are."""
-    first_hand: Receipt | None = None
-    """The same version as it was flattened from the source. A restoring may have dropped some."""
-    sighting: Receipt | None = None
-    """The latest receipt that saw that same content."""
+    from_source: Receipt | None = None
+    """The same version as flattened from the source itself, which no new spec has thinned."""
+    last_seen: Receipt | None = None
+    """The latest receipt for that same content."""
     pruning: Receipt | None = None
 
     @property
@@ -61,25 +64,29 @@ class FileState:
         return good is not None and good.plan_hash == plan_hash and good.event == "flattened"
 
     def is_settled(self, file: SourceFile, plan_hash: str) -> bool:
-        """Whether reading this version of the file again would come to the same, good or bad."""
+        """Whether reading this version of the file again would give the same rows or failure."""
         if self.latest.result.file != file:
             return False
         if self.failure:
             return self.latest.plan_hash == plan_hash and not self.failure.is_passing
-        return self.latest is self.sighting and self.has_rows_for(plan_hash)
+        return self.latest is self.last_seen and self.has_rows_for(plan_hash)
+
+
+def hash_of(*values: object) -> str:
+    return xxh3_64_hexdigest(json.dumps(values).encode())
 
 
 def file_states(receipts: Iterable[Receipt]) -> dict[str, FileState]:
-    """In the order of their keys."""
+    """Returns each file's state, in the order of their keys."""
     states: dict[str, FileState] = {}
     for receipt in sorted(receipts, key=lambda receipt: (receipt.key, receipt.rank)):
         state = states.setdefault(receipt.key, FileState(receipt))
         state.latest = receipt
         if receipt.event in ("flattened", "restored"):
-            state.good = state.sighting = receipt
-            state.first_hand = receipt if receipt.event == "flattened" else state.first_hand
+            state.good = state.last_seen = receipt
+            state.from_source = receipt if receipt.event == "flattened" else state.from_source
         elif receipt.event == "pruned":
             states[receipt.key] = FileState(receipt, pruning=receipt)
         elif state.good and receipt.result.content_hash == state.good.result.content_hash:
-            state.sighting = receipt
+            state.last_seen = receipt
     return states

@@ -27,7 +27,7 @@ class Part:
 @dataclass
 class Segment:
     parts: dict[str, list[Part]] = field(default_factory=dict)
-    """By table. A large batch has several, so that it is never all in memory."""
+    """Each table's files. A large batch has several, so that it is never all in memory."""
     receipts: list[Receipt] = field(default_factory=list)
 
 
@@ -35,15 +35,13 @@ _SEGMENT = TypeAdapter(Segment)
 
 
 def read_segment(folder: Path) -> Segment | None:
-    """None if its writer has not finished, or never will."""
+    """Returns None if the segment's writer has not finished, or never will."""
     try:
         segment = _SEGMENT.validate_json((folder / RECEIPTS).read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return None
     except ValueError:
-        raise StoreError(
-            f"{folder / RECEIPTS} is damaged; restore it, or remove its folder and run again"
-        ) from None
+        raise StoreError(f"{folder / RECEIPTS} is damaged; restore it from a backup") from None
     for receipt in segment.receipts:
         receipt.segment = folder.name
     return segment
@@ -64,7 +62,7 @@ class SegmentWriter:
         self._keys[part] = keys
 
     def commit(self, receipts: Sequence[Receipt]) -> None:
-        """Rows of files that failed after some were written are taken out first."""
+        """Completes the segment, after taking out the rows of files that failed halfway."""
         if not receipts:
             self.discard()
             return
@@ -124,7 +122,7 @@ class SegmentRows:
         return pl.concat(frames) if frames else pl.LazyFrame(schema=schema)
 
     def _stretches(self, table: str) -> Iterator[tuple[list[str] | None, list[Path]]]:
-        """Neighbouring files in one segment: their keys, unless they are all of it, and parts."""
+        """Yields runs of files in one segment: their keys, or None for all, and their parts."""
         with_rows = (receipt for receipt in self.receipts if receipt.result.rows.get(table))
         for name, receipts in groupby(with_rows, key=lambda receipt: receipt.segment):
             segment, keys = self.segments[name], [receipt.key for receipt in receipts]

@@ -15,12 +15,12 @@ from treespec_core.sources.source_file import DocumentShape
 from treespec_core.spec.catalog import Catalog, RejectedColumn, UnmappedPath
 from treespec_core.spec.columns import FILE, FOR_REBUILDING, LAYOUT, REPORT_SCHEMAS, TREE
 from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.store.derived import DerivedTables, StepResults
 from treespec_core.store.disk import fresh_name, hold_shared, sync, write_whole, writing
 
 MANIFEST = "manifest.json"
 CURRENT = "tables"
 SNAPSHOTS = "snapshots"
-DERIVED = "derived"
 _LAYOUTS = "layouts"
 _ROW = "_row"
 
@@ -32,7 +32,7 @@ class SavedSpec:
 
     @staticmethod
     def of(spec: TreeSpec) -> "SavedSpec":
-        """Without the destinations, whose URLs may hold passwords."""
+        """Leaves out the destinations, whose URLs may hold passwords."""
         data = {key: value for key, value in spec.to_dict().items() if key != "destinations"}
         return SavedSpec(data, str(spec.folder))
 
@@ -54,7 +54,7 @@ class Manifest:
     id: str
     """A hash of everything that the tables depend on."""
     files_hash: str
-    """Of the files' versions alone."""
+    """A hash of the source files' versions alone."""
     spec: SavedSpec
     plan_hash: str
     catalog: Catalog
@@ -86,28 +86,29 @@ class Snapshot:
     """The tables of a store at one moment. Later runs do not change or remove them."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder, self.store_folder = folder, folder.parent.parent
         lease = hold_shared(folder / MANIFEST)
         self.close = weakref.finalize(self, lease.close)
-        self._manifest = _MANIFEST.validate_json((folder / MANIFEST).read_bytes())
+        self.manifest = _MANIFEST.validate_json((folder / MANIFEST).read_bytes())
 
     @property
     def id(self) -> str:
         """Changes whenever the tables do."""
-        return self._manifest.id
+        return self.manifest.id
 
     @cached_property
     def spec(self) -> TreeSpec:
-        return self._manifest.spec.load()
+        return self.manifest.spec.load()
 
     @property
     def catalog(self) -> Catalog:
         """Each table's columns, keys and counts."""
-        return self._manifest.catalog
+        return self.manifest.catalog
 
     @property
-    def derived_folder(self) -> Path:
-        return self._folder.parent.parent / DERIVED
+    def trees(self) -> dict[str, TreeInfo]:
+        """By key, the files that have a tree."""
+        return self.manifest.trees
 
     def tables(self) -> dict[str, pl.LazyFrame]:
         """`_rejects` and `_unmapped` are among them when they have rows."""
@@ -118,21 +119,21 @@ class Snapshot:
         }
 
     def table(self, name: str) -> pl.LazyFrame:
-        return _published(_scan_held(_parts(self._folder, name)[0]))
+        return _published(_scan_held(_parts(self.folder, name)[0]))
 
     def derived_tables(self) -> dict[str, pl.LazyFrame]:
-        """The results of pipeline steps."""
-        paths = sorted(self.derived_folder.glob("[!.]*.parquet"))
-        return {path.stem: _scan_held(path) for path in paths}
+        """The results of pipeline steps, except those that were made from other tables."""
+        results = self.step_results()
+        behind = results.behind()
+        return {name: each.rows for name, each in results.saved.items() if name not in behind}
 
+    def step_results(self) -> StepResults:
+        return StepResults(DerivedTables(self.store_folder), self.id)
 
-def manifest_of(snapshot: Snapshot) -> Manifest:
-    return snapshot._manifest
-
-
-def folder_of(snapshot: Snapshot) -> Path:
-    """It stays in place for as long as the snapshot is open."""
-    return snapshot._folder
+    def with_layouts(self, table: str) -> pl.LazyFrame:
+        """Returns a whole table, with the columns that rebuilding needs."""
+        layouts = _scan_held(_parts(self.folder, table)[1]).select(_for_rebuilding())
+        return pl.concat([self.table(table), layouts], how="horizontal")
 
 
 def table_path(folder: Path, table: str) -> Path:
@@ -140,17 +141,11 @@ def table_path(folder: Path, table: str) -> Path:
 
 
 def rows_of_trees(folder: Path, table: str, keys: Sequence[str]) -> pl.LazyFrame:
-    """The rows of a snapshot's table that are in these trees, with their layouts."""
+    """Returns the rows of a snapshot's table that are in these trees, with their layouts."""
     cells, layouts = (_scan(path).with_row_index(_ROW) for path in _parts(folder, table))
     own = in_trees(layouts, keys).select(_ROW, _for_rebuilding()).collect()
     rows = _published(cells).filter(pl.col(_ROW).is_in(own[_ROW].implode()))
     return rows.join(own.lazy(), on=_ROW, maintain_order="left").drop(_ROW)
-
-
-def with_layouts(snapshot: Snapshot, table: str) -> pl.LazyFrame:
-    """A whole table, with the columns that rebuilding needs."""
-    layouts = _scan_held(_parts(folder_of(snapshot), table)[1]).select(_for_rebuilding())
-    return pl.concat([snapshot.table(table), layouts], how="horizontal")
 
 
 def in_trees(rows: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
@@ -196,7 +191,7 @@ def publish(
     manifest: Manifest,
     group_rows: Mapping[str, int],
 ) -> None:
-    """Fills in the catalog's row counts. Readers see the old tables until the link is swapped."""
+    """Writes a snapshot, fills in its catalog's row counts, and then makes it the current one."""
     folder = store / SNAPSHOTS / fresh_name()
     try:
         for part in (CURRENT, _LAYOUTS):

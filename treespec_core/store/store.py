@@ -7,25 +7,28 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Self, TypeVar
 
 from pydantic import TypeAdapter
 
 from treespec_core.errors import StoreError
 from treespec_core.flatten.results import Flattened
+from treespec_core.inference.observations import Observation, dump_observations, load_observations
 from treespec_core.inference.published import Published
 from treespec_core.sources.finding import ArchiveIndex
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store import snapshots
+from treespec_core.store.derived import DerivedTables
 from treespec_core.store.disk import fresh_name, hold_alone, hold_shared, write_whole
-from treespec_core.store.receipts import FileState, Receipt, file_states
+from treespec_core.store.receipts import FileState, Receipt, file_states, hash_of
 from treespec_core.store.segments import RECEIPTS, Segment, SegmentRows, SegmentWriter, read_segment
-from treespec_core.store.snapshots import SavedSpec, Snapshot, manifest_of
+from treespec_core.store.snapshots import SavedSpec, Snapshot
 from treespec_core.store.tree_folder import TreeFolder
 
 FORMAT = 1
 
 Folder = str | PathLike[str]
+T = TypeVar("T")
 
 
 @dataclass
@@ -33,14 +36,14 @@ class Inference:
     """What is known of the store's own spec.yaml."""
 
     spec_hashes: list[str]
-    """Of the specs as they were inferred, and of their texts. Any other has been edited."""
+    """Hashes of the specs as they were inferred. A spec with any other has been edited."""
     covered: dict[str, str]
     """Key to version, for the files that the spec was inferred from."""
     version: int = 0
-    """Of the inference that wrote it."""
+    """The version of the inference that wrote the spec."""
     published: Published = field(default_factory=Published)
     comments: list[str] = field(default_factory=list)
-    """Those that inference wrote. Any other is the user's."""
+    """The comments that inference wrote. Any other is the user's."""
 
 
 _SAVED_SPEC = TypeAdapter(SavedSpec)
@@ -64,13 +67,17 @@ class Ledger:
     def good(self) -> list[Receipt]:
         return [state.good for state in self.states.values() if state.good]
 
+    def files_hash(self) -> str:
+        """Returns a hash that changes whenever some file's rows do."""
+        return hash_of([(receipt.key, receipt.segment) for receipt in self.good()])
+
     def segments_with_rows(self) -> list[str]:
         states = self.states.values()
-        return sorted({each.segment for s in states for each in (s.good, s.first_hand) if each})
+        return sorted({each.segment for s in states for each in (s.good, s.from_source) if each})
 
     def results(self, receipts: Iterable[Receipt]) -> list[Flattened]:
-        """What good receipts say, of each file as it was last seen."""
-        seen = ((each.result, self.states[each.key].sighting or each) for each in receipts)
+        """Returns the receipts' results, each with its file's latest location and times."""
+        seen = ((each.result, self.states[each.key].last_seen or each) for each in receipts)
         return [replace(result, file=sighting.result.file) for result, sighting in seen]
 
     def rows(self, receipts: Sequence[Receipt]) -> SegmentRows:
@@ -80,14 +87,17 @@ class Ledger:
 
 class Store:
     def __init__(self, folder: Folder) -> None:
+        if "://" in str(folder):
+            raise StoreError(f"{folder}: a store must be on a local or shared file system")
         self.folder = Path(folder).absolute()
         self.segments = self.folder / "segments"
         self.snapshots = self.folder / snapshots.SNAPSHOTS
-        self.plans = self.folder / "plans"
+        self._plans = self.folder / "plans"
         self.scratch = self.folder / "scratch"
-        self.derived_folder = self.folder / snapshots.DERIVED
+        self.derived = DerivedTables(self.folder)
+        self.dagster_home = self.folder / "dagster"
         self.inferred_spec = self.folder / "spec.yaml"
-        self.observations = self.folder / "observations.json"
+        self._observations = self.folder / "observations.json"
         self._inference = self.folder / "inference.json"
         self.trees = TreeFolder(self.folder / "trees", self.folder / "built", self.scratch)
         self.use_lock = self.folder / "use.lock"
@@ -98,7 +108,7 @@ class Store:
         self._counter_lock = self.folder / "counter.lock"
 
     def exists(self) -> bool:
-        """Raises if it is of a format that this version does not know."""
+        """Returns whether the folder is a store. Raises if its format is unknown."""
         try:
             found = json.loads(self._format.read_bytes())["format"]
         except (FileNotFoundError, NotADirectoryError):
@@ -118,34 +128,30 @@ class Store:
             raise StoreError(f"{folder} is not a store; make one with: treespec run --out {folder}")
         return store
 
-    @classmethod
-    def create(cls, folder: Folder) -> Self:
-        """Opens it, if it is already there."""
-        if "://" in str(folder):
-            raise StoreError(f"{folder}: a store must be on a local or shared file system")
-        store = cls(folder)
-        if store.folder.is_file():
-            raise StoreError(f"{folder} is a file; name a folder for the store")
-        link = store.folder / snapshots.CURRENT
+    def create(self) -> Self:
+        """Makes the store, unless it is already there."""
+        if self.folder.is_file():
+            raise StoreError(f"{self.folder} is a file; name a folder for the store")
+        link = self.folder / snapshots.CURRENT
         if link.exists() and not link.is_symlink():
             raise StoreError(f"{link} should be a symbolic link; remove it, and run again")
-        is_new = not store.exists()
-        folders = (store.segments, store.snapshots, store.plans, store.scratch)
-        if is_new and not store.use_lock.exists():
-            store._refuse_to_overwrite(folders)
-        store.folder.mkdir(parents=True, exist_ok=True)
+        is_new = not self.exists()
+        folders = (self.segments, self.snapshots, self._plans, self.scratch)
+        if is_new and not self.use_lock.exists():
+            self._refuse_to_overwrite(folders)
+        self.folder.mkdir(parents=True, exist_ok=True)
         if is_new:
-            store.use_lock.touch()
-            store._combine_lock.touch()
-            write_whole(store._format, json.dumps({"format": FORMAT, "id": fresh_name()}).encode())
+            self.use_lock.touch()
+            self._combine_lock.touch()
+            write_whole(self._format, json.dumps({"format": FORMAT, "id": fresh_name()}).encode())
         for each in folders:
             each.mkdir(exist_ok=True)
-        return store
+        return self
 
     def _refuse_to_overwrite(self, folders: Sequence[Path]) -> None:
-        files = (self.observations, self._inference, self._archives, self._generation)
-        others = (snapshots.CURRENT, "built", "step_cache")
-        for path in (*folders, *files, *(self.folder / name for name in others)):
+        files = (self._observations, self._inference, self._archives, self._generation)
+        others = (self.folder / snapshots.CURRENT, self.folder / "built", self.derived.cache_folder)
+        for path in (*folders, *files, *others):
             if path.exists() or path.is_symlink():
                 raise StoreError(
                     f"a store would overwrite {path}; move it away, or choose another folder"
@@ -163,8 +169,30 @@ class Store:
                 write_whole(self._format, json.dumps(content).encode())
         return str(content["id"])
 
+    @property
+    def created_at(self) -> float:
+        return self.use_lock.stat().st_mtime
+
+    def table_path(self, table: str) -> Path:
+        """Returns the path at which a table is always current."""
+        return snapshots.table_path(self.folder / snapshots.CURRENT, table)
+
+    @contextmanager
+    def using_dagster_home(self, start: Callable[[bool], T]) -> Iterator[T]:
+        """Counts this process as a user of the Dagster home, and yields what `start` returns.
+
+        `start` runs in one process at a time, and is told whether there is no other user.
+        """
+        self.dagster_home.mkdir(exist_ok=True)
+        with hold_alone(self.dagster_home / "start.lock", wait=True):
+            with hold_alone(self.dagster_home / "use.lock", wait=False) as is_alone:
+                started = start(is_alone)
+            lease = hold_shared(self.dagster_home / "use.lock")
+        with lease:
+            yield started
+
     def take_generation(self, ledger: Ledger) -> int:
-        """A number above all that were taken before, by any process.
+        """Returns a number above all that were taken before, by any process.
 
         Take it after listing the files and before reading them. A file is refused if it changes
         between the two, so the higher generation never has the older content.
@@ -176,7 +204,7 @@ class Store:
         return taken
 
     def in_use(self) -> IO[bytes]:
-        """While this is open, no segment or scratch file is cleaned up. Any number can hold it."""
+        """Returns a shared lock. While it is open, no segment or scratch file is cleaned up."""
         return hold_shared(self.use_lock)
 
     @contextmanager
@@ -196,7 +224,7 @@ class Store:
             return self.read_ledger()
 
     def read_ledger(self) -> Ledger:
-        """For a caller that keeps the clean-up out by itself."""
+        """Reads the ledger with no lock, for a caller that already keeps the clean-up out."""
         snapshot = self.snapshot()
         found = {folder.name: read_segment(folder) for folder in self.segments.glob("*")}
         ledger = Ledger(self.segments, {name: each for name, each in found.items() if each})
@@ -206,7 +234,7 @@ class Store:
 
     def _refuse_losses(self, snapshot: Snapshot, ledger: Ledger) -> None:
         """A segment with no receipts looks unfinished, and its rows would be dropped."""
-        manifest = manifest_of(snapshot)
+        manifest = snapshot.manifest
         lost = [
             *(
                 self.segments / name / RECEIPTS
@@ -231,13 +259,19 @@ class Store:
                 writer.discard()
                 raise
 
+    def record(self, receipts: Sequence[Receipt]) -> None:
+        """Stores receipts that have no rows."""
+        if receipts:
+            with self.new_segment() as segment:
+                segment.commit(receipts)
+
     def save_plan(self, plan_hash: str, spec: TreeSpec) -> None:
-        """The spec that a segment's rows can be rebuilt with, after the user's has changed."""
-        if not (path := self.plans / f"{plan_hash}.json").exists():
+        """Keeps a spec, so that its segments can be rebuilt after the user has changed it."""
+        if not (path := self._plans / f"{plan_hash}.json").exists():
             write_whole(path, _SAVED_SPEC.dump_json(SavedSpec.of(spec)))
 
     def plan(self, plan_hash: str) -> TreeSpec:
-        return _SAVED_SPEC.validate_json((self.plans / f"{plan_hash}.json").read_bytes()).load()
+        return _SAVED_SPEC.validate_json((self._plans / f"{plan_hash}.json").read_bytes()).load()
 
     def inference(self) -> Inference:
         path = self._inference
@@ -246,6 +280,13 @@ class Store:
     def save_inference(self, inference: Inference) -> None:
         if inference != self.inference():
             write_whole(self._inference, _INFERENCE.dump_json(inference))
+
+    def observations(self) -> list[Observation]:
+        path = self._observations
+        return load_observations(path.read_bytes()) if path.exists() else []
+
+    def save_observations(self, observations: list[Observation]) -> None:
+        write_whole(self._observations, dump_observations(observations))
 
     def archive_index(self) -> ArchiveIndex:
         return json.loads(self._archives.read_bytes()) if self._archives.exists() else {}
@@ -266,7 +307,7 @@ class Store:
 
 
 def open_store(out: Folder) -> Snapshot:
-    """The store's current tables, as one consistent snapshot."""
+    """Returns the store's current tables, as one consistent snapshot."""
     if not (snapshot := Store.open(out).snapshot()):
         raise StoreError(f"{out} has no tables yet; finish a run first")
     return snapshot

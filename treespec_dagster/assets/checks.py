@@ -9,12 +9,7 @@ from typing import Any
 import dagster as dg
 import polars as pl
 
-from treespec_core.combine.copies import has_key
-from treespec_core.operations.status import status
-from treespec_core.operations.verify import verify
-from treespec_core.spec.columns import FILE, ID, LINE, PARENT_ID, PARENT_TABLE
-from treespec_core.spec.schema import Schema, Table
-from treespec_core.store.snapshots import Snapshot, manifest_of
+from treespec_core import Schema, Snapshot, Table, has_key, status, verify
 from treespec_dagster.assets.metadata import as_table
 from treespec_dagster.assets.specs import AssetSpecs
 from treespec_dagster.settings import Settings
@@ -71,16 +66,16 @@ def keys_unique(table: Table, snapshot: Snapshot) -> Findings:
     key = [name for name in info.dedup_key or info.primary_key if name in present]
     if not key:
         return 0, []
-    scope = [] if info.dedup_key else [name for name in (PARENT_ID,) if name in present]
+    scope = [] if info.dedup_key else [name for name in ("_parent_id",) if name in present]
     return _places(rows.filter(has_key(key), pl.struct(*scope, *key).is_duplicated()))
 
 
 def no_orphans(table: Table, snapshot: Snapshot) -> Findings:
     """Every row's parent is in the tables."""
-    rows = snapshot.table(table.name).filter(pl.col(PARENT_ID).is_not_null())
+    rows = snapshot.table(table.name).filter(pl.col("_parent_id").is_not_null())
     orphans = [
-        (rows.filter(pl.col(PARENT_TABLE) == parent) if len(table.parents) > 1 else rows).join(
-            snapshot.table(parent).select(ID), left_on=PARENT_ID, right_on=ID, how="anti"
+        (rows.filter(pl.col("_parent_table") == parent) if len(table.parents) > 1 else rows).join(
+            snapshot.table(parent).select("_id"), left_on="_parent_id", right_on="_id", how="anti"
         )
         for parent in table.parents
     ]
@@ -95,14 +90,14 @@ def no_failed_files(settings: Settings, snapshot: Snapshot) -> Findings:
 
 def no_rejects(snapshot: Snapshot) -> Findings:
     """Every value fits its column's type. The table _rejects has those that do not."""
-    columns = manifest_of(snapshot).rejects
+    columns = snapshot.manifest.rejects
     places = [{k: v for k, v in asdict(each).items() if k != "text"} for each in columns]
     return sum(each.count for each in columns), places
 
 
 def no_new_unmapped_paths(snapshot: Snapshot) -> Findings:
     """The documents hold no unmapped path that they did not hold at the combine before."""
-    new = [each for each in manifest_of(snapshot).unmapped if each.is_new]
+    new = [each for each in snapshot.manifest.unmapped if each.is_new]
     return len(new), [{"path": each.path, "file": each.file, "line": each.line} for each in new]
 
 
@@ -120,5 +115,5 @@ def _is_deduplicated(schema: Schema, table: Table) -> bool:
 
 
 def _places(rows: pl.LazyFrame) -> Findings:
-    places = rows.select(file=FILE, line=LINE).collect()
+    places = rows.select(file="_file", line="_line").collect()
     return places.height, places.head(_SHOWN).to_dicts()

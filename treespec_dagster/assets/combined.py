@@ -5,22 +5,13 @@ from typing import Any
 
 import dagster as dg
 
-from treespec_core.errors import StoreError
-from treespec_core.operations.combine_tables import combine_store
-from treespec_core.pipeline.derived import DerivedTables
-from treespec_core.pipeline.params import bind_params
-from treespec_core.store.snapshots import CURRENT, table_path
-from treespec_core.store.store import Ledger, Store, open_store
+from treespec_core import StoreError, Survey, combine_tables, open_store
+from treespec_core.pipeline import bind_params
 from treespec_dagster.assets.checks import table_checks
 from treespec_dagster.assets.metadata import preview, table_metadata
 from treespec_dagster.assets.specs import AssetSpecs
 from treespec_dagster.failures import RETRY_POLICY, explained_failures, failure
 from treespec_dagster.settings import Settings
-
-
-def has_nothing_to_combine(store: Store, ledger: Ledger) -> bool:
-    """A store whose files were all pruned has empty tables. One that never had any has none."""
-    return all(each.name == "pruned" for each in ledger.states.values()) and not store.snapshot()
 
 
 def combined_assets(settings: Settings, specs: AssetSpecs) -> dg.AssetsDefinition:
@@ -41,16 +32,16 @@ def combined_assets(settings: Settings, specs: AssetSpecs) -> dg.AssetsDefinitio
     )
     def combined(context: dg.AssetExecutionContext) -> Iterator[Any]:
         with explained_failures(context):
-            if has_nothing_to_combine(settings.store, settings.store.ledger()):
+            job = settings.job()
+            if Survey(job).has_nothing_to_combine:
                 raise StoreError(
                     f"no file has been flattened into {settings.store.folder}, so there is nothing"
                     " to combine. Check `out`, or materialize `flattened` first"
                 )
-            store = Store.create(settings.store.folder)
-            derived = DerivedTables(store.derived_folder)
+            store, derived = job.store, job.store.derived
             derived.claim(steps)
             # Checks that are run by themselves judge the tables as they are.
-            if context.selected_asset_keys and combine_store(settings.read_spec(), store):
+            if context.selected_asset_keys and combine_tables(job):
                 remove = derived.expire if will_run_steps() else derived.discard
                 for step in steps:
                     remove(step)
@@ -65,7 +56,7 @@ def combined_assets(settings: Settings, specs: AssetSpecs) -> dg.AssetsDefinitio
                     metadata={
                         **table_metadata(snapshot.catalog[name]),
                         **preview(snapshot.table(name), settings.preview_rows),
-                        "path": dg.MetadataValue.path(table_path(store.folder / CURRENT, name)),
+                        "path": dg.MetadataValue.path(store.table_path(name)),
                     },
                     data_version=dg.DataVersion(snapshot.id),
                 )

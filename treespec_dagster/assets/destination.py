@@ -3,21 +3,13 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote, unquote
 
 import dagster as dg
 from pydantic import Field
 
-from treespec_core.errors import TreespecError
-from treespec_core.load.address import Address, LoadError
-from treespec_core.load.delivery import LoadContext
-from treespec_core.load.destinations import deliver_to, shortfalls
-from treespec_core.operations.combine_tables import snapshot_id
-from treespec_core.operations.job import plan_hash
-from treespec_core.spec.tree_spec import TreeSpec
-from treespec_core.store.snapshots import Snapshot, manifest_of
-from treespec_core.store.store import Store, open_store
+from treespec_core import Survey, TreeSpec, TreespecError, open_store
+from treespec_core.load import LoadError, load
 from treespec_dagster.assets.specs import distinct_name
 from treespec_dagster.automation.blocking import require_checked
 from treespec_dagster.failures import failure
@@ -41,32 +33,22 @@ def destination_asset(settings: Settings, name: str, spec: dg.AssetSpec) -> dg.A
         context: dg.AssetExecutionContext, config: LoadConfig
     ) -> dg.MaterializeResult[None]:
         try:
-            current, snapshot = settings.read_spec(), open_store(settings.store.folder)
-            address = Address.parse(destination_url(current, name))
+            survey = Survey(settings.job())
+            snapshot = survey.snapshot or open_store(settings.store.folder)
+            url = destination_url(survey.job.spec, name)
             require_checked(context, snapshot)
-            if is_of_older_spec(settings.store, snapshot, current):
+            if survey.tables_have_older_spec:
                 raise LoadError(SPEC_CHANGED)
-            warn = context.log.warning
-            loading = LoadContext.of(settings.store, snapshot, warn, replace=config.replace)
-            counts = deliver_to(address, loading)
+            report = load(snapshot, url, replace=config.replace, warn=context.log.warning)
         except TreespecError as error:
             # A server that is down looks the same as one that is named wrongly.
             raise failure(context, "passing", str(error)) from None
-        if faults := shortfalls(counts):
-            message = f"{address.shown} {' and '.join(faults)}; the log says which"
+        if not report.ok:
+            message = f"{report.destination} {' and '.join(report.shortfalls)}; the log says which"
             raise failure(context, "lasting", message)
-        return dg.MaterializeResult(metadata={"url": address.shown, **counts})
+        return dg.MaterializeResult(metadata={"url": report.destination, **report})
 
     return destination
-
-
-def is_of_older_spec(store: Store, snapshot: Snapshot, spec: TreeSpec) -> bool:
-    """Whether the tables are behind because of a change to the spec, and not only of new files."""
-    elsewhere: Any = {"batching": {"source", "schedule"}, "pipeline": True, "destinations": True}
-    then, now = (each.model_dump(mode="json", exclude=elsewhere) for each in (snapshot.spec, spec))
-    plan = plan_hash(spec)
-    has_changed = then != now or manifest_of(snapshot).plan_hash != plan
-    return has_changed and snapshot.id != snapshot_id(spec, store.ledger(), plan)
 
 
 def destination_url(spec: TreeSpec, name: str) -> str:

@@ -8,7 +8,7 @@ import dagster as dg
 from dagster._core.events import AssetMaterializationPlannedData
 from pydantic import Field
 
-from treespec_core.flatten.results import Failure
+from treespec_core import Failure
 from treespec_dagster.assets.metadata import Metadata
 from treespec_dagster.automation.blocking import CHECKED_TAG, require_checked
 from treespec_dagster.failures import RETRY_POLICY, Context, explained_failures, failure

@@ -2,11 +2,7 @@
 
 from collections.abc import Sequence
 
-from treespec_core.flatten.results import Failure, Flattened
-from treespec_core.operations.flatten_files import flatten_files
-from treespec_core.operations.job import plan_hash
-from treespec_core.operations.survey import survey
-from treespec_core.store.store import Store
+from treespec_core import Failure, Flattened, Survey, flatten_files
 from treespec_dagster.assets.file_stage import Outcome
 from treespec_dagster.assets.metadata import Metadata
 from treespec_dagster.settings import Settings
@@ -17,26 +13,22 @@ _VANISHED = {"note": "The file is no longer there. Its last rows are kept."}
 
 def flatten(settings: Settings, keys: Sequence[str], force: bool) -> Outcome:
     """What the store already knows of a file is reported without reading it, unless `force`."""
-    spec, store, wanted = settings.read_spec(), Store.create(settings.store.folder), set(keys)
-    found = survey(spec, store)
-    files = found.listing.files if force else found.unsettled(plan_hash(spec), retry_failed=True)
-    receipts = flatten_files(
-        spec,
-        store,
-        [file for file in files if file.key in wanted],
-        ledger=found.ledger,
-        workers=settings.workers,
-        force=force,
-    )
+    survey, wanted = Survey(settings.job()), set(keys)
+    files = survey.listing.files if force else survey.unsettled(retry_failed=True)
+    receipts = flatten_files(survey, [file for file in files if file.key in wanted], force=force)
+    removed = {
+        each.key: {"rows removed": each.rows_removed} for each in receipts if each.rows_removed
+    }
     results = {each.key: each.result for each in receipts if each.event != "unchanged"}
-    outcome, present = Outcome(), {file.key for file in found.listing.files}
+    outcome, present = Outcome(), {file.key for file in survey.listing.files}
     for key in keys:
-        state = found.ledger.states.get(key)
+        state = survey.ledger.states.get(key)
         result = results.get(key) or (state.good.result if state and state.good else None)
         if result is None or result.failure:
             outcome.failed[key] = (result and result.failure) or _GONE
         else:
-            outcome.done[key] = _metadata(result) | ({} if key in present else _VANISHED)
+            outcome.done[key] = _metadata(result) | removed.get(key, {})
+            outcome.done[key] |= {} if key in present else _VANISHED
     return outcome
 
 

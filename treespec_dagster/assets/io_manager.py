@@ -13,9 +13,8 @@ from pydantic import PrivateAttr
 from upath import UPath
 from xxhash import xxh3_64_hexdigest
 
-from treespec_core.pipeline.derived import DerivedTables
-from treespec_core.store.disk import replacing
-from treespec_core.store.store import Store, open_store
+from treespec_core import Inputs, Store, open_store
+from treespec_core.pipeline import rows_fingerprint
 from treespec_dagster.assets.metadata import Metadata, frame_metadata, preview
 from treespec_dagster.assets.step_assets import PARAMETER_VERSIONS
 
@@ -28,21 +27,21 @@ class TreespecIOManager(PolarsParquetIOManager):
     out: str
     steps: list[str]
     preview_rows: int
-    _read: dict[str, dict[str, str]] = PrivateAttr(default_factory=dict)
+    _read: dict[str, Inputs] = PrivateAttr(default_factory=dict)
     """By op, the version of each table and step result that it was given."""
 
     def load_input(self, context: dg.InputContext) -> Any:
-        upstream = _upstream_metadata(context)
+        upstream, read = _upstream_metadata(context), Inputs()
+        with suppress(dg.DagsterInvariantViolationError):  # No op asks in `load_asset_value`.
+            read = self._read.setdefault(context.op_def.name, read)
         if table := upstream.get("treespec/table"):
             snapshot = open_store(self.out)
-            frame, read = snapshot.table(table), {f"table {table!r}": snapshot.id}
+            frame, read.tables[table] = snapshot.table(table), snapshot.id
         elif step := upstream.get("treespec/step"):
-            result = self._derived().read(step)
-            frame, read = result.rows, {f"step {step!r}": result.version}
+            result = Store(self.out).derived.read(step)
+            frame, read.steps[step] = result.rows, result.version
         else:
             return super().load_input(context)
-        with suppress(dg.DagsterInvariantViolationError):  # No op asks in `load_asset_value`.
-            self._read.setdefault(context.op_def.name, {}).update(read)
         if columns := (context.definition_metadata or {}).get("columns"):
             frame = frame.select(columns)
         return frame.collect() if context.dagster_type.typing_type is pl.DataFrame else frame
@@ -50,14 +49,14 @@ class TreespecIOManager(PolarsParquetIOManager):
     def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
         if "treespec/table" in context.definition_metadata:
             return
-        Store.create(self.out)
+        derived = Store(self.out).create().derived
         if not (step := context.definition_metadata.get("treespec/step")):
             super().handle_output(context, obj)
             return
-        inputs = self._read.pop(context.op_def.name, {})
-        inputs |= context.output_metadata[PARAMETER_VERSIONS].value
-        self._derived().publish(step, obj, uuid4().hex, inputs)
-        path = dg.MetadataValue.path(Path(str(self.base_dir), f"{step}.parquet"))
+        inputs = self._read.pop(context.op_def.name, Inputs())
+        inputs.parameters = context.output_metadata[PARAMETER_VERSIONS].value
+        derived.publish(step, obj, rows_fingerprint(obj, ordered=False), inputs, uuid4().hex)
+        path = dg.MetadataValue.path(derived.path(step))
         context.add_output_metadata(self._describe(obj.lazy()) | {"path": path})
 
     def get_asset_relative_path(self, context: dg.InputContext | dg.OutputContext) -> UPath:
@@ -80,8 +79,7 @@ class TreespecIOManager(PolarsParquetIOManager):
         self.sink_df_to_path(context, df.lazy(), path)
 
     def sink_df_to_path(self, context: dg.OutputContext, df: pl.LazyFrame, path: UPath) -> None:
-        with replacing(Path(str(path))) as draft:
-            df.sink_parquet(draft)
+        Store(self.out).derived.save(Path(str(path)), df)
         written = pl.scan_parquet(str(path), glob=False, hive_partitioning=False)
         context.add_output_metadata(self._describe(written))
 
@@ -91,9 +89,6 @@ class TreespecIOManager(PolarsParquetIOManager):
 
     def _describe(self, rows: pl.LazyFrame) -> Metadata:
         return frame_metadata(rows) | preview(rows, self.preview_rows)
-
-    def _derived(self) -> DerivedTables:
-        return DerivedTables(Store(self.out).derived_folder)
 
 
 def _upstream_metadata(context: dg.InputContext) -> dict[str, Any]:

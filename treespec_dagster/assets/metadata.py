@@ -6,8 +6,7 @@ from typing import Any
 import dagster as dg
 import polars as pl
 
-from treespec_core.spec.catalog import TableInfo
-from treespec_core.spec.schema import Table
+from treespec_core import Table, TableInfo
 
 Metadata = dict[str, Any]
 

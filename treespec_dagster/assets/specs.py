@@ -9,22 +9,16 @@ import dagster as dg
 from xxhash import xxh32_hexdigest
 
 from treespec_core.load import redact_url
-from treespec_core.operations.job import patterns_of
 from treespec_core.pipeline import PipelineSpec
-from treespec_core.pipeline.stage import load_pipeline
-from treespec_core.sources.storage import is_url
-from treespec_core.spec.columns import HISTORY_SUFFIX
-from treespec_core.spec.schema import Schema
 from treespec_dagster.assets.metadata import declared_columns
 from treespec_dagster.assets.step_assets import (
     OUTLINE_CHANGED,
-    dagster_name,
     outline,
     step_definitions,
 )
 from treespec_dagster.automation.blocking import require_checked
 from treespec_dagster.failures import explained_failures, failure
-from treespec_dagster.settings import Settings
+from treespec_dagster.settings import Settings, dagster_name
 
 GetAssetSpec = Callable[[dg.AssetSpec], dg.AssetSpec]
 
@@ -40,14 +34,12 @@ class AssetSpecs:
 
     def __init__(self, settings: Settings, get_asset_spec: GetAssetSpec | None) -> None:
         self._settings, self._customise = settings, get_asset_spec or (lambda spec: spec)
-        spec = settings.loaded_spec
-        self.schema = Schema(spec)
-        self.pipeline = load_pipeline(spec, self.schema.published_tables)
-        patterns = [redact_url(each) if is_url(each) else each for each in patterns_of(spec)]
+        job = settings.loaded
+        self.schema, self.pipeline = job.schema, job.pipeline
         self.source_files = self._spec(
             ["source_files"],
             "The files that arrive from outside.",
-            metadata={"source": ", ".join(patterns)},
+            metadata={"source": ", ".join(job.patterns)},
             kinds={"file"},
         )
         self.flattened = self._spec(
@@ -78,7 +70,7 @@ class AssetSpecs:
                 metadata={"url": redact_url(url)},
                 kinds=set(re.findall("^(postgres|duckdb|opensearch)", url)),
             )
-            for name, url in spec.destinations.items()
+            for name, url in job.spec.destinations.items()
         }
 
     def above(self, keys: Iterable[dg.AssetKey]) -> set[dg.AssetKey]:
@@ -116,7 +108,7 @@ class AssetSpecs:
             )
         for name in schema.published_tables:
             if name not in self.tables:
-                current = name.removesuffix(HISTORY_SUFFIX)
+                current = name.removesuffix("_history")
                 self._add_table(name, f"Every version of {current}.", [self.flattened.key], {})
 
     def _add_table(
@@ -137,7 +129,7 @@ class AssetSpecs:
         """Imports the steps again, since a worker's process may be older than their last edit."""
         require_checked(context, self._settings.store.snapshot())
         with explained_failures(context):
-            pipeline = load_pipeline(self._settings.read_spec(), self.tables)
+            pipeline = self._settings.job().pipeline
         if not pipeline or outline(pipeline) != outline(self.pipeline):
             raise failure(context, "lasting", OUTLINE_CHANGED)
         return pipeline
@@ -151,7 +143,7 @@ class AssetSpecs:
             tables={name: spec.key for name, spec in self.tables.items()},
             key_prefix=[settings.name, "derived"],
             io_manager_key=settings.io_manager_key,
-            derived_folder=settings.store.derived_folder,
+            derived=settings.store.derived,
             params=settings.params,
             group_name=settings.name,
             before_step=self._before_step,

@@ -40,7 +40,7 @@ class Stages:
     def definitions(self) -> dg.Definitions:
         settings, pipeline = self.settings, self.specs.pipeline
         io_manager = TreespecIOManager(
-            base_dir=str(settings.store.derived_folder),
+            base_dir=str(settings.store.derived.folder),
             out=str(settings.store.folder),
             steps=list(pipeline.steps) if pipeline else [],
             preview_rows=settings.preview_rows,

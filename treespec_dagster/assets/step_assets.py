@@ -1,20 +1,25 @@
 """A pipeline's steps as assets."""
 
 import inspect
-import re
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import dagster as dg
 import polars as pl
 
-from treespec_core.pipeline import PipelineSpec, RetryConfig, StepDefinition
-from treespec_core.pipeline.attempt import STEP_FAILURES, attempt_step, describe_failure
-from treespec_core.pipeline.cache import StepCache
-from treespec_core.pipeline.derived import DerivedTables, parameter_versions
-from treespec_core.pipeline.fingerprints import fingerprint
+from treespec_core import DerivedTables
+from treespec_core.pipeline import (
+    STEP_FAILURES,
+    PipelineSpec,
+    RetryConfig,
+    StepCache,
+    StepDefinition,
+    attempt_step,
+    describe_failure,
+    fingerprint,
+)
 from treespec_dagster.assets.step_config import params_resource
+from treespec_dagster.settings import dagster_name
 
 PARAMETER_VERSIONS = "parameter versions"
 OUTLINE_CHANGED = "the steps, their inputs or their parameters have changed; reload the definitions"
@@ -26,7 +31,7 @@ def step_definitions(
     tables: Mapping[str, dg.AssetKey],
     key_prefix: Sequence[str],
     io_manager_key: str,
-    derived_folder: Path,
+    derived: DerivedTables,
     params: Mapping[str, Any] | None = None,
     group_name: str | None = None,
     cache: StepCache | None = None,
@@ -34,14 +39,13 @@ def step_definitions(
 ) -> dg.Definitions:
     """An asset for each step, and the resource `<key prefix>_params` that holds the parameters.
 
-    The IO manager stores results in `derived_folder`. `params` replace the parameters' defaults.
+    The IO manager stores results in `derived`. `params` replace the parameters' defaults.
     `before_step` gives the pipeline whose code is to run.
     """
     pipeline.check_tables(tables)
     prefix = dagster_name("_".join(key_prefix))
     params_key = f"{prefix}_params"
     keys = {**tables, **{name: dg.AssetKey([*key_prefix, name]) for name in pipeline.steps}}
-    derived = DerivedTables(derived_folder)
     step_cache = cache or StepCache(derived.cache_folder)
 
     def step_asset(step: StepDefinition) -> dg.AssetsDefinition:
@@ -82,7 +86,9 @@ def step_definitions(
             except STEP_FAILURES as error:
                 raise dg.Failure(describe_failure(error)) from error
             used = {f"params/{param.name}": str(values[param.name]) for param in step.params}
-            versions = {PARAMETER_VERSIONS: parameter_versions(step, values)}
+            versions = {
+                PARAMETER_VERSIONS: {p.name: fingerprint(values[p.name]) for p in step.params}
+            }
             return dg.Output(output, metadata={"cached": cached, **used, **versions})
 
         return compute
@@ -101,10 +107,6 @@ def outline(pipeline: PipelineSpec | None) -> str:
         [(step.name, step.depends_on, [each.name for each in step.params]) for step in steps],
         [(each.name, each.type_name, each.default) for each in params],
     )
-
-
-def dagster_name(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_]", "_", text)
 
 
 def _retry_policy(retry: RetryConfig | None) -> dg.RetryPolicy | None:

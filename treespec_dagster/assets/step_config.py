@@ -6,8 +6,7 @@ from typing import Any
 import dagster as dg
 from pydantic_core import to_json, to_jsonable_python
 
-from treespec_core.pipeline import ParamSpec, PipelineError, PipelineSpec
-from treespec_core.pipeline.params import Text, bind_params
+from treespec_core.pipeline import ParamSpec, PipelineError, PipelineSpec, Text, bind_params
 
 _DAGSTER_TYPES = (bool, int, float, str)
 

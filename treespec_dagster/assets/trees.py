@@ -4,18 +4,14 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from treespec_core.flatten.results import Failure
-from treespec_core.operations.rebuild import build_trees
-from treespec_core.store.snapshots import manifest_of
-from treespec_core.store.store import Store, open_store
+from treespec_core import Failure, build_trees, open_store
 from treespec_dagster.assets.file_stage import Outcome
 from treespec_dagster.settings import Settings
 
 
 def build(settings: Settings, keys: Sequence[str], force: bool) -> Outcome:
-    store = Store.open(settings.store.folder)
-    report = build_trees(store, keys, workers=settings.workers)
-    trees = manifest_of(open_store(store.folder)).trees
+    report, store = build_trees(settings.job(), keys), settings.store
+    trees = open_store(store.folder).trees
     outcome = Outcome()
     for key, size in report.built.items():
         outcome.done[key] = {"bytes": size}

@@ -1,26 +1,15 @@
-"""What is behind, found by comparing the store's stages. No cursor remembers what was asked."""
+"""Finds the runs to ask for, by comparing the store with Dagster's history. It keeps no cursor."""
 
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
 
 import dagster as dg
 
-from treespec_core.errors import TreespecError
+from treespec_core import Snapshot, SourceFile, Survey, TreespecError, hash_of
 from treespec_core.load import redact_url
-from treespec_core.operations.combine_tables import is_combine_behind, snapshot_id
-from treespec_core.operations.job import hash_of, plan_hash
-from treespec_core.operations.rebuild import trees_behind
-from treespec_core.operations.survey import Survey
-from treespec_core.pipeline.fingerprints import fingerprint
-from treespec_core.pipeline.stage import bind_pipeline
-from treespec_core.sources.source_file import SourceFile
-from treespec_core.store.snapshots import Snapshot, manifest_of
-from treespec_core.store.step_results import StepResults
-from treespec_core.store.store import Ledger
-from treespec_dagster.assets.combined import has_nothing_to_combine
-from treespec_dagster.assets.destination import SPEC_CHANGED, destination_url, is_of_older_spec
+from treespec_core.pipeline import fingerprint
+from treespec_dagster.assets.destination import SPEC_CHANGED, destination_url
 from treespec_dagster.assets.file_stage import FileStage
 from treespec_dagster.assets.stages import Stages
 from treespec_dagster.assets.step_assets import OUTLINE_CHANGED, outline
@@ -41,30 +30,28 @@ class Backlog:
         insist: bool = False,
         checks: BlockingChecks | None = None,
         waiting: dict[str, str] | None = None,
+        survey: Survey | None = None,
     ):
         self._stages, self._instance, self._insist, self._checks = stages, instance, insist, checks
         self.waiting = {} if waiting is None else waiting
         """By job, why work that is behind was not asked for."""
-        self._settings, self._store = stages.settings, stages.settings.store
+        self._settings = stages.settings
         # Before the store is read, or work that ends during the look would be asked for again.
         self._unfinished = instance.get_runs(dg.RunsFilter(statuses=UNFINISHED))
-        self.spec = stages.settings.read_spec()
+        self.survey = survey or Survey(stages.settings.job())
         self.keys = known_keys(stages.settings, instance)
 
-    @cached_property
-    def ledger(self) -> Ledger:
-        return self._store.ledger()
-
-    @cached_property
+    @property
     def snapshot(self) -> Snapshot | None:
-        return self._store.snapshot()
+        return self.survey.snapshot
 
-    def to_flatten(self, found: Survey) -> list[Behind]:
-        """Also the files whose partition shows another state than the store has for them."""
-        plan, states, stage = plan_hash(self.spec), found.ledger.states, self._stages.flatten
+    def to_flatten(self) -> list[Behind]:
+        """Returns the files to read, with those whose partition shows another state than theirs."""
+        found, stage = self.survey, self._stages.flatten
+        plan, states = found.job.plan_hash, found.ledger.states
         shown = shown_states(self._settings, self._instance, stage.key, self.keys)
         present = {file.key: file for file in found.listing.files}
-        files = {file.key: file for file in found.unsettled(plan, retry_failed=self._insist)}
+        files = {file.key: file for file in found.unsettled(retry_failed=self._insist)}
         for key, state in states.items():
             is_failed = key in present and state.failure is not None
             if (is_failed or state.good) and shown.get(key) != _shown_as(is_failed):
@@ -77,25 +64,17 @@ class Backlog:
                 self.waiting[stage.range_job.name] = f"{key} may still be growing"
         return self._due(stage, shown, behind)
 
-    def under_old_spec(self) -> set[str]:
-        """The files that are to be read again because the spec has changed."""
-        plan = plan_hash(self.spec)
-        return {
-            key
-            for key, state in self.ledger.states.items()
-            if (receipt := {"ok": state.good, "failed": state.latest}.get(state.name))
-            and receipt.plan_hash != plan
-        }
-
     def to_build(self) -> list[Behind]:
         if not self.snapshot or self._is_blocked(self._stages.trees.range_job.name):
             return []
-        trees, stage = manifest_of(self.snapshot).trees, self._stages.trees
+        trees, stage = self.snapshot.trees, self._stages.trees
         shown = shown_states(self._settings, self._instance, stage.key, self.keys)
-        known, behind = set(self.keys), set(trees_behind(self._store))
+        known, behind = set(self.keys), set(self.survey.trees_behind())
         unshown = {key for key in known if shown.get(key) != "MATERIALIZED"}
-        treeless = unshown.intersection(each.key for each in self.ledger.good()) - trees.keys()
-        if treeless and is_combine_behind(self.spec, self._store, self.ledger):
+        treeless = (
+            unshown.intersection(each.key for each in self.survey.ledger.good()) - trees.keys()
+        )
+        if treeless and self.survey.tables_are_behind:
             treeless = set()
         # A tree waits for its partition, which its file gets when the files are next surveyed.
         keys = (behind & known) | (behind - trees.keys()) | (unshown & trees.keys()) | treeless
@@ -108,8 +87,9 @@ class Backlog:
             ),
         )
 
-    def unused_keys(self, found: Survey) -> list[str]:
-        """The partitions of files that are gone and have no rows."""
+    def unused_keys(self) -> list[str]:
+        """Returns the partitions of files that are gone and have no rows."""
+        found = self.survey
         used = {file.key for file in found.listing.files}
         used |= {key for key, state in found.ledger.states.items() if state.good}
         unused = [key for key in self.keys if key not in used]
@@ -117,12 +97,11 @@ class Backlog:
         return [] if is_held or found.listing.missing_folders else unused
 
     def combine(self) -> dg.RunRequest | None:
-        """Also when only what the run reports has changed: failed files, or the definitions."""
-        if has_nothing_to_combine(self._store, self.ledger):
+        """Asks for a combine if the tables are behind, or if what its run reports has changed."""
+        if self.survey.has_nothing_to_combine:
             return None
-        failed = [(k, s.failure.cause) for k, s in self.ledger.states.items() if s.failure]
-        wanted = snapshot_id(self.spec, self.ledger, plan_hash(self.spec))
-        is_behind = not self.snapshot or self.snapshot.id != wanted
+        failed = [(k, s.failure.cause) for k, s in self.survey.ledger.states.items() if s.failure]
+        wanted, is_behind = self.survey.wanted_id, self.survey.tables_are_behind
         assets = [spec.key.path for spec in self._stages.specs.tables.values()]
         shown: list[object] = [assets, self._settings.preview_rows, self._settings.check_rebuild]
         shown.append(sorted(step.key.to_user_string() for step in self._stages.specs.steps))
@@ -131,34 +110,35 @@ class Backlog:
         return self._request(self._stages.combine_job, hash_of(wanted, failed, shown), is_behind)
 
     def steps(self) -> dg.RunRequest | None:
-        """Raises if a parameter has no value."""
-        job, tables = self._stages.steps_job, self._stages.specs.tables
-        bound = job and bind_pipeline(self.spec, tables, self._settings.params)
-        if not (job and bound and self.snapshot):
+        """Asks for the steps if they are behind. Raises if a parameter has no value."""
+        job, prepared = self._stages.steps_job, self.survey.job
+        if not (job and (pipeline := prepared.pipeline)):
             return None
-        if outline(bound.pipeline) != outline(self._stages.specs.pipeline):
+        values = prepared.parameters
+        if not self.snapshot:
+            return None
+        if outline(pipeline) != outline(self._stages.specs.pipeline):
             self.waiting[job] = OUTLINE_CHANGED
             return None
-        results = StepResults(self._store.derived_folder, self.snapshot.id)
-        is_behind = bool(results.behind() or bound.pipeline.steps.keys() - results.saved.keys())
+        results = self.snapshot.step_results()
+        is_behind = bool(results.behind() or pipeline.steps.keys() - results.saved.keys())
         checks = self._check_names(step.key for step in self._stages.specs.steps)
-        version = fingerprint(self.snapshot.id, *bound, *checks)
+        version = fingerprint(self.snapshot.id, pipeline, values, *checks)
         return self._request(job, version, is_behind or self._insist)
 
     def loads(self) -> list[dg.RunRequest]:
         if not self.snapshot:
             return []
-        requests = []
-        conflict = StepResults(self._store.derived_folder, self.snapshot.id).conflict()
-        if is_of_older_spec(self._store, self.snapshot, self.spec):
-            conflict = SPEC_CHANGED
+        requests, results = [], self.snapshot.step_results()
+        conflict = SPEC_CHANGED if self.survey.tables_have_older_spec else results.conflict()
+        stamps = {name: result.written_ns for name, result in results.saved.items()}
         for name, job in self._stages.load_jobs.items():
             try:
-                url = redact_url(destination_url(self.spec, name))
+                url = redact_url(destination_url(self.survey.job.spec, name))
             except TreespecError:
                 # The run may have a variable that this process lacks, or will say why not.
                 url = ""
-            version = hash_of(self.snapshot.id, url, self._derived_stamps())
+            version = hash_of(self.snapshot.id, url, stamps)
             requests.append(self._request(job, version, False, conflict))
         return [request for request in requests if request]
 
@@ -166,7 +146,7 @@ class Backlog:
         return History(self._instance, jobs, self._unfinished)
 
     def checked_tags(self, job: str) -> dict[str, str]:
-        """For a run below blocking checks, which may read only the tables that passed them."""
+        """Returns the tags that tie a run to the tables that passed its blocking checks."""
         above = self._above(job)
         return {CHECKED_TAG: self.snapshot.id} if self.snapshot and self._check_names(above) else {}
 
@@ -231,10 +211,6 @@ class Backlog:
         return bool(
             self.history(*self._stages.flatten.job_names, *self._stages.trees.job_names).unfinished
         )
-
-    def _derived_stamps(self) -> dict[str, int]:
-        paths = sorted(self._store.derived_folder.glob("[!.]*.parquet"))
-        return {path.stem: path.stat().st_mtime_ns for path in paths}
 
 
 def _shown_as(is_failed: bool) -> str:

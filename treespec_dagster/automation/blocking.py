@@ -6,7 +6,7 @@ from typing import Self
 
 import dagster as dg
 
-from treespec_core.store.snapshots import Snapshot
+from treespec_core import Snapshot
 from treespec_dagster.failures import Context, failure
 
 CHECKED_TAG = "treespec/checked"

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import dagster as dg
 
-from treespec_core.errors import SpecError
-from treespec_core.operations.survey import note_absent, survey
+from treespec_core import SpecError
 from treespec_core.pipeline import PipelineError
 from treespec_dagster.assets.stages import Stages
 from treespec_dagster.automation.backlog import Backlog
@@ -24,7 +23,7 @@ _HOURLY = "0 * * * *"
 
 def automation(stages: Stages) -> dg.Definitions:
     settings = stages.settings
-    cron = settings.schedule or settings.loaded_spec.batching.schedule
+    cron = settings.schedule or settings.loaded.spec.batching.schedule
 
     def sensor_status(is_on: bool) -> dg.DefaultSensorStatus:
         return dg.DefaultSensorStatus["RUNNING" if is_on and settings.automate else "STOPPED"]
@@ -55,7 +54,7 @@ def automation(stages: Stages) -> dg.Definitions:
         repository = context.repository_def
         checks = BlockingChecks.defined_in(context.instance, repository) if repository else None
         backlog = Backlog(stages, context.instance, checks=checks)
-        if outdated := backlog.under_old_spec():
+        if outdated := backlog.survey.under_older_spec():
             # Otherwise the new spec would wait for the schedule's next time.
             if cron:
                 order, due, *_ = _survey_files(stages, context.instance)
@@ -87,7 +86,7 @@ def automation(stages: Stages) -> dg.Definitions:
             description="Flattens new and changed files at set times.",
             job=stages.flatten.list_job,
             cron_schedule=cron or _HOURLY,
-            execution_timezone=settings.loaded_spec.meta.timezone,
+            execution_timezone=settings.loaded.spec.meta.timezone,
             execution_fn=at_set_times,
             default_status=dg.DefaultScheduleStatus[
                 "RUNNING" if cron and settings.automate else "STOPPED"
@@ -108,15 +107,15 @@ class _Files(NamedTuple):
 
 
 def _survey_files(stages: Stages, instance: dg.DagsterInstance) -> _Files:
-    backlog, store = Backlog(stages, instance), stages.settings.store
-    found = survey(backlog.spec, store)
+    backlog = Backlog(stages, instance)
+    found = backlog.survey
     # A mount that has dropped would otherwise have every file read again when it is back.
     if missing := found.listing.missing_folders:
         idle = f"The source folder {missing[0]} is not there."
     else:
-        note_absent(store, found, prune=False)
+        found.note_absent(prune=False)
         idle = f"No file is waiting, of the {len(found.listing.files):,} that the source matches."
-    due, unused = backlog.to_flatten(found), backlog.unused_keys(found)
+    due, unused = backlog.to_flatten(), backlog.unused_keys()
     for why in backlog.waiting.values():
         idle = f"Some files are waiting: {why}."
     return _Files(backlog.keys, due, unused, dg.SkipReason(idle))
@@ -163,7 +162,9 @@ def _following(
 
 def _awaits_files(stages: Stages, backlog: Backlog, instance: dg.DagsterInstance) -> bool:
     """Whether more rows are on their way, and the first of them have not waited too long."""
-    is_outdated = any(backlog.ledger.states[key].name == "ok" for key in backlog.under_old_spec())
+    is_outdated = any(
+        backlog.survey.ledger.states[key].name == "ok" for key in backlog.survey.under_older_spec()
+    )
     if not is_outdated and not backlog.history(*stages.flatten.job_names).unfinished:
         return False
     combines = instance.get_run_records(dg.RunsFilter(job_name=stages.combine_job), limit=1)

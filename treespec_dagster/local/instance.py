@@ -8,10 +8,7 @@ from pathlib import Path
 import dagster as dg
 import yaml
 
-from treespec_core.errors import TreespecError
-from treespec_core.operations.workers import usable_cores
-from treespec_core.store.disk import hold_alone, hold_shared, write_whole
-from treespec_core.store.store import Store
+from treespec_core import Store, TreespecError, usable_cores
 from treespec_dagster.automation.run_history import UNFINISHED
 
 # Capturing a run's output would take the terminal away from the progress bars.
@@ -21,10 +18,6 @@ _NO_CAPTURE = {
         "class": "NoOpComputeLogManager",
     }
 }
-
-
-def home_of(store: Store) -> Path:
-    return store.folder / "dagster"
 
 
 def check_home(store: Store) -> None:
@@ -38,21 +31,21 @@ def check_home(store: Store) -> None:
 
 @contextmanager
 def local_instance(store: Store) -> Iterator[dg.DagsterInstance]:
-    home = home_of(store)
-    home.mkdir(exist_ok=True)
-    with hold_alone(home / "start.lock", wait=True):
+    home = store.dagster_home
+
+    def start(is_alone: bool) -> dg.DagsterInstance:
         _configure(home / "dagster.yaml")
         instance = dg.DagsterInstance.local_temp(str(home), overrides=_NO_CAPTURE)
-        with hold_alone(home / "use.lock", wait=False) as is_alone:
-            if is_alone:
-                _fail_abandoned_runs(instance)
-        in_use = hold_shared(home / "use.lock")
-    with in_use, instance:
+        if is_alone:
+            _fail_abandoned_runs(instance)
+        return instance
+
+    with store.using_dagster_home(start) as instance, instance:
         yield instance
 
 
 def _configure(path: Path) -> None:
-    """Only once, so that the user's own settings stay."""
+    """Writes the settings once, so that the user's own edits stay."""
     settings = {
         "telemetry": {"enabled": False},
         "nux": {"enabled": False},
@@ -60,11 +53,11 @@ def _configure(path: Path) -> None:
         "retention": {"sensor": {"purge_after_days": {"skipped": 1}}},
     }
     if not path.exists():
-        write_whole(path, yaml.safe_dump(settings).encode())
+        path.write_text(yaml.safe_dump(settings))
 
 
 def _fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
-    """The sensors would wait for them for ever."""
+    """Fails the runs whose process has ended. The sensors would wait for them for ever."""
     begun = [status for status in UNFINISHED if status != dg.DagsterRunStatus.QUEUED]
     for run in instance.get_runs(dg.RunsFilter(statuses=begun)):
         instance.report_run_failed(run, "The process that ran it has ended.")

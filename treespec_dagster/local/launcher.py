@@ -7,9 +7,8 @@ from uuid import uuid4
 
 import dagster as dg
 
+from treespec_core import Progress, StepReport
 from treespec_core.pipeline import StepStatus
-from treespec_core.pipeline.stage import StepReport
-from treespec_core.progress import Progress
 from treespec_dagster.assets.file_stage import FileStage
 from treespec_dagster.assets.stages import Stages
 from treespec_dagster.automation.run_requests import Behind, file_requests, files_of
@@ -56,10 +55,7 @@ class Launcher:
         run = self._execute(request)
         results = step_results(pipeline, self._stages.specs.steps, run, self._instance)
         self._progress("steps", 1, 1)
-        return [
-            StepReport(name, r.status, r.row_count, r.duration, r.attempts, r.cached, r.error)
-            for name, r in results.items()
-        ]
+        return StepReport.of(results)
 
     def run_loads(self, requests: Sequence[dg.RunRequest], *, replace: bool) -> list[StepReport]:
         names, reports = {job: name for name, job in self._stages.load_jobs.items()}, []
@@ -71,12 +67,12 @@ class Launcher:
             run = self._execute(request.with_replaced_attrs(run_config=config))
             name, seconds = f"load {names[run.job_def.name]}", time.perf_counter() - start
             if error := error_of(run, op):
-                reports.append(StepReport(name, StepStatus.FAILED, None, seconds, 1, False, error))
+                reports.append(StepReport(name, StepStatus.FAILED, None, seconds, error=error))
                 continue
             [loaded] = run.asset_materializations_for_node(op)
             read = loaded.metadata.get("rows_read")
             rows = int(str(read.value)) if read else None
-            reports.append(StepReport(name, StepStatus.SUCCESS, rows, seconds, 1, False, None))
+            reports.append(StepReport(name, StepStatus.SUCCESS, rows, seconds))
         return reports
 
     def _execute(

@@ -5,7 +5,7 @@ import os
 
 import dagster as dg
 
-from treespec_core.pipeline.params import split_params
+from treespec_core.pipeline import split_params
 from treespec_dagster.definitions import build_definitions
 
 ARGUMENTS_VARIABLE = "TREESPEC_UI_ARGUMENTS"

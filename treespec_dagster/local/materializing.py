@@ -1,16 +1,10 @@
 """Running every stage to the end, in this process."""
 
 import time
+from contextlib import ExitStack
 
-from treespec_core.operations.rebuild import trees_behind
-from treespec_core.operations.run import open_for_run
-from treespec_core.operations.status import FailedFile, RunReport, status
-from treespec_core.operations.survey import note_absent, survey
+from treespec_core import Execution, Progress, RunReport, StepReport, Survey
 from treespec_core.pipeline import StepStatus
-from treespec_core.pipeline.stage import StepReport, bind_pipeline
-from treespec_core.progress import Progress
-from treespec_core.store.snapshots import manifest_of
-from treespec_core.store.store import open_store
 from treespec_dagster.assets.stages import Stages
 from treespec_dagster.automation.backlog import Backlog
 from treespec_dagster.automation.blocking import BlockingChecks
@@ -24,48 +18,55 @@ def materialize(
     settings: Settings, *, prune: bool, progress: Progress, replace: bool = False
 ) -> RunReport:
     """What `treespec_core.run` does, with trees and destinations, as runs that the UI shows."""
-    start, store, stages = time.perf_counter(), settings.store, Stages(settings)
-    check_home(store)
-    bind_pipeline(settings.loaded_spec, stages.specs.tables, settings.params)
-    found = open_for_run(settings.loaded_spec, store, prune=prune)
-    pruned = note_absent(store, found, prune=prune)
-    earlier_rows = {(each.key, each.segment) for each in found.ledger.good()}
-    earlier_id = snapshot.id if (snapshot := store.snapshot()) else None
-    del snapshot  # An open snapshot is not cleaned up.
+    started, stages = time.perf_counter(), Stages(settings)
+    check_home(settings.store)
+    with ExitStack() as resources:
+        execution = _AsDagsterRuns(stages, resources, progress, replace)
+        return execution.run(prune=prune, trees=True, started=started)
 
-    with local_instance(store) as instance:
-        launcher = Launcher(stages, instance, progress)
-        checks = BlockingChecks.recorded_in(instance, stages.combine_job)
-        waiting: dict[str, str] = {}
 
-        def backlog() -> Backlog:
-            return Backlog(stages, instance, insist=True, checks=checks, waiting=waiting)
+class _AsDagsterRuns(Execution):
+    """Does each stage as the runs that the sensors would ask for."""
 
-        found = survey(settings.loaded_spec, store) if pruned else found
-        delete_partitions(settings, instance, backlog().unused_keys(found))
-        files = backlog().to_flatten(found)
-        add_partitions(settings, instance, [file.key for file in files])
-        launcher.run_files("flatten", stages.flatten, files)
-        launcher.run_combine(backlog().combine())
+    def __init__(
+        self, stages: Stages, resources: ExitStack, progress: Progress, replace: bool
+    ) -> None:
+        super().__init__(stages.settings.loaded)
+        self._stages, self._resources = stages, resources
+        self._progress, self._replace = progress, replace
+        self._waiting: dict[str, str] = {}
 
-        report = RunReport(**vars(status(store.folder)), pruned=pruned)
-        report.skipped = found.listing.skipped
-        report.combined = open_store(store.folder).id != earlier_id
-        fresh = (each for each in store.ledger().good() if each.event == "flattened")
-        report.flattened = len({(each.key, each.segment) for each in fresh} - earlier_rows)
-        report.unchanged = max(0, report.files["ok"] - report.flattened)
-        report.new_unmapped = [p.path for p in report.unmapped if p.is_new and report.combined]
+    def flatten(self, survey: Survey) -> None:
+        # Dagster's history lies in the store, which exists only now.
+        self._instance = instance = self._resources.enter_context(local_instance(self.job.store))
+        self._launcher = Launcher(self._stages, instance, self._progress)
+        self._checks = BlockingChecks.recorded_in(instance, self._stages.combine_job)
+        delete_partitions(self._stages.settings, instance, self._backlog(survey).unused_keys())
+        files = self._backlog(survey).to_flatten()
+        add_partitions(self._stages.settings, instance, [file.key for file in files])
+        self._launcher.run_files("flatten", self._stages.flatten, files)
 
-        behind, trees = set(trees_behind(store)), manifest_of(open_store(store.folder)).trees
-        failed = launcher.run_files("build", stages.trees, backlog().to_build())
-        done = behind.difference(trees_behind(store), failed)
-        report.trees_built, report.trees_removed = len(done & {*trees}), len(done - {*trees})
-        report.failed += [FailedFile(key, None, cause, True) for key, cause in failed.items()]
-        report.steps = launcher.run_steps(backlog().steps())
-        report.steps += launcher.run_loads(backlog().loads(), replace=replace)
-        report.steps += [
-            StepReport(job, StepStatus.FAILED, None, 0, 0, False, why)
-            for job, why in waiting.items()
+    def combine(self) -> None:
+        self._launcher.run_combine(self._backlog().combine())
+
+    def build_trees(self, keys: list[str]) -> tuple[set[str], dict[str, str]]:
+        failed = self._launcher.run_files("build", self._stages.trees, self._backlog().to_build())
+        return set(keys).difference(Survey(self.job).trees_behind(), failed), failed
+
+    def finish(self) -> list[StepReport]:
+        steps = self._launcher.run_steps(self._backlog().steps())
+        steps += self._launcher.run_loads(self._backlog().loads(), replace=self._replace)
+        return steps + [
+            StepReport(job, StepStatus.FAILED, attempts=0, error=why)
+            for job, why in self._waiting.items()
         ]
-    report.seconds = round(time.perf_counter() - start, 3)
-    return report
+
+    def _backlog(self, survey: Survey | None = None) -> Backlog:
+        return Backlog(
+            self._stages,
+            self._instance,
+            insist=True,
+            checks=self._checks,
+            waiting=self._waiting,
+            survey=survey or Survey(self.job),
+        )

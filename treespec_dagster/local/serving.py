@@ -14,10 +14,9 @@ from typing import Any
 
 import yaml
 
-from treespec_core.errors import TreespecError
-from treespec_core.store.store import Store
+from treespec_core import Store, TreespecError
 from treespec_dagster.local import location
-from treespec_dagster.local.instance import check_home, home_of, local_instance
+from treespec_dagster.local.instance import check_home, local_instance
 
 HOST = "127.0.0.1"
 _GRACE_SECONDS = 10
@@ -29,8 +28,8 @@ def serve(arguments: Mapping[str, Any], port: int, on_ready: Callable[[str, Path
     check_home(Store(arguments["out"]))
     location.definitions_of(text)
     _check_free(port)
-    store = Store.create(arguments["out"])
-    log = home_of(store) / "ui.log"
+    store = Store(arguments["out"]).create()
+    log = store.dagster_home / "ui.log"
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), local_instance(store), _dagster(log, port, text) as dagster:

@@ -9,10 +9,17 @@ from typing import Any
 import dagster as dg
 import polars as pl
 
-from treespec_core.pipeline import PipelineSpec, StepResult, StepStatus
-from treespec_core.pipeline.relations import Frame
-from treespec_core.pipeline.runner_protocol import BaseRunner, collect_results
-from treespec_dagster.assets.step_assets import dagster_name, step_definitions
+from treespec_core import DerivedTables
+from treespec_core.pipeline import (
+    BaseRunner,
+    Frame,
+    PipelineSpec,
+    StepResult,
+    StepStatus,
+    collect_results,
+)
+from treespec_dagster.assets.step_assets import step_definitions
+from treespec_dagster.settings import dagster_name
 
 
 class DagsterPipelineRunner(BaseRunner):
@@ -29,7 +36,7 @@ class DagsterPipelineRunner(BaseRunner):
     ) -> dict[str, StepResult]:
         prefix = dagster_name(spec.name)
         table_keys = {name: dg.AssetKey([prefix, "combined", name]) for name in spec.tables}
-        io_manager = _Frames({key: frames[name] for name, key in table_keys.items()})
+        io_manager = _MemoryIOManager({key: frames[name] for name, key in table_keys.items()})
         with (
             TemporaryDirectory() as scratch,
             nullcontext(self._instance)
@@ -41,7 +48,7 @@ class DagsterPipelineRunner(BaseRunner):
                 tables=table_keys,
                 key_prefix=[prefix, "derived"],
                 io_manager_key="io_manager",
-                derived_folder=Path(scratch),
+                derived=DerivedTables(Path(scratch)),
                 params=values,
                 cache=self._cache,
             )
@@ -85,7 +92,7 @@ def error_of(run: dg.ExecuteInProcessResult, op: str) -> str | None:
     return (ours and ours.description) or failure.error_display_string
 
 
-class _Frames(dg.IOManager):
+class _MemoryIOManager(dg.IOManager):
     def __init__(self, frames: dict[dg.AssetKey, Frame]) -> None:
         self._frames = frames
 

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterator
 
+from treespec_core.operations.job import prepare
 from treespec_core.spec import columns
 from treespec_core.spec.schema import Schema, Table
-from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.spec.tree_spec import SpecLike
 
 _LINKING = {columns.ID: "int", columns.PARENT_ID: "int", columns.PARENT_TABLE: "string"}
 
 
-def mermaid_diagram(spec: TreeSpec, keys_only: bool = False) -> str:
+def diagram(spec: SpecLike, keys_only: bool = False) -> str:
+    """Returns the diagram's text. `keys_only` leaves out the columns that are not keys."""
+    spec = prepare(spec)
     schema = Schema(spec)
     lines = ["erDiagram"]
     for table in schema.tables.values():
@@ -52,7 +55,7 @@ def _type_of(schema: Schema, table: Table, name: str) -> str:
         if column in here.fields:
             return here.fields[column].type
         if source := schema.spec.batching.source_columns.get(column):
-            by_path = {"size": "int", "mtime": "datetime", "ctime": "datetime"}
+            by_path = {"size": "int", "mtime": "float", "ctime": "float"}
             return by_path[source.path or ""] if source.from_ == "file_stat" else "string"
         above = [
             (schema.tables[link.parent], link.join_key.get(column, column))
