@@ -139,6 +139,21 @@ def test_a_winner_that_adopted_more_than_one_child_is_built_with_its_own(bench, 
         BatchBuilder(one_payer(None)).build_batch(tables)
 
 
+def test_a_winner_that_moved_to_another_tree_is_built_with_its_own_child(bench):
+    children = {"p": many("p"), "payer": {"node": "payer", "cardinality": "one"}}
+    nodes = {"p": {"table": "p", "children": children}, "payer": {"table": "payers"}}
+    spec = spec_of(nodes, batching={"dedup": {"key": "id", "strategy": "last_wins"}})
+    inner = '<p id="2"><payer name="{}"/></p>'.format
+    bench.write(
+        {"a.xml": inner("lost"), "b.xml": f'<p id="1">{inner("own")}</p>', "c.xml": '<p id="1"/>'}
+    )
+    with pytest.warns(UserWarning, match="1 rows of payers are in no tree"):
+        ((_, tree),) = BatchBuilder(spec).build_batch(
+            BatchFlattener(spec).flatten_batch(bench.inbox)
+        )
+    assert tree["p"][0]["payer"] == {"name": "own"}
+
+
 def test_a_bad_file_raises_with_its_place(bench, spec):
     bench.write({"4.xml": "<Patient>\n<month>"})
     with pytest.raises(ValueError, match=r"4\.xml, line 2: the file is cut off"):

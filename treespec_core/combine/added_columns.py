@@ -13,6 +13,7 @@ from treespec_core.combine.descend import RowsByTable, stacked
 from treespec_core.flatten.results import Flattened
 from treespec_core.sources.source_columns import source_values
 from treespec_core.spec.columns import FILE, ID, MEMBER, PARENT_ID
+from treespec_core.spec.copied_keys import copied_keys
 from treespec_core.spec.schema import Link, Schema, Table
 
 _FROM_ABOVE = "_above:"
@@ -44,18 +45,14 @@ class _Copier:
         self._schema, self._frames = schema, frames
         self._has = {name: frame.collect_schema().names() for name, frame in frames.items()}
         self._copied = {name: schema.copied_columns(table) for name, table in schema.tables.items()}
+        self._copies = {link: copied_keys(schema, link) for link in schema.links}
         self._passed: RowsByTable = {}
         """For each parent table, the columns that its children copy."""
         for level in schema.levels:
             self._collect([table for table in level if self._to_pass(table)])
 
-    def _copies(self, link: Link) -> dict[str, str]:
-        copied = self._copied[link.table]
-        propagated = {name: name for name in self._schema.spec.meta.propagate_keys}
-        return {name: of for name, of in (propagated | link.join_key).items() if name in copied}
-
     def _to_pass(self, table: Table) -> list[str]:
-        return list(dict.fromkeys(of for link in table.down for of in self._copies(link).values()))
+        return list(dict.fromkeys(of for link in table.down for of in self._copies[link].values()))
 
     def _collect(self, level: list[Table]) -> None:
         """Collects what the level's tables pass down, repeating for recursive ones until stable."""
@@ -96,7 +93,7 @@ class _Copier:
 
     def _parent_values(self, link: Link) -> pl.DataFrame:
         parent = self._passed.get(link.parent, pl.DataFrame(schema={ID: pl.Int64}))
-        copies = {name: of for name, of in self._copies(link).items() if of in parent.columns}
+        copies = {name: of for name, of in self._copies[link].items() if of in parent.columns}
         return parent.select(
             pl.col(ID).alias(PARENT_ID), **{_FROM_ABOVE + name: of for name, of in copies.items()}
         ).with_columns(pl.lit(link.member).alias(MEMBER))

@@ -40,11 +40,11 @@ class Verdict:
         keeps_slot = (pl.col(NEW_PARENT) == pl.col(PARENT_ID)) | (pl.col(SLOT) == OVERLAP_SLOT)
         return (
             frame.join(self.moved[table].lazy(), on=ID)
+            .sort(TREE, pl.col(NEW_PARENT) != pl.col(PARENT_ID), FILE, ID)
             .with_columns(
                 pl.col(NEW_PARENT).alias(PARENT_ID), pl.when(keeps_slot).then(SLOT).alias(SLOT)
             )
             .drop(NEW_PARENT)
-            .sort(TREE, FILE, ID)
             .collect()
         )
 
