@@ -42,6 +42,10 @@ class PassingError(SourceError):
     """The file may be fine, and reading it again may work."""
 
 
+class NoMatchError(SourceError):
+    """The file has nothing that the spec describes."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest right one, or some to pick from."""
     by_case = {choice.lower(): choice for choice in choices}

@@ -7,6 +7,7 @@ import pytest
 from tests.workbench import many, spec_of
 from treespec_core import BatchFlattener
 from treespec_core.errors import SourceError
+from treespec_core.store.store import Store
 
 GOOD = {
     "xml": "<r><o><id>1</id></o></r>",
@@ -53,6 +54,12 @@ def test_a_document_of_another_kind_fails_and_the_good_rows_stay(bench, unmapped
     assert [each.file for each in failed] == list(as_files(OTHER))
     assert all("nothing of the spec matches" in each.cause for each in failed)
     assert bench.column("o", "id") == ["1"] * len(OTHER)
+
+
+def test_a_failure_says_whether_nothing_matched(bench):
+    bench.run(orders(), {"a.json": "{}", "b.jsonl": "\n", "c.json": "", "d.jsonl": "{"})
+    states = Store(bench.out).ledger().states.values()
+    assert [each.failure.matches_nothing for each in states] == [True, True, False, False]
 
 
 def test_an_empty_list_is_a_good_file(bench):

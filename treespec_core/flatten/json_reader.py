@@ -10,7 +10,7 @@ from typing import Any
 
 import ijson
 
-from treespec_core.errors import SourceError
+from treespec_core.errors import NoMatchError, SourceError
 from treespec_core.sources.opening import Content
 from treespec_core.sources.source_file import DocumentShape
 from treespec_core.spec import json_elements as elements
@@ -155,7 +155,8 @@ class JsonReader:
         cause = cause.rstrip(".").rpartition("error: ")[2]
         if "EOF" in cause:
             cause = "the file is empty" if self._is_empty else "the file is cut off"
-            return SourceError(f"{cause}; fetch it again", self._line)
+            kind = NoMatchError if self._is_empty and self._is_lines else SourceError
+            return kind(f"{cause}; fetch it again", self._line)
         if self._is_empty:
             return SourceError("this is not JSON; it may be an HTML error page", self._line)
         hint = "; if each line is a record, name the file .jsonl" if "trailing" in cause else ""

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from treespec_core.errors import SourceError
+from treespec_core.errors import NoMatchError
 from treespec_core.flatten.elements import is_element
 from treespec_core.flatten.rows import Unmapped
 from treespec_core.flatten.streaming import Element, Visitor
@@ -97,7 +97,7 @@ def check_is_empty(unmapped: Unmapped, is_json: bool, may_have_header: bool) -> 
     if is_json or says_error or is_other_list or (elements and not may_have_header):
         path, (line, _) = next(iter(unmapped.items()), ("", (None, 0)))
         holds = f", which has {path}" if path else ""
-        raise SourceError(
+        raise NoMatchError(
             f"nothing of the spec matches this document{holds}; if it is an error response, "
             "fetch it again; otherwise map it, or leave it out of the source",
             line,

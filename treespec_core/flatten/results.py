@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from treespec_core.errors import PassingError, SourceError, TreespecError
+from treespec_core.errors import NoMatchError, PassingError, SourceError, TreespecError
 from treespec_core.sources.source_file import DocumentShape, SourceFile
 from treespec_core.spec.models import TypeName
 from treespec_core.spec.value_types import Digits
@@ -19,11 +19,14 @@ class Failure:
     line: int | None = None
     is_passing: bool = False
     """Whether a retry may work, because storage failed or the file was being written."""
+    matches_nothing: bool = False
+    """Whether nothing of the spec matches the document, or it is JSON Lines with no line."""
 
     @staticmethod
     def of(error: BaseException) -> "Failure":
         if isinstance(error, SourceError):
-            return Failure(error.cause, error.line, isinstance(error, PassingError))
+            is_passing = isinstance(error, PassingError)
+            return Failure(error.cause, error.line, is_passing, isinstance(error, NoMatchError))
         if isinstance(error, TreespecError):
             return Failure(str(error))
         detail = str(error).strip().partition("\n")[0][:200]
