@@ -14,10 +14,10 @@ _NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
 _VERSION = r"^[vV]?[0-9]+(?:\.[0-9]+)*$"
 _CLOCK = r"^([0-9]{1,2}:[0-9]{2})"
 _MAIL_DATE = r"^(?:[A-Za-z]{3}, *)?[0-9]{1,2} [A-Za-z]{3} [0-9]{2,4} [0-9]{1,2}:[0-9]{2}"
-_DAY_OR_MONTH_FIRST = r"^[0-9]{1,2}[/.-][0-9]{1,2}[/.-][0-9]{4}\b"
-_OFFSET = r"(?: ?(?<offset>Z|UTC|GMT|[+-][0-9]{2}(?::?[0-9]{2})?))?$"
+_YEAR_LAST = r"^([0-9]{1,2})[/.-]([0-9]{1,2})[/.-]([0-9]{4})\b"
+_OFFSET = r"(?: ?(?<offset>Z|UTC|GMT|[+-][0-9]{2}(?::?[0-9]{2})?))?(?:\[.*\])?$"
 _WITH_MARKS = (
-    r"^(?<year>[0-9]{4})[-/](?<month>[0-9]{2})(?:[-/](?<day>[0-9]{2}))?"
+    r"^(?<year>[0-9]{4})[-/](?<month>[0-9]{1,2})(?:[-/](?<day>[0-9]{1,2}))?"
     r"(?:[Tt ](?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})"
     r"(?::(?<second>[0-9]{2})(?:[.,](?<fraction>[0-9]+))?)?)?" + _OFFSET
 )
@@ -32,8 +32,8 @@ def sort_keys(
 ) -> list[pl.Series]:
     """Returns columns that sort the rows from earliest to latest, with nulls first.
 
-    In a text column, times come after numbers and numbers after other text. Digits such as
-    20250309 are a time where all the numbers under the same `key` read as times.
+    The texts of one record are compared as times if they all read as times, else as numbers if
+    they all read as numbers, and else as text.
     """
     keys = []
     for name in order_by:
@@ -43,34 +43,34 @@ def sort_keys(
 
 
 def _text_keys(rows: pl.DataFrame, name: str, key: Sequence[str], timezone: str) -> list[pl.Series]:
-    text, number, time = pl.col("text"), pl.col("number"), pl.col("time")
-    texts = rows.select(
-        record=pl.struct(key), text=pl.col(name).str.strip_chars().replace("", None)
-    )
-    _refuse_ambiguous_dates(texts, name)
-    readings = texts.select(text.unique().drop_nulls()).with_columns(
+    text = pl.col("text")
+    texts = rows.select(record=pl.struct(key), text=pl.col(name).str.strip_chars())
+    distinct = texts["text"].unique().drop_nulls()
+    readings = distinct.to_frame().with_columns(
+        time=_times(distinct.str.replace(_YEAR_LAST, "$3-$2-$1"), timezone),
+        month_first=_times(distinct.str.replace(_YEAR_LAST, "$3-$1-$2"), timezone),
+        fraction=text.str.extract(r":[0-9]{2}[.,]([0-9]*[1-9])"),
         number=pl.when(text.str.contains(_NUMBER)).then(text.cast(pl.Float64, strict=False)),
         exact=text.cast(pl.Decimal(38, 9), strict=False),
+        is_version=text.str.contains(_VERSION),
+        # Words such as "n/a" say nothing of how the other copies are to be read.
+        is_word=~text.str.contains("[0-9]"),
     )
-    readings = readings.with_columns(time=_times(readings["text"], timezone))
-    are_times = (time.is_not_null() | number.is_null()).all().over("record")
-    is_text = time.is_null() & number.is_null()
-    return (
-        texts.join(readings, on="text", how="left", maintain_order="left")
-        .with_columns(pl.when(are_times | number.is_null()).then(time))
-        .select(
-            time,
-            pl.when(time.is_null()).then(pl.col("number", "exact")),
-            pl.when(is_text).then(_with_versions_padded(text)),
-        )
-        .get_columns()
+    texts = texts.join(readings, on="text", how="left", maintain_order="left")
+    texts = texts.with_columns(
+        pl.when((pl.col(each).is_not_null() | pl.col("is_word")).all().over("record")).then(each)
+        for each in ("time", "month_first", "number")
     )
-
-
-def _with_versions_padded(text: pl.Expr) -> pl.Expr:
-    """Pads the numbers in a version, so that v1.2.10 sorts after v1.2.9."""
+    _refuse_ambiguous_dates(texts, name)
+    time, number = pl.coalesce("time", "month_first"), pl.col("number")
     padded = text.str.replace_all("[0-9]+", "0" * 20 + "$0").str.replace_all("0*([0-9]{20})", "$1")
-    return pl.when(text.str.contains(_VERSION)).then(padded).otherwise(text)
+    as_text = pl.when(pl.col("is_version").any().over("record")).then(padded).otherwise(text)
+    return texts.select(
+        time,
+        pl.when(time.is_not_null()).then("fraction"),
+        pl.when(time.is_null(), number.is_not_null()).then(pl.col("number", "exact")),
+        pl.when(time.is_null(), number.is_null(), text != "").then(as_text).alias("text"),
+    ).get_columns()
 
 
 def _times(texts: pl.Series, timezone: str) -> pl.Series:
@@ -105,8 +105,8 @@ def _in_full(parts: pl.Expr) -> pl.Expr:
 
 
 def _refuse_ambiguous_dates(texts: pl.DataFrame, name: str) -> None:
-    dates = texts.filter(pl.col("text").str.contains(_DAY_OR_MONTH_FIRST))
-    if (rivals := dates.filter(pl.col("text").n_unique().over("record") > 1)).height:
+    rank = pl.col("time").rank().over("record")
+    if (rivals := texts.filter(rank != pl.col("month_first").rank().over("record"))).height:
         raise CombineError(
             f"order_by: {name} has {rivals['text'][0]!r}, whose day and month could be either way "
             "round; give the field a type and a format, such as type: date, format: '%d/%m/%Y'"

@@ -129,17 +129,11 @@ def patterns_of(spec: TreeSpec) -> list[str]:
     return patterns
 
 
-def plan_hash(spec: TreeSpec) -> str:
-    """Hashes all that flattening depends on. Keys, joins and dedup rules only affect combining."""
-    meta = spec.meta
+def reading_of(spec: TreeSpec) -> list[object]:
+    """Returns the parts of a spec that flattening depends on. The rest only affects combining."""
     for_combining: Any = {"primary_key": True, "children": {"__all__": {"join_key", "table"}}}
     sources = spec.batching.source_columns.items()
-    modules = filter(None, (meta.hooks, meta.parser, meta.classes))
-    outside = [text for path in modules for text in source_texts(path, spec.folder)]
-    outside += [external_subset(spec.dtd_path, False).encode()] if spec.dtd_path else []
-    return hash_of(
-        READER_VERSION,
-        zone_fingerprint(meta.timezone),
+    return [
         spec.model_dump(
             mode="json",
             include={"meta", "nodes"},
@@ -147,5 +141,14 @@ def plan_hash(spec: TreeSpec) -> str:
             exclude_defaults=True,
         ),
         {name: column.path for name, column in sources if column.from_ == "attribute"},
-        list(map(xxh3_64_hexdigest, outside)),
-    )
+    ]
+
+
+def plan_hash(spec: TreeSpec) -> str:
+    """Hashes all that flattening depends on, in the spec and outside it."""
+    meta = spec.meta
+    modules = filter(None, (meta.hooks, meta.parser, meta.classes))
+    outside = [text for path in modules for text in source_texts(path, spec.folder)]
+    outside += [external_subset(spec.dtd_path, False).encode()] if spec.dtd_path else []
+    digests = list(map(xxh3_64_hexdigest, outside))
+    return hash_of(READER_VERSION, zone_fingerprint(meta.timezone), reading_of(spec), digests)

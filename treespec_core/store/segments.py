@@ -121,6 +121,17 @@ class SegmentRows:
             frames.append(frame.filter(pl.col(file_column(table)).is_in(keys)) if keys else frame)
         return pl.concat(frames) if frames else pl.LazyFrame(schema=schema)
 
+    def read(self, table: str) -> pl.DataFrame:
+        """Returns the rows with whatever columns they were staged with."""
+        frames = [
+            pl.read_parquet(path.read_bytes()).filter(
+                pl.col(file_column(table)).is_in(keys) if keys else True
+            )
+            for keys, paths in self._stretches(table)
+            for path in paths
+        ]
+        return pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()
+
     def _stretches(self, table: str) -> Iterator[tuple[list[str] | None, list[Path]]]:
         """Yields runs of files in one segment: their keys, or None for all, and their parts."""
         with_rows = (receipt for receipt in self.receipts if receipt.result.rows.get(table))
