@@ -1,32 +1,32 @@
 # What the command line does.
 from . import load as load
-from .errors import CombineError as CombineError
-from .errors import SpecError as SpecError
-from .errors import StoreError as StoreError
-from .errors import TreespecError as TreespecError
+from .errors import (
+    CombineError as CombineError,
+    SpecError as SpecError,
+    StoreError as StoreError,
+    TreespecError as TreespecError,
+)
 from .operations.diagram import diagram as diagram
-from .operations.explain import ExplainReport as ExplainReport
-from .operations.explain import Occurrence as Occurrence
-from .operations.explain import explain as explain
-from .operations.infer import InferReport as InferReport
-from .operations.infer import infer as infer
-from .operations.rebuild import RebuildReport as RebuildReport
-from .operations.rebuild import rebuild as rebuild
-from .operations.run import RunReport as RunReport
-from .operations.run import run as run
+from .operations.explain import (
+    ExplainReport as ExplainReport,
+    Occurrence as Occurrence,
+    explain as explain,
+)
+from .operations.infer import InferReport as InferReport, infer as infer
+from .operations.rebuild import RebuildReport as RebuildReport, rebuild as rebuild
+from .operations.run import RunReport as RunReport, run as run
 from .operations.run_steps import StepReport as StepReport
-from .operations.status import Status as Status
-from .operations.status import status as status
-from .operations.verify import VerifyReport as VerifyReport
-from .operations.verify import verify as verify
+from .operations.status import Status as Status, status as status
+from .operations.verify import VerifyReport as VerifyReport, verify as verify
 from .progress import Progress as Progress
-from .spec.catalog import TableInfo as TableInfo
-from .spec.catalog import UnmappedPath as UnmappedPath
+from .spec.catalog import TableInfo as TableInfo, UnmappedPath as UnmappedPath
 from .spec.hooks import HookRegistry as HookRegistry
-from .spec.models import BatchingConfig as BatchingConfig
-from .spec.models import DedupConfig as DedupConfig
-from .spec.models import DedupTableConfig as DedupTableConfig
-from .spec.models import SourceColumn as SourceColumn
+from .spec.models import (
+    BatchingConfig as BatchingConfig,
+    DedupConfig as DedupConfig,
+    DedupTableConfig as DedupTableConfig,
+    SourceColumn as SourceColumn,
+)
 from .spec.tree_spec import TreeSpec as TreeSpec
 from .store.snapshots import Snapshot as Snapshot
 from .store.store import open_store as open_store
@@ -34,33 +34,33 @@ from .store.store import open_store as open_store
 # isort: split
 # The in-memory API.
 from .objects.batch_flattener import BatchFlattener as BatchFlattener
-from .objects.builders import BatchBuilder as BatchBuilder
-from .objects.builders import TreeBuilder as TreeBuilder
+from .objects.builders import BatchBuilder as BatchBuilder, TreeBuilder as TreeBuilder
 from .objects.class_reader import parse_xml as parse_xml
 from .objects.file_columns import extract_source_columns as extract_source_columns
 from .objects.plain_rows import Tables as Tables
-from .objects.row_dedup import apply_cascade_dedup as apply_cascade_dedup
-from .objects.row_dedup import apply_dedup as apply_dedup
+from .objects.row_dedup import (
+    apply_cascade_dedup as apply_cascade_dedup,
+    apply_dedup as apply_dedup,
+)
 from .objects.tree_flattener import TreeFlattener as TreeFlattener
 
 # isort: split
 # The stages of a run one by one, for a front such as treespec_dagster.
 from .combine.copies import has_key as has_key
-from .flatten.results import Failure as Failure
-from .flatten.results import Flattened as Flattened
+from .flatten.results import Failure as Failure, Flattened as Flattened
 from .operations.build_trees import build_trees as build_trees
 from .operations.combine_tables import combine_tables as combine_tables
 from .operations.flatten_files import flatten_files as flatten_files
-from .operations.job import PreparedJob as PreparedJob
-from .operations.job import Source as Source
-from .operations.job import absolute_patterns as absolute_patterns
+from .operations.job import (
+    PreparedJob as PreparedJob,
+    Source as Source,
+    absolute_patterns as absolute_patterns,
+)
 from .operations.run import Execution as Execution
 from .operations.survey import Survey as Survey
 from .operations.workers import usable_cores as usable_cores
 from .sources.source_file import SourceFile as SourceFile
-from .spec.schema import Schema as Schema
-from .spec.schema import Table as Table
-from .store.derived import DerivedTables as DerivedTables
-from .store.derived import Inputs as Inputs
+from .spec.schema import Schema as Schema, Table as Table
+from .store.derived import DerivedTables as DerivedTables, Inputs as Inputs
 from .store.receipts import hash_of as hash_of
 from .store.store import Store as Store

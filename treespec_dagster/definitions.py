@@ -33,7 +33,7 @@ def build_definitions(
     get_asset_spec: GetAssetSpec | None = None,
     executor: dg.ExecutorDefinition | None = dg.in_process_executor,
 ) -> dg.Definitions:
-    """The assets, checks, jobs, sensors and schedule of a spec. Nothing is read but the spec.
+    """Defines the assets, checks, jobs, sensors and schedule of a spec. No document is read.
 
     Args:
         spec: A spec, or the path of one, which is then read again for each run.

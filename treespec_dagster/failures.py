@@ -38,5 +38,5 @@ def explained_failures(context: Context) -> Iterator[None]:
 
 @dg.failure_hook
 def mark_lasting(context: dg.HookContext) -> None:
-    """For steps, which have used up their own retries by now."""
+    """Tells the sensors not to retry a step, which has used up its own retries by now."""
     context.instance.add_run_tags(context.run_id, {FAILURE_TAG: "lasting"})

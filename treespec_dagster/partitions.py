@@ -21,7 +21,7 @@ def key_of(partition: str) -> str:
 
 
 def known_keys(settings: Settings, instance: dg.DagsterInstance) -> list[str]:
-    """The keys that have a partition, in the order that ranges follow."""
+    """Returns the keys that have a partition, in the order that ranges follow."""
     return list(map(key_of, instance.get_dynamic_partitions(settings.named("files"))))
 
 
@@ -41,7 +41,7 @@ def delete_partitions(
 def shown_states(
     settings: Settings, instance: dg.DagsterInstance, asset: dg.AssetKey, keys: Sequence[str]
 ) -> dict[str, str]:
-    """What the UI shows for each key that has been tried: MATERIALIZED, FAILED or IN_PROGRESS."""
+    """Returns the UI's state for each key that was tried: MATERIALIZED, FAILED or IN_PROGRESS."""
     partitions = list(map(partition_of, keys))
     states = instance.get_status_by_partition(asset, partitions, settings.partitions) or {}
     return {key_of(partition): state.name for partition, state in states.items() if state}

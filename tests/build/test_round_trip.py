@@ -1,8 +1,7 @@
 import shutil
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from lxml import etree
 
 from tests.workbench import Workbench, canonical, many, records_spec, spec_of

@@ -1,8 +1,7 @@
 from collections import Counter
 
 import polars as pl
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from lxml import etree
 
 from tests.combine.model import TAGS, Item, document, expected_trees, outline

@@ -4,8 +4,7 @@ from unittest.mock import Mock
 
 import dagster as dg
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.dagster.shop import BROKEN, FLATTENED, ORDERS, SPEC, TREES, numbered, orders
 from treespec_core import open_store

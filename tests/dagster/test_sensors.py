@@ -10,8 +10,7 @@ from treespec_core import run
 from treespec_core.errors import SpecError
 from treespec_core.operations import survey as survey_module
 from treespec_core.store.store import Store
-from treespec_dagster.automation import run_history as history
-from treespec_dagster.automation import sensors as automation
+from treespec_dagster.automation import run_history as history, sensors as automation
 from treespec_dagster.local.instance import local_instance
 
 
@@ -126,6 +125,7 @@ def test_a_run_that_ends_during_a_tick_is_not_asked_for_again(shop, monkeypatch)
 
     def survey_then_finish(*arguments, **options):
         found = survey(*arguments, **options)
+        monkeypatch.setattr(survey_module, "find_sources", survey)
         shop.instance.delete_run(running.run_id)
         assert shop.execute(request).success
         return found

@@ -2,8 +2,7 @@ import json
 from decimal import Decimal
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from tests.workbench import Workbench, canonical, many, records_spec, spec_of
 from treespec_core import verify

@@ -2,8 +2,7 @@ from contextlib import suppress
 from urllib.parse import quote
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from treespec_core.load import LoadError, redact_url
 from treespec_core.load.address import Address

@@ -3,8 +3,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from treespec_core.stream import Batch, Batcher, BatchingComponent, ComponentBatch, Job
 

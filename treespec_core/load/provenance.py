@@ -39,7 +39,7 @@ class Provenance:
         )
 
     def marks(self) -> list[str]:
-        """What a destination remembers: the store's identity, and an even sample of its files."""
+        """Returns what a destination remembers: the store's identity and a sample of its files."""
         samples = (sorted(each)[:_FILES_REMEMBERED] for each in (self.contents, self.paths))
         return [self.store, *(mark for sample in samples for mark in sample)]
 

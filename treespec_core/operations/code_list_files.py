@@ -69,7 +69,7 @@ def _through_spec(spec: TreeSpec, code_list: CodeList, reader: TreeSpec) -> pl.D
 
 
 def _csv(file: SourceFile, code_list: CodeList) -> pl.DataFrame:
-    """Every value is text, so that a code keeps its leading zeros."""
+    """Reads a CSV file as text throughout, so that a code keeps its leading zeros."""
     with Opener() as opener, opener.open(file) as content:
         try:
             text = content.read().decode("utf-8-sig")

@@ -119,7 +119,7 @@ def _sample(patterns: list[str], folder: Path, count: int | None) -> list[Source
 
 
 def _as_seen_from(spec: Path | None, pattern: str) -> str:
-    """A spec's relative paths start at its folder, which a spec that is not saved does not have."""
+    """Returns a path relative to the spec's folder, or an absolute one if it is not saved."""
     (absolute,) = absolute_patterns(pattern)
     if not spec or absolute == pattern:
         return absolute

@@ -38,7 +38,7 @@ def refuse_taken_keys(files: Iterable[SourceFile], states: Mapping[str, FileStat
 
 
 def _check(folder: str, moves: list[_Relocation], opener: Opener) -> None:
-    """A file may differ if it is gone from the old folder, and that folder has evidently moved."""
+    """Raises if a file's content differs, unless its whole folder has evidently moved."""
     gone = []
     for move in moves:
         if real_location(move.old.location) == real_location(move.new.location):

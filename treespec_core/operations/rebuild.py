@@ -108,7 +108,7 @@ def _refuse_to_replace_sources(store: Store, paths: list[str]) -> None:
 def _refuse_to_replace_others(
     target: ExportFolder, build: Build, wanted: Wanted, workers: int | None
 ) -> None:
-    """A file that is the same as its new document is no obstacle, whoever wrote it."""
+    """Raises if a file that this store did not write would get other content."""
     foreign = target.foreign([tree.path for _, tree in wanted])
     doubtful = {key: tree for key, tree in wanted if tree.path in foreign}
     report = build_and_save(
@@ -149,7 +149,7 @@ def _save(target: ExportFolder, key: str, tree: TreeInfo, document: bytes) -> No
 
 
 def _save_checked(target: ExportFolder, key: str, tree: TreeInfo, document: bytes) -> None:
-    """Markup that a user has typed into a cell may be broken."""
+    """Saves a document unless markup that a user typed into a cell has broken it."""
     try:
         if tree.shape == "xml":
             etree.fromstring(document, etree.XMLParser(huge_tree=True, collect_ids=False))

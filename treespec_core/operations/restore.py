@@ -51,7 +51,7 @@ def rebuilt_sources(
 
 
 def _on_its_old_lines(built: Built) -> bytes:
-    """The declaration and DOCTYPE are not kept, so blank lines take their place."""
+    """Returns the document with blank lines before its root, to put that on its old line."""
     if format_of(built.key) != "xml" or built.root_line is None:
         return built.document
     body = built.document.partition(b"\n")[2]
@@ -70,9 +70,9 @@ def restore(job: PreparedJob, ledger: Ledger, outdated: Sequence[Receipt]) -> di
 
 
 def _restore_batch(job: PreparedJob, ledger: Ledger, batch: list[Receipt]) -> dict[str, str]:
-    """The user's code has already changed what it read, and must not change it twice.
+    """Restores some files, without letting a hook or parser change its own results.
 
-    So where it now gives other rows than it gave for the source, the stored rows stay as they are.
+    Where the user's code now gives other rows than it gave for the source, the stored rows stay.
     """
     store, old = job.store, {each.key: each for each in batch}
     origins = {key: ledger.states[key].from_source or each for key, each in old.items()}
@@ -132,7 +132,7 @@ def _with_other_cells(old: pl.DataFrame, new: list[pl.DataFrame]) -> set[str]:
     if old.is_empty():
         return set()
     both = pl.concat([old.clear(), *new], how="diagonal_relaxed").select(cells)
-    lost = old.cast(dict(both.schema)).join(both, on=cells, how="anti", nulls_equal=True)
+    lost = old.cast(both.schema).join(both, on=cells, how="anti", nulls_equal=True)
     return set(lost[FILE])
 
 

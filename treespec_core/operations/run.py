@@ -90,7 +90,7 @@ class Execution:
         return run_steps(self.job)
 
     def run(self, *, prune: bool, trees: bool, started: float) -> RunReport:
-        """`started` is when the caller began, by `time.perf_counter`."""
+        """Runs every stage. `started` is when the caller began, by `time.perf_counter`."""
         first_spec, store, before = self.job.spec, self.job.store, self._open(prune)
         earlier_rows = {(each.key, each.segment) for each in before.ledger.good()}
         earlier_id = Survey(self.job).published_id

@@ -95,7 +95,7 @@ class Survey:
 
     @property
     def has_nothing_to_combine(self) -> bool:
-        """A store whose files were all pruned has empty tables. One that never had any has none."""
+        """Whether the store has never had a file. One whose files were pruned has empty tables."""
         return not self.snapshot and all(s.name == "pruned" for s in self.ledger.states.values())
 
     def trees_behind(self) -> list[str]:
@@ -143,7 +143,7 @@ class Survey:
             del self.ledger
 
     def _absent(self) -> list[str]:
-        """What is below a broken link or in a zip that cannot be opened may still be there."""
+        """Returns the keys that are gone, apart from those behind a broken link or zip."""
         present = {file.key for file in self.listing.files}
         closed = tuple(f"{file.key}/" for file in self.listing.files if file.problem)
         return [

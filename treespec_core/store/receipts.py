@@ -33,7 +33,7 @@ class Receipt:
 
     @property
     def rank(self) -> tuple[int, int, bool, str]:
-        """Of two runs at once, the one that found the file outranks the one that missed it."""
+        """Orders a file's receipts. In a tie, a run that found it outranks one that did not."""
         was_found = self.event not in ("vanished", "pruned")
         return self.generation, self.revision, was_found, self.segment
 

@@ -111,7 +111,7 @@ class Snapshot:
         return self.manifest.trees
 
     def tables(self) -> dict[str, pl.LazyFrame]:
-        """`_rejects` and `_unmapped` are among them when they have rows."""
+        """Returns every table, with `_rejects` and `_unmapped` if they have rows."""
         return {
             name: self.table(name)
             for name, info in self.catalog.items()
@@ -122,7 +122,7 @@ class Snapshot:
         return _published(_scan_held(_parts(self.folder, name)[0]))
 
     def derived_tables(self) -> dict[str, pl.LazyFrame]:
-        """The results of pipeline steps, except those that were made from other tables."""
+        """Returns the results of pipeline steps, except any made from other tables."""
         results = self.step_results()
         behind = results.behind()
         return {name: each.rows for name, each in results.saved.items() if name not in behind}
@@ -155,7 +155,7 @@ def in_trees(rows: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
 
 
 def _parts(folder: Path, table: str) -> tuple[Path, Path]:
-    """The files with a table's cells and with its layouts. Version 0.1.0 had both in one."""
+    """Returns the files of a table's cells and layouts. Version 0.1.0 had both in one."""
     if not (folder / CURRENT).exists():
         return table_path(folder, table), table_path(folder, table)
     return table_path(folder / CURRENT, table), table_path(folder / _LAYOUTS, table)

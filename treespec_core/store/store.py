@@ -233,7 +233,7 @@ class Store:
         return ledger
 
     def _refuse_losses(self, snapshot: Snapshot, ledger: Ledger) -> None:
-        """A segment with no receipts looks unfinished, and its rows would be dropped."""
+        """Raises if a published segment lacks its receipts. It would look unfinished."""
         manifest = snapshot.manifest
         lost = [
             *(

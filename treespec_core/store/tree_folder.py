@@ -20,7 +20,7 @@ _LONGEST_NAME_BYTES = 255
 
 
 def document_paths(keys: Iterable[str]) -> dict[str, str]:
-    """A distinct relative path for each key, which cannot lead out of its folder."""
+    """Returns a distinct relative path for each key, which cannot lead out of its folder."""
     paths: dict[str, str] = {}
     wanted = {key: _inside(without_compression(key)) for key in keys}
     # In a zip or a bucket, a file can have the name of a folder.
@@ -40,7 +40,7 @@ def _inside(key: str) -> str:
 
 
 def _shortened(name: str) -> str:
-    """A zip or a bucket allows longer names than a file system does."""
+    """Cuts a name that a zip or a bucket allows but a file system does not."""
     if len(encoded := name.encode()) <= _LONGEST_NAME_BYTES:
         return name
     start = encoded[:160].decode(errors="ignore")
@@ -71,7 +71,7 @@ class TreeFolder:
         self.folder.mkdir(exist_ok=True)
 
     def behind(self, trees: Mapping[str, TreeInfo]) -> list[str]:
-        """The keys whose document is missing, outdated, or of a tree that is no more."""
+        """Returns the keys whose document is missing or outdated, or that have lost their tree."""
         found = map(_read_marker, self._markers.glob("*"))
         markers = {marker.key: marker for marker in found if marker}
         stale = (

@@ -52,7 +52,7 @@ def destination_asset(settings: Settings, name: str, spec: dg.AssetSpec) -> dg.A
 
 
 def destination_url(spec: TreeSpec, name: str) -> str:
-    """With the environment's values filled in, and a DuckDB file's path made absolute."""
+    """Returns a destination's URL, with variables filled in and a DuckDB path made absolute."""
     if (written := spec.destinations.get(name)) is None:
         raise LoadError(f"the spec no longer has the destination {name}; reload the definitions")
     credentials = range(written.find("://"), written.rfind("@"))

@@ -85,9 +85,9 @@ class FileStage:
         return outcome
 
     def _announce(self, context: dg.OpExecutionContext, keys: list[str]) -> None:
-        """Dagster shows a partition as running, and then as failed, only if a run planned it.
+        """Marks the partitions as planned, so that Dagster shows them as running or failed.
 
-        It has no public way to plan partitions that are not a range.
+        Dagster has no public way to plan partitions that are not a range.
         """
         for key in keys if context.retry_number == 0 else ():
             event = dg.DagsterEvent.build_asset_materialization_planned_event(

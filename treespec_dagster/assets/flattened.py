@@ -12,7 +12,7 @@ _VANISHED = {"note": "The file is no longer there. Its last rows are kept."}
 
 
 def flatten(settings: Settings, keys: Sequence[str], force: bool) -> Outcome:
-    """What the store already knows of a file is reported without reading it, unless `force`."""
+    """Flattens the files. Unless `force`, one that is current is reported and not read."""
     survey, wanted = Survey(settings.job()), set(keys)
     files = survey.listing.files if force else survey.unsettled(retry_failed=True)
     receipts = flatten_files(survey, [file for file in files if file.key in wanted], force=force)

@@ -72,7 +72,7 @@ class TreespecIOManager(PolarsParquetIOManager):
     def scan_df_from_path(
         self, path: UPath, context: dg.InputContext, partition_key: str | None = None
     ) -> pl.LazyFrame:
-        """dagster-polars' own passes an argument that Polars 2 has dropped."""
+        """Replaces dagster-polars' method, which passes an argument that Polars 2 has dropped."""
         return pl.scan_parquet(str(path), glob=False, hive_partitioning=False)
 
     def write_df_to_path(self, context: dg.OutputContext, df: pl.DataFrame, path: UPath) -> None:
@@ -84,7 +84,7 @@ class TreespecIOManager(PolarsParquetIOManager):
         context.add_output_metadata(self._describe(written))
 
     def get_metadata(self, context: dg.OutputContext, obj: Any) -> dict[str, dg.MetadataValue[Any]]:
-        """dagster-polars' own would put sample rows in the event log."""
+        """Returns nothing, since dagster-polars would put sample rows in the event log."""
         return {}
 
     def _describe(self, rows: pl.LazyFrame) -> Metadata:
@@ -96,7 +96,7 @@ def _upstream_metadata(context: dg.InputContext) -> dict[str, Any]:
 
 
 def _file_name(text: str) -> str:
-    """One part of a path, whatever the text holds."""
+    """Returns a safe file name for any text."""
     name = quote(text, safe="").replace(".", "%2E")
     if len(name) <= _LONGEST_NAME:
         return name

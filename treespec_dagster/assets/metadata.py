@@ -14,7 +14,7 @@ _LONGEST_CELL = 200
 
 
 def declared_columns(table: Table) -> dg.TableSchema:
-    """What the spec alone says. Documents may add columns to an open node."""
+    """Returns the columns that the spec lists. Documents may add more to an open node."""
     return dg.TableSchema(
         [
             dg.TableColumn(name, field.type, table.path_of(name))
@@ -59,7 +59,7 @@ def preview(frame: pl.LazyFrame, rows: int) -> Metadata:
 
 
 def as_table(rows: Sequence[Mapping[str, Any]]) -> dg.MetadataValue[Any]:
-    """Not Markdown, in which a document's text could become a link or an image."""
+    """Returns the rows as a table. In Markdown, a document's text could become a link."""
     columns = [dg.TableColumn(name) for name in (rows[0] if rows else ())]
     records = [
         dg.TableRecord(

@@ -74,7 +74,7 @@ class AssetSpecs:
         }
 
     def above(self, keys: Iterable[dg.AssetKey]) -> set[dg.AssetKey]:
-        """The tables and steps that these assets depend on, however indirectly."""
+        """Returns the tables and steps that these assets depend on, however indirectly."""
         between = [*self.tables.values(), *(step.get_asset_spec() for step in self.steps)]
         specs = {each.key: each for each in [*between, self.trees, *self.destinations.values()]}
         reached = list(start := set(keys))

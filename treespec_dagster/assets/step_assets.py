@@ -37,7 +37,7 @@ def step_definitions(
     cache: StepCache | None = None,
     before_step: Callable[[dg.AssetExecutionContext], PipelineSpec] | None = None,
 ) -> dg.Definitions:
-    """An asset for each step, and the resource `<key prefix>_params` that holds the parameters.
+    """Defines an asset for each step, and the resource `<key prefix>_params` for parameters.
 
     The IO manager stores results in `derived`. `params` replace the parameters' defaults.
     `before_step` gives the pipeline whose code is to run.
@@ -100,7 +100,7 @@ def step_definitions(
 
 
 def outline(pipeline: PipelineSpec | None) -> str:
-    """A digest of the parts of a pipeline that its assets and their configuration are made from."""
+    """Hashes the parts of a pipeline that its assets and their configuration are made from."""
     steps = pipeline.steps.values() if pipeline else ()
     params = pipeline.params.values() if pipeline else ()
     return fingerprint(

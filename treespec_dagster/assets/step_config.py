@@ -14,7 +14,7 @@ _DAGSTER_TYPES = (bool, int, float, str)
 def params_resource(
     pipeline: PipelineSpec, presets: Mapping[str, Any] | None
 ) -> dg.ResourceDefinition:
-    """A resource, so that a parameter is set once for all steps, and checked before the first."""
+    """Returns the parameters as one resource, so that they are set and checked once a run."""
     defaults = bind_params(pipeline.params, presets, partly=True)
     shown = {name: _as_config(value) for name, value in defaults.items()}
 
@@ -52,7 +52,7 @@ def _as_config(value: Any) -> Any:
 
 
 def _from_config(param: ParamSpec, value: Any) -> Any:
-    """YAML has no decimals, paths or sets, so such values are read as on the command line."""
+    """Marks a value that YAML has no type for, to be read as on the command line."""
     if value is None or param.type in (*_DAGSTER_TYPES, object):
         return value
     return Text(value if isinstance(value, str) else to_json(value).decode())

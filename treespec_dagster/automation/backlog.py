@@ -202,12 +202,12 @@ class Backlog:
         return due
 
     def _has_settled(self, file: SourceFile) -> bool:
-        """A time far in the future is a wrong clock, which must not keep a file out for ever."""
+        """Whether the file has been left alone. A time far ahead is a wrong clock, and counts."""
         times = (each for each in (file.mtime, file.ctime) if each is not None)
         return all(abs(time.time() - each) >= self._settings.settle_seconds for each in times)
 
     def _has_ranges_in_flight(self) -> bool:
-        """A range fails if one of its ends is deleted."""
+        """Whether a run is under way that could fail if a partition were deleted."""
         return bool(
             self.history(*self._stages.flatten.job_names, *self._stages.trees.job_names).unfinished
         )

@@ -30,7 +30,7 @@ class BlockingChecks:
 
     @classmethod
     def recorded_in(cls, instance: dg.DagsterInstance, job: str) -> Self:
-        """For a process that lacks the user's definitions, and so cannot run the checks."""
+        """Finds the checks in past runs, for a process that lacks the user's definitions."""
         entries = (
             entry
             for run_id in instance.get_run_ids(dg.RunsFilter(job_name=job), limit=_RUNS_SEARCHED)
@@ -42,7 +42,7 @@ class BlockingChecks:
     def unpassed(
         self, assets: Collection[dg.AssetKey], tables: Collection[dg.AssetKey], snapshot: Snapshot
     ) -> Iterator[dg.AssetCheckKey]:
-        """The checks on `assets` that hold back what is below them."""
+        """Yields the checks on `assets` that hold back what is below them."""
         for key in sorted(key for key in self.keys if key.asset_key in assets):
             record = self.instance.get_latest_asset_check_evaluation_record(key)
             result = record.evaluation if record else None

@@ -39,7 +39,7 @@ class Attempts:
         return sum(run.is_failure and FAILURE_TAG not in run.tags for run in runs)
 
     def allow_another(self, interval_seconds: float) -> bool:
-        """The first retry is at once. Each later one waits four times as long, and a bit."""
+        """Whether to try again now. The first retry is at once, and later waits grow fourfold."""
         if not self.runs:
             return True
         latest, count = self.runs[0], len(self.runs)

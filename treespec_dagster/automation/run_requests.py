@@ -54,7 +54,7 @@ def files_of(request: dg.RunRequest) -> list[str]:
 
 def _batches(settings: Settings, files: Sequence[Behind]) -> Iterator[list[Behind]]:
     def most_files(file: Behind) -> int:
-        """Ever smaller runs leave a file that kills its process alone in one."""
+        """Shrinks runs after each death, until the file that kills them is alone."""
         if file.deaths < 2:
             return settings.files_per_run
         return max(1, settings.files_per_run // 10) if file.deaths == 2 else 1

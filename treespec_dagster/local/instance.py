@@ -21,7 +21,7 @@ _NO_CAPTURE = {
 
 
 def check_home(store: Store) -> None:
-    """Dagster puts the path into SQLite URLs without escaping it."""
+    """Refuses a path that would break the SQLite URLs which Dagster makes of it."""
     if syntax := re.search(r"\?|%[0-9A-Fa-f]{2}", str(store.folder)):
         raise TreespecError(
             f"Dagster cannot keep its history in {store.folder}, because the path has "

@@ -69,7 +69,7 @@ def _dagster(log: Path, port: int, arguments: str) -> Iterator[subprocess.Popen[
 
 
 def _end_group(leader: subprocess.Popen[bytes]) -> None:
-    """Code servers and runs outlive `dagster dev`, so the whole group is told, then killed."""
+    """Ends the whole process group, since code servers and runs outlive `dagster dev`."""
     try:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(leader.pid, signal.SIGTERM)

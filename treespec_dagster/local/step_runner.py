@@ -69,7 +69,7 @@ def step_results(
     run: dg.ExecuteInProcessResult,
     instance: dg.DagsterInstance,
 ) -> dict[str, StepResult]:
-    """`assets` are in the order of the steps."""
+    """Reads each step's result from a run. `assets` are in the order of the steps."""
     stats = {each.step_key: each for each in instance.get_run_step_stats(run.run_id)}
 
     def result_of(op: str) -> StepResult:
