@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from tests.inference.test_xsd import DOCUMENT, SHOP, schema
 from treespec_core.cli import app
 from treespec_core.errors import TreespecError
-from treespec_core.inference import update
+from treespec_core.operations import infer
 
 
 @pytest.fixture
@@ -90,14 +90,14 @@ def test_an_update_does_not_make_an_edited_spec_replaceable(here):
 
 def test_an_edit_saved_during_an_update_is_not_overwritten(here, monkeypatch):
     here.add("<r><n>1</n></r>")
-    edited, update_spec = here.text + "# mine\n", update.update_spec
+    edited, update_spec = here.text + "# mine\n", infer.update_spec
     here.add("<r><m>1</m></r>")
 
     def while_the_user_saves(*arguments, **options):
         here.write(edited)
         return update_spec(*arguments, **options)
 
-    monkeypatch.setattr(update, "update_spec", while_the_user_saves)
+    monkeypatch.setattr(infer, "update_spec", while_the_user_saves)
     with pytest.raises(TreespecError, match="edited just now"):
         treespec("infer --update spec.yaml")
     assert here.text == edited

@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from treespec_core.errors import PassingError, SourceError, TreespecError
-from treespec_core.sources.local import list_local, refuse_unstorable
+from treespec_core.sources.local_files import list_local, refuse_unstorable
 from treespec_core.sources.opening import Opener, too_expanded, unpacking_limit
 from treespec_core.sources.remote import list_remote
 from treespec_core.sources.source_file import SourceFile, suffix_of
