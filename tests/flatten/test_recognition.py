@@ -67,6 +67,31 @@ def test_an_empty_list_is_a_good_file(bench):
     assert bench.rows("o") == []
 
 
+def test_records_give_way_only_to_an_empty_list(bench):
+    spec = orders(fields={name: name for name in ("status", "n", "total")})
+    later = {
+        "bad_1.json": '{"status": "error", "message": "Too many requests"}',
+        "bad_2.json": '{"status": "OVER_QUERY_LIMIT"}',
+        "bad_3.json": '{"fehler": ["zu viele"], "o": null}',
+        "bad_4.xml": "<r><status>503</status><grund>voll</grund></r>",
+        "empty_1.json": '{"status": "ok", "page": 2, "o": []}',
+        "empty_2.json": '{"o": null}',
+        "empty_3.xml": "<r><status>ok</status><page>2</page></r>",
+        "record.json": '{"status": "paid", "n": 7, "total": 0, "note": "new"}',
+    }
+    first = {"json": '{"page": 1, "o": [{"id": 1}]}', "xml": "<r><page/><o><id>1</id></o></r>"}
+    assert bench.run(spec, {name: first[name.partition(".")[2]] for name in later}).ok
+    assert [each.file for each in bench.run(spec, later).failed] == list(later)[:4]
+    assert bench.column("o", "_file") == list(later)[:4]
+
+
+@pytest.mark.parametrize("count", [1, 900])
+def test_a_line_of_another_kind_fails_its_file(bench, count):
+    lines = '{"o": {"id": 1}, "other": 2}\n' * count
+    report = bench.run(orders(), {"a.jsonl": f'{lines}{{"busy": 1}}\n{lines}', "b.jsonl": lines})
+    assert [(each.file, each.line) for each in report.failed] == [("a.jsonl", count + 1)]
+
+
 def test_a_wrapper_counts_only_if_it_shows_the_list(bench):
     files = {
         "bad.json": '{"data": null, "errors": [{"message": "Timeout"}]}',

@@ -34,6 +34,15 @@ def test_a_saved_spec_finds_its_sources_from_its_own_folder(here):
     assert treespec("run specs/shop.yaml --out out").exit_code == 0
 
 
+def test_a_spec_that_is_inferred_again_keeps_its_names(here):
+    here.add('{"id": 1, "buyer": {"city": "Alby"}}')
+    treespec("infer data -o s.yaml")
+    here.add('{"id": 2, "city": "Depot"}')
+    treespec("infer data -o s.yaml")
+    fields = yaml.safe_load(Path("s.yaml").read_text())["nodes"]["Record"]["fields"]
+    assert (fields["city"], fields["city_value"]) == ("buyer/city", "city")
+
+
 def test_a_bad_file_gives_status_1_and_the_spec_is_still_printed(here):
     here.add("<r><n>1</n></r>", "<r><n>")
     result = treespec("infer data")

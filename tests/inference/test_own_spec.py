@@ -9,7 +9,7 @@ import pytest
 from tests.inference.folders import clean_tables
 from tests.inference.test_generated import documents
 from tests.workbench import Workbench, files_in
-from treespec_core import run
+from treespec_core import infer, run
 from treespec_core.errors import StoreError
 from treespec_core.inference import observations
 from treespec_core.operations import own_spec as inferring
@@ -94,7 +94,7 @@ RECORD = '{"id": 1, "status": "paid", "code": "A"}'
         '{"error": "slow down", "retry_in": 30, "status": 429}',
         '{"errors": [{"message": "Bad"}], "data": null}',
         '{"type": "about:blank", "title": "Gone", "status": 410}',
-        '{"message": "Forbidden"}',
+        '{"error": {"code": 429, "message": "Slow down"}}',
     ],
 )
 def test_a_json_error_fails_as_a_file_and_replaces_no_rows(bench, error):
@@ -108,6 +108,46 @@ def test_an_unknown_kind_of_error_replaces_no_rows(bench):
     bench.run(None, {"a.json": RECORD})
     assert failed(bench.run(None, {"a.json": '{"fehler": "zu viele"}'})) == ["a.json"]
     assert bench.rows("record") == [("1", "paid", "A")]
+
+
+def test_what_reads_as_an_error_is_data_if_it_is_like_its_siblings(bench):
+    files = {
+        "a.json": '{"code": "100", "title": "Cash", "message": "ok"}',
+        "b.json": '{"code": "400", "title": "Sales", "message": "ok"}',
+        "c.json": '{"message": "Internal server error"}',
+    }
+    assert failed(bench.run(None, files)) == ["c.json"]
+    assert bench.rows("record") == [("100", "Cash", "ok"), ("400", "Sales", "ok")]
+    assert list(infer(bench.inbox).left_out) == ["c.json"]
+
+
+def test_records_with_a_failing_status_need_no_good_sibling(bench):
+    files = {
+        "a.json": '{"sku": "B", "code": "450", "description": "Nut"}',
+        "b.json": '{"job_id": "j2", "status": "failed", "message": "disk full"}',
+    }
+    assert bench.run(None, files).ok
+
+
+def test_what_replaces_records_teaches_the_spec_nothing(bench):
+    page = '{"status": "ok", "o": [1, 2]}'
+    bench.run(None, {"a.json": page, "b.json": page, "c.xml": GOOD, "d.xml": GOOD})
+    error = "<r><ERROR>API rate limit exceeded</ERROR></r>"
+    errors = {
+        "a.json": '{"Note": "Thank you"}',
+        "b.json": '{"status": "OVER_QUERY_LIMIT"}',
+        "c.xml": error,
+        "d.xml": "<r><Fehler>zu viele</Fehler></r>",
+        "new.xml": error,
+    }
+    report = bench.run(None, errors)
+    assert (failed(report), report.spec_changes) == (list(errors), [])
+    assert bench.rows("o") == [(1,), (2,)] * 4
+
+
+def test_lines_that_are_arrays_get_a_table_of_items(bench):
+    bench.run(None, {"a.jsonl": '[{"n": 3}]\n[{"n": 4}, {"n": 5}]\n'})
+    assert bench.rows("item") == [(3,), (4,), (5,)]
 
 
 def test_records_that_mention_errors_are_records(bench):
@@ -192,9 +232,9 @@ def test_after_any_history_the_spec_takes_everything(bench, monkeypatch, seed):
 def test_only_new_content_is_read_for_inference(bench, monkeypatch):
     read, observe = [], inferring.observe
 
-    def noting(files, dtd):
+    def noting(files, *options):
         read.append([file.key for file in files])
-        return observe(files, dtd)
+        return observe(files, *options)
 
     monkeypatch.setattr(inferring, "observe", noting)
     bench.run(None, {"a.xml": GOOD, "b.xml": GOOD, "e.xml": ERRORS[0]})

@@ -1,21 +1,21 @@
 """Flattening a batch of source files."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from treespec_core.errors import SourceError
 from treespec_core.flatten.object_rows import stage_objects
 from treespec_core.flatten.object_walker import ObjectRow, walk_objects
 from treespec_core.flatten.python_values import as_text
 from treespec_core.flatten.recognition import Recognizer
-from treespec_core.flatten.results import Flattened
+from treespec_core.flatten.results import EarlierRecords, Flattened
 from treespec_core.flatten.rows import Walker
 from treespec_core.flatten.staging import Sink, Staging
 from treespec_core.flatten.streaming import CHUNK_SIZE, Document
 from treespec_core.flatten.walkers import new_walker
 from treespec_core.sources.opening import Opener
 from treespec_core.sources.source_columns import tree_attributes
-from treespec_core.sources.source_file import SourceFile, format_of, usual_shape
+from treespec_core.sources.source_file import SourceFile, format_of, is_json_lines, usual_shape
 from treespec_core.spec.extensions import Extensions, Parser
 from treespec_core.spec.plan import Plan
 from treespec_core.spec.routes import Format
@@ -43,8 +43,11 @@ class Flattener:
         self._format: Format = "xml"
         self._bytes_held = 0
 
-    def flatten(self, files: Iterable[SourceFile]) -> list[Flattened]:
+    def flatten(
+        self, files: Iterable[SourceFile], earlier: Mapping[str, EarlierRecords] | None = None
+    ) -> list[Flattened]:
         """Flattens the files, which must be sorted by key, and returns a result for each."""
+        self._earlier = earlier or {}
         with Opener() as opener:
             for file in files:
                 result = self._staging.results[file.key] = Flattened(file)
@@ -80,14 +83,16 @@ class Flattener:
         dtd = self._schema.spec.dtd_path
         with opener.open(result.file) as content:
             document = Document(result.key, content, dtd, self._chunk_size, marks_defaults=True)
-            recognizer, flushed = Recognizer(plan, walker), 0
+            recognizer, flushed = Recognizer(plan, walker, is_json_lines(result.key)), 0
             for _ in document.stream(recognizer):
                 # Counted from this file's start, so that its rows do not depend on its batch.
                 if content.size - flushed >= FLUSH_BYTES:
                     flushed = content.size
                     yield
-            recognizer.check(walker.unmapped)
+            recognizer.check()
             result.content_hash, result.shape = content.hash(), document.shape
+        if (old := self._earlier.get(result.key)) and old.content_hash != result.content_hash:
+            recognizer.check_may_replace_records(old.unmapped)
         result.content_size = content.size
         self._bytes_held += content.size - flushed
         self._staging.add_unmapped(result.key, walker.unmapped)

@@ -1,76 +1,129 @@
 """Telling a document that has no records from one that is of another kind, such as an error."""
 
-import re
 from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Literal
 
-from treespec_core.errors import NoMatchError
+from treespec_core.errors import NoMatchError, SourceError
 from treespec_core.flatten.elements import is_element
-from treespec_core.flatten.rows import Unmapped
-from treespec_core.flatten.streaming import Element, Visitor
+from treespec_core.flatten.error_bodies import (
+    ERROR_BODY,
+    NAMES_ERROR,
+    VALUES_OF_A_RECORD,
+    are_of_a_record,
+    error_members,
+)
+from treespec_core.flatten.rows import Unmapped, Walker
+from treespec_core.flatten.streaming import Element
 from treespec_core.spec import json_elements
 from treespec_core.spec.plan import Move, Plan, State
 
-_SAYS_ERROR = re.compile(r"error|(?<!de)fault|exception|failure|^message$", re.IGNORECASE)
 _REPEATS_IN_FEED_HEADERS = {"link", "category", "author", "contributor"}
 
 
 class Recognizer:
-    """Wraps a visitor, and inspects the document until some path of the spec matches."""
+    """Wraps a walker, and inspects the document until some path of the spec matches."""
 
-    def __init__(self, plan: Plan, visitor: Visitor) -> None:
-        self._plan, self._visitor = plan, visitor
+    def __init__(self, plan: Plan, walker: Walker, is_lines: bool) -> None:
+        self._plan, self._walker, self._is_lines = plan, walker, is_lines
         root = plan.schema.root
-        self._matches = root.is_open or not plan.tables[root.name].starts
+        self._matches = self._takes_all = root.is_open or not plan.tables[root.name].starts
         self._has_list = False
         """Whether an XML element was found that would wrap a child's rows."""
+        self._whole: Element | None = None
+        """The document, if it is small enough to come in one piece, as an error does."""
+        self._odd_line: str | None = None
 
     def visit_root(self, root: Element) -> None:
-        self._visitor.visit_root(root)
-        self._matches = self._matches or (self._plan.is_json and not len(root)) or self._look(root)
+        self._walker.visit_root(root)
+        self._whole = root
+        self._look(root, len(root))
 
     def open(self, element: Element) -> bool:
-        return self._visitor.open(element)
+        return self._walker.open(element)
 
     def close(self, element: Element) -> None:
-        self._visitor.close(element)
+        self._walker.close(element)
 
     def visit_children(self, parent: Element, count: int) -> None:
-        self._visitor.visit_children(parent, count)
-        self._matches = self._matches or self._look(parent.getroottree().getroot())
+        self._walker.visit_children(parent, count)
+        self._look(parent.getroottree().getroot(), count if parent.getparent() is None else 0)
 
-    def check(self, unmapped: Unmapped) -> None:
+    def check(self) -> None:
         """Raises if the document, once read, is of another kind than the spec describes."""
+        root, is_json = self._plan.schema.root, self._plan.is_json
         if not self._matches:
-            root = self._plan.schema.root
             only_lists = not root.fields and any(link.many for link in root.down)
-            check_is_empty(unmapped, self._plan.is_json, self._has_list or only_lists)
+            check_is_empty(self._walker.unmapped, is_json, self._has_list or only_lists)
+        if self._odd_line:
+            cause = "nothing of the spec matches this record; remove it, or map what it has"
+            raise SourceError(cause, int(self._odd_line))
+        if self._whole is None or self._takes_all:
+            return
+        if members := error_members(self._whole, is_json):
+            moves = {tag: _move(self._root_state(self._whole), tag) for tag in members}
+            named = {t for t, m in moves.items() if m and not (m.opening and m.opening.is_wildcard)}
+            if not are_of_a_record(members, named, len(root.fields) + len(root.down)):
+                raise SourceError(ERROR_BODY)
 
-    def _look(self, top: Element) -> bool:
-        state = self._plan.root(str(top.tag)).state
-        if not self._plan.is_json:
-            return self._holds_match(state, top)
-        move = _move(state, json_elements.ITEM)
+    def check_may_replace_records(self, unmapped_before: frozenset[str]) -> None:
+        """Raises if the document has no records, unless it is the same kind with an empty list."""
+        if self._whole is None or (found := Counter(self._matches_in(self._whole)))["row"]:
+            return
+        new = self._walker.unmapped.keys() - unmapped_before
+        if found["value"] >= VALUES_OF_A_RECORD and not any(map(NAMES_ERROR.search, new)):
+            return
+        if new or (self._plan.is_json and not found["list"]):
+            sign = f"has {min(new)} instead" if new else "does not show an empty list"
+            raise NoMatchError(
+                f"it had records, and now has none and {sign}; if it is an error response, fetch "
+                "it again; otherwise move it away, prune, and put it back"
+            )
+
+    def _look(self, top: Element, finished: int) -> None:
+        self._matches = self._matches or any(self._matches_in(top))
+        if self._is_lines and not (self._takes_all or self._odd_line) and self._walker.unmapped:
+            state = self._root_state(top)
+            odd = (each for each in islice(top, finished) if not any(self._below(state, each)))
+            self._odd_line = next((each.get(json_elements.LINE) for each in odd if len(each)), None)
+
+    def _root_state(self, top: Element) -> State:
+        start = self._plan.root(str(top.tag))
+        move = _move(start.state, json_elements.ITEM) if self._plan.is_json else start
         assert move
-        return any(self._holds_match(move.state, root) for root in top)
+        return move.state
 
-    def _holds_match(self, state: State, element: Element) -> bool:
-        if self._plan.is_json:
+    def _matches_in(self, top: Element) -> Iterator[str]:
+        if self._plan.is_json and not len(top):
+            yield "list"
+        for root in top if self._plan.is_json else [top]:
+            yield from self._below(self._root_state(top), root)
+
+    def _below(self, state: State, element: Element) -> Iterator[Literal["value", "list", "row"]]:
+        """Yields each match: a field's value, a JSON list that may be empty, or a child's row."""
+        is_json = self._plan.is_json
+        if is_json:
             kind = element.get(json_elements.KIND)
-            if state.takes_any_name and kind in (json_elements.OBJECT, json_elements.NULL_MEMBER):
-                return True
+            if kind in (json_elements.OBJECT, json_elements.NULL_MEMBER) and state.takes_any_name:
+                yield "list"
             if state.texts and kind != json_elements.OBJECT:
-                return True
-        elif state.texts or any(map(state.attribute, element.attrib)):
-            return True
+                yield "value"
+        else:
+            yield from (
+                "value" for each in (state.texts, *map(state.attribute, element.attrib)) if each
+            )
         for child in element:
-            if not is_element(child) and not self._plan.is_json:
+            if not is_element(child) and not is_json:
                 continue
             # In JSON, any other node starts an array and has its name.
             move = _move(state, str(child.tag) if is_element(child) else child.text or "")
-            if move and (move.opening or self._holds_match(move.state, child)):
-                return True
-            self._has_list |= move is not None and move.state.leads_to_rows
-        return False
+            if move and move.opening:
+                is_null = is_json and child.get(json_elements.KIND) == json_elements.NULL_MEMBER
+                yield "row" if is_element(child) and not is_null else "list"
+            elif move:
+                self._has_list |= move.state.leads_to_rows
+                yield from self._below(move.state, child)
 
 
 def _move(state: State, tag: str) -> Move | None:
@@ -93,7 +146,7 @@ def check_is_empty(unmapped: Unmapped, is_json: bool, may_have_header: bool) -> 
         count > max(1, sum(elements.values()) / 2) and name not in _REPEATS_IN_FEED_HEADERS
         for name, count in elements.items()
     )
-    says_error = "text()" in names or any(map(_SAYS_ERROR.search, names))
+    says_error = any(n.lower() in ("text()", "message") or NAMES_ERROR.search(n) for n in names)
     if is_json or says_error or is_other_list or (elements and not may_have_header):
         path, (line, _) = next(iter(unmapped.items()), ("", (None, 0)))
         holds = f", which has {path}" if path else ""

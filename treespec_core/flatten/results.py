@@ -20,7 +20,7 @@ class Failure:
     is_passing: bool = False
     """Whether a retry may work, because storage failed or the file was being written."""
     matches_nothing: bool = False
-    """Whether nothing of the spec matches the document, or it is JSON Lines with no line."""
+    """Whether the file has nothing of the spec, is empty JSON Lines, or has lost its records."""
 
     @staticmethod
     def of(error: BaseException) -> "Failure":
@@ -35,6 +35,14 @@ class Failure:
 
     def error_in(self, key: str) -> SourceError:
         return SourceError(self.cause, self.line, key)
+
+
+@dataclass(frozen=True)
+class EarlierRecords:
+    """A file's last good version, which has rows below the root."""
+
+    content_hash: str
+    unmapped: frozenset[str]
 
 
 @dataclass

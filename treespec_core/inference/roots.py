@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from treespec_core.inference.error_bodies import is_xml_error
 from treespec_core.inference.shapes import Shape, shapes_of
 from treespec_core.inference.summary import Summary
+from treespec_core.inference.words import vocabulary, words_of
 
 ANY_JSON = "(JSON)"
 """The name that stands for JSON documents in a list of root elements."""
 
 _USUAL_SHARE = 0.2
 _LARGEST_ERROR = 20
+_ERROR_WORDS = vocabulary("error errors err fault exception")
 
 
 @dataclass(eq=False)
@@ -39,7 +40,7 @@ class _Root:
     def is_error(self) -> bool:
         """Whether it looks like what a server sends in place of a document."""
         is_small = len(self.names) <= _LARGEST_ERROR
-        return self.label == "<html>" or (is_small and all(map(is_xml_error, self.shapes)))
+        return self.label == "<html>" or (is_small and all(map(_is_xml_error, self.shapes)))
 
     def resembles(self, other: "_Root") -> bool:
         return self is other or 2 * len(self.names & other.names) > len(self.names)
@@ -74,6 +75,14 @@ def choose_roots(
 def error_roots(summary: Summary) -> set[str]:
     """Returns the root elements whose documents look like error responses."""
     return {root.shapes[0].name for root in _roots_of(summary) if root.is_error}
+
+
+def _is_xml_error(shape: Shape) -> bool:
+    """Whether XML is like `<Error>` or `<Envelope><Body><Fault>`."""
+    if _ERROR_WORDS.intersection(words_of(shape.name)):
+        return not any(each.facts.repeats and each.elements for each in shape.elements)
+    parts = [each for each in shape.elements if each.name != "Header"]
+    return len(parts) == 1 and not parts[0].facts.repeats and _is_xml_error(parts[0])
 
 
 def _roots_of(summary: Summary) -> list[_Root]:

@@ -10,15 +10,15 @@ from lxml import etree
 from pydantic import BeforeValidator, PlainSerializer
 
 from treespec_core.errors import SourceError, SpecError
+from treespec_core.flatten.error_bodies import (
+    ERROR_BODY,
+    LARGEST_BYTES,
+    are_of_a_record,
+    error_members,
+)
 from treespec_core.flatten.results import Failure
 from treespec_core.flatten.streaming import Document, Element
 from treespec_core.flatten.xml_reader import MAX_DEPTH, html_page, too_deep
-from treespec_core.inference.error_bodies import (
-    ERROR_BODY,
-    LARGEST_BYTES,
-    is_error_body,
-    members_of,
-)
 from treespec_core.inference.facts import FactsByPath, add_facts
 from treespec_core.inference.observer import Tally, take_facts
 from treespec_core.sources.opening import Content, Opener
@@ -52,6 +52,8 @@ class Summary:
     """The reason why each unreadable file could not be read, by key."""
     prefixes: set[tuple[str, str]] = field(default_factory=set)
     """The prefixes that roots declare, each with its URI."""
+    suspects: dict[str, set[str]] = field(default_factory=dict)
+    """The members of each file that is among the failures because it reads as an error."""
 
     def merge(self, other: "Summary") -> Self:
         add_facts(self.paths, other.paths)
@@ -60,10 +62,20 @@ class Summary:
         self.hashes |= other.hashes
         self.failures |= other.failures
         self.prefixes |= other.prefixes
+        self.suspects |= other.suspects
         return self
 
+    def clear_suspects(self) -> set[str]:
+        """Takes those that are like the good files out of the failures, and returns their keys."""
+        known = {path[2] for path in self.paths if len(path) == 3}
+        keys = {k for k, its in self.suspects.items() if are_of_a_record(its, known, len(known))}
+        self.failures = {key: why for key, why in self.failures.items() if key not in keys}
+        return keys
 
-def observe(files: Iterable[SourceFile], dtd: Path | None = None) -> Summary:
+
+def observe(
+    files: Iterable[SourceFile], dtd: Path | None = None, are_data: bool = False
+) -> Summary:
     """Summarises the files. One that cannot be read to its end only adds to `failures`."""
     summary, unsettled = Summary(), 0
     tops = {format: Tally((format,), summary.paths) for format in ("xml", "json")}
@@ -83,6 +95,11 @@ def observe(files: Iterable[SourceFile], dtd: Path | None = None) -> Summary:
             except Exception as error:
                 is_worded = isinstance(error, SourceError)
                 summary.failures[file.key] = str(error) if is_worded else Failure.of(error).cause
+                continue
+            is_json, whole = format_of(file.key) == "json", observer.whole
+            may_be_error = not are_data and content.size <= LARGEST_BYTES
+            if whole is not None and may_be_error and (members := error_members(whole, is_json)):
+                summary.failures[file.key], summary.suspects[file.key] = ERROR_BODY, members
                 continue
             summary.merge(observer.summary)
             if observer.whole is not None:
@@ -138,9 +155,6 @@ class _FileObserver:
         self._note_root(root)
         if too_far_down := _TOO_DEEP(root):
             raise too_deep(too_far_down[0].sourceline)
-        is_small_json = self._top.path[0] == "json" and self._content.size <= LARGEST_BYTES
-        if is_small_json and is_error_body(members_of(root)):
-            raise SourceError(ERROR_BODY)
         self.whole = root
 
     def open(self, element: Element) -> bool:

@@ -86,6 +86,8 @@ class _Outliner:
         for root in self._roots:
             self._kinds.join(root.shapes)
             for outer, inner in (pair for top in root.shapes for pair in recurring(top)):
+                if outer in self._tops and inner.is_nested_item:
+                    continue  # A line that is an array is not one of its own items.
                 if inner in live and inner not in self._folded and self._go_together(outer, inner):
                     self._kinds.join([outer, inner])
                     shared.append(inner)

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treespec_core.errors import TreespecError
-from treespec_core.inference import describe_changes, infer_spec, left_out
+from treespec_core.inference import describe_changes, infer_spec, left_out, observe
+from treespec_core.inference.footer import split_checksum
 from treespec_core.inference.observations import merged
+from treespec_core.inference.published import Published
 from treespec_core.inference.spec_text import may_replace
 from treespec_core.inference.update import spec_from_text, update_spec
 from treespec_core.operations.in_memory import no_files
@@ -75,9 +77,10 @@ def infer(
     if old and not (patterns or xsd):
         patterns, folder = patterns_of(old), old.folder
     files = _sample(patterns, folder, sample)
-    summary = merged(
-        observe_batches(files, workers, progress, old.dtd_path if old else dtd)
-    ).summary
+    dtd_path = old.dtd_path if old else dtd
+    summary = merged(observe_batches(files, workers, progress, dtd_path)).summary
+    cleared = summary.clear_suspects()
+    summary.merge(observe([f for f in files if f.key in cleared], dtd_path, are_data=True))
     known = Schema(old).root.elements if old else []
     seen = [*known, *(split_tag(tag)[1] for _, tag in summary.files)]
     declared = declared_roots(xsd, list(roots), seen) if xsd else []
@@ -92,10 +95,21 @@ def infer(
             text, old.folder, summary, examples=examples, declared=declared, published=published
         )
     else:
+        published = Published()
+        if file and file.text and not force and split_checksum(file.text)[1]:
+            published.note_spec(spec_from_text(file.text, folder))
         name = name or spec_name((target or xsd or Path()).stem)
         globs = [_as_seen_from(target, pattern) for pattern in patterns]
         entities = _as_seen_from(target, str(dtd)) if dtd else None
-        text = infer_spec(summary, name, globs, examples=examples, dtd=entities, declared=declared)
+        text = infer_spec(
+            summary,
+            name,
+            globs,
+            examples=examples,
+            dtd=entities,
+            declared=declared,
+            published=published,
+        )
     new = spec_from_text(text, folder)
     if target and file and text != file.text:
         if is_guarded:

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from treespec_core.errors import SpecError, TreespecError
+from treespec_core.flatten.error_bodies import LARGEST_BYTES
 from treespec_core.inference import Summary, infer_spec, left_out, observe
 from treespec_core.inference.comments import comments_in, with_comments_of
 from treespec_core.inference.footer import split_checksum
@@ -157,7 +158,7 @@ def _observations(
     for is_settled in (True, False):
         group = [state for state in states if (state.latest.key in settled) == is_settled]
         files = [state.latest.result.file for state in group if state.name == "ok"]
-        found += observe_batches(files, workers, progress)
+        found += observe_batches(files, workers, progress, are_data=True)
     if troubled := [state for state in states if state.name != "ok"]:
         found.append(_observe_troubled(store, ledger, troubled, workers))
     store.save_observations(found)
@@ -168,23 +169,35 @@ def _observe_troubled(
     store: Store, ledger: Ledger, states: list[FileState], workers: int | None
 ) -> Observation:
     """Observes failed and vanished files. Their stored rows stand in for the last good version."""
-    failed = [state.latest.result.file for state in states if state.failure]
+    failed = [state.latest.result.file for state in states if _may_be_data(state)]
     with rebuilt_sources(store, ledger, [s.good for s in states if s.good]) as (stand_ins, _):
-        batches = (observe_batches(files, workers, no_progress) for files in (failed, stand_ins))
-        found = merged(each for batch in batches for each in batch)
+        found = merged(observe_batches(stand_ins, workers, no_progress, are_data=True))
+    found = merged([found, *observe_batches(failed, workers, no_progress)])
     found.versions = {state.latest.key: _version(state) for state in states}
     return found
 
 
+def _may_be_data(state: FileState) -> bool:
+    """A small file that has nothing of the version before it is more likely a server's error."""
+    is_in_place_of_rows = state.good and state.latest.result.file.size <= LARGEST_BYTES
+    return bool(state.failure and not (state.failure.matches_nothing and is_in_place_of_rows))
+
+
 def observe_batches(
-    files: Sequence[SourceFile], workers: int | None, progress: Progress, dtd: Path | None = None
+    files: Sequence[SourceFile],
+    workers: int | None,
+    progress: Progress,
+    dtd: Path | None = None,
+    *,
+    are_data: bool = False,
 ) -> Iterator[Observation]:
-    work, report = partial(_observe, dtd), partial(progress, "infer")
+    """Files that read as a server's error are left out, unless they are known to be data."""
+    work, report = partial(_observe, dtd, are_data), partial(progress, "infer")
     return share_out(work, files, lambda file: file.size, workers, _unobserved, report)
 
 
-def _observe(dtd: Path | None, files: list[SourceFile]) -> Observation:
-    return _observation(files, observe(files, dtd=dtd))
+def _observe(dtd: Path | None, are_data: bool, files: list[SourceFile]) -> Observation:
+    return _observation(files, observe(files, dtd, are_data))
 
 
 def _unobserved(file: SourceFile) -> Observation:

@@ -15,7 +15,6 @@ from treespec_core.operations.in_memory import no_files
 from treespec_core.operations.job import PreparedJob, Source
 from treespec_core.operations.own_spec import infer_again, infer_first
 from treespec_core.operations.run_steps import StepReport, run_steps
-from treespec_core.operations.screening import screened
 from treespec_core.operations.status import FailedFile, Status, status_of
 from treespec_core.operations.survey import Survey
 from treespec_core.progress import Progress, no_progress
@@ -142,7 +141,7 @@ class _WithOwnSpec(Execution):
         self._written = written
 
     def flatten(self, survey: Survey) -> None:
-        flatten_files(survey, screened(survey, survey.unsettled(retry_failed=True)))
+        super().flatten(survey)
         if inferred := infer_again(self.job, self._written):
             self.job = self.job.with_spec(inferred)
             self.flatten(Survey(self.job))
