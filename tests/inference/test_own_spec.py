@@ -121,6 +121,15 @@ def test_what_reads_as_an_error_is_data_if_it_is_like_its_siblings(bench):
     assert list(infer(bench.inbox).left_out) == ["c.json"]
 
 
+def test_a_guess_takes_no_stored_row_away(bench):
+    job = '{"status": "%s", "message": "disk full"}'
+    assert bench.run(None, {"a.json": job % "ok", "b.json": job % "failed"}).ok
+    assert bench.run(None, {"c.json": '{"status": "ok", "n": 1}'}).ok
+    (bench.inbox / "b.json").unlink()
+    assert bench.run(None, {"d.json": '{"status": "ok", "m": 1}'}).ok
+    assert bench.column("record", "status") == ["ok", "failed", "ok", "ok"]
+
+
 def test_records_with_a_failing_status_need_no_good_sibling(bench):
     files = {
         "a.json": '{"sku": "B", "code": "450", "description": "Nut"}',
@@ -147,7 +156,7 @@ def test_what_replaces_records_teaches_the_spec_nothing(bench):
 
 def test_lines_that_are_arrays_get_a_table_of_items(bench):
     bench.run(None, {"a.jsonl": '[{"n": 3}]\n[{"n": 4}, {"n": 5}]\n'})
-    assert bench.rows("item") == [(3,), (4,), (5,)]
+    assert bench.rows("record_item") == [(3,), (4,), (5,)]
 
 
 def test_records_that_mention_errors_are_records(bench):

@@ -30,11 +30,14 @@ def test_the_newcomer_gets_another_name(bench):
     assert_first_names_hold(bench)
 
 
-def test_a_released_store_keeps_its_names_and_loses_its_error_row(bench):
+def test_a_released_store_keeps_its_names_and_all_its_rows(bench):
     bench.write({"a.json": FIRST, "e.json": '{"error": "busy", "status": 503}'})
     assert released_treespec("run", "--source", bench.inbox, "--out", bench.out).returncode == 0
     report = bench.run(None, {"b.json": LATER})
-    assert [(each.file, each.keeps_rows) for each in report.failed] == [("e.json", False)]
+    assert report.ok
+    assert bench.column("record", "error") == [None, None, "busy"]
+    (bench.inbox / "e.json").unlink()
+    bench.run(None, prune=True)
     assert "status" not in bench.table("record").columns
     assert_first_names_hold(bench)
 

@@ -8,7 +8,7 @@ from treespec_core.flatten.object_rows import stage_objects
 from treespec_core.flatten.object_walker import ObjectRow, walk_objects
 from treespec_core.flatten.python_values import as_text
 from treespec_core.flatten.recognition import Recognizer
-from treespec_core.flatten.results import EarlierRecords, Flattened
+from treespec_core.flatten.results import Flattened, StoredVersion
 from treespec_core.flatten.rows import Walker
 from treespec_core.flatten.staging import Sink, Staging
 from treespec_core.flatten.streaming import CHUNK_SIZE, Document
@@ -44,10 +44,13 @@ class Flattener:
         self._bytes_held = 0
 
     def flatten(
-        self, files: Iterable[SourceFile], earlier: Mapping[str, EarlierRecords] | None = None
+        self, files: Iterable[SourceFile], stored: Mapping[str, StoredVersion] | None = None
     ) -> list[Flattened]:
-        """Flattens the files, which must be sorted by key, and returns a result for each."""
-        self._earlier = earlier or {}
+        """Flattens the files, which must be sorted by key, and returns a result for each.
+
+        With the versions that are `stored`, other content also fails if it looks like an error.
+        """
+        self._stored = stored
         with Opener() as opener:
             for file in files:
                 result = self._staging.results[file.key] = Flattened(file)
@@ -91,8 +94,10 @@ class Flattener:
                     yield
             recognizer.check()
             result.content_hash, result.shape = content.hash(), document.shape
-        if (old := self._earlier.get(result.key)) and old.content_hash != result.content_hash:
-            recognizer.check_may_replace_records(old.unmapped)
+        if self._stored is not None:
+            stored = self._stored.get(result.key)
+            if not stored or stored.content_hash != result.content_hash:
+                recognizer.check_new(stored)
         result.content_size = content.size
         self._bytes_held += content.size - flushed
         self._staging.add_unmapped(result.key, walker.unmapped)

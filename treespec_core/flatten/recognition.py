@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from typing import Literal
 
 from treespec_core.errors import NoMatchError, SourceError
 from treespec_core.flatten.elements import is_element
@@ -14,6 +13,7 @@ from treespec_core.flatten.error_bodies import (
     are_of_a_record,
     error_members,
 )
+from treespec_core.flatten.results import StoredVersion
 from treespec_core.flatten.rows import Unmapped, Walker
 from treespec_core.flatten.streaming import Element
 from treespec_core.spec import json_elements
@@ -56,6 +56,12 @@ class Recognizer:
         if not self._matches:
             only_lists = not root.fields and any(link.many for link in root.down)
             check_is_empty(self._walker.unmapped, is_json, self._has_list or only_lists)
+
+    def check_new(self, stored: StoredVersion | None) -> None:
+        """Raises if new content looks like an error. A guess must not take stored rows away."""
+        root, is_json = self._plan.schema.root, self._plan.is_json
+        if stored and stored.has_records:
+            self._check_keeps_records(stored.unmapped)
         if self._odd_line:
             cause = "nothing of the spec matches this record; remove it, or map what it has"
             raise SourceError(cause, int(self._odd_line))
@@ -67,7 +73,7 @@ class Recognizer:
             if not are_of_a_record(members, named, len(root.fields) + len(root.down)):
                 raise SourceError(ERROR_BODY)
 
-    def check_may_replace_records(self, unmapped_before: frozenset[str]) -> None:
+    def _check_keeps_records(self, unmapped_before: frozenset[str]) -> None:
         """Raises if the document has no records, unless it is the same kind with an empty list."""
         if self._whole is None or (found := Counter(self._matches_in(self._whole)))["row"]:
             return
@@ -100,8 +106,8 @@ class Recognizer:
         for root in top if self._plan.is_json else [top]:
             yield from self._below(self._root_state(top), root)
 
-    def _below(self, state: State, element: Element) -> Iterator[Literal["value", "list", "row"]]:
-        """Yields each match: a field's value, a JSON list that may be empty, or a child's row."""
+    def _below(self, state: State, element: Element) -> Iterator[str]:
+        """Yields each match: a field's "value", a JSON "list", or a child's "row"."""
         is_json = self._plan.is_json
         if is_json:
             kind = element.get(json_elements.KIND)

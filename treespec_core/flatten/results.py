@@ -38,10 +38,12 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class EarlierRecords:
-    """A file's last good version, which has rows below the root."""
+class StoredVersion:
+    """A file's last good version, against which its new content is judged."""
 
     content_hash: str
+    has_records: bool
+    """Whether it has rows below the root."""
     unmapped: frozenset[str]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from treespec_core.errors import SourceError
-from treespec_core.flatten.results import EarlierRecords, Failure, Flattened
+from treespec_core.flatten.results import Failure, Flattened, StoredVersion
 from treespec_core.flatten.walkers import warn_if_slow
 from treespec_core.operations.job import PreparedJob
 from treespec_core.operations.survey import Survey
@@ -28,7 +28,7 @@ class _Reading:
     """The file's last good version."""
     known_failure: Failure | None = None
     """How this very version failed before. The same failure needs no second receipt."""
-    earlier: EarlierRecords | None = None
+    stored: StoredVersion | None = None
 
 
 def flatten_files(
@@ -42,8 +42,8 @@ def flatten_files(
     store.save_plan(job.plan_hash, job.spec)
     generation = cache(partial(store.take_generation, survey.ledger))
     tasks = [_task(file, survey, generation, force) for file in sorted(files, key=lambda f: f.key)]
-    earlier = _earlier_records(survey, files)
-    tasks = [replace(task, earlier=earlier.get(task.file.key)) for task in tasks]
+    stored = _stored_versions(survey, files)
+    tasks = [replace(task, stored=stored.get(task.file.key)) for task in tasks]
 
     def on_death(task: _Reading) -> list[Receipt]:
         receipt = _receipt(task, Flattened(task.file, failure=Failure(WORKER_DIED)), job.plan_hash)
@@ -70,16 +70,19 @@ def _task(file: SourceFile, survey: Survey, generation: Callable[[], int], force
     return _Reading(file, generation(), 0, known_hash, previous)
 
 
-def _earlier_records(survey: Survey, files: Sequence[SourceFile]) -> dict[str, EarlierRecords]:
+def _stored_versions(survey: Survey, files: Sequence[SourceFile]) -> dict[str, StoredVersion]:
     states = (survey.ledger.states.get(file.key) for file in files)
     good = [state.good for state in states if state and state.good]
-    # The root's table may have had another name, so it is counted and not looked up.
-    good = [each for each in good if len(each.result.rows.keys() - REPORT_SCHEMAS.keys()) > 1]
     with survey.job.store.in_use():
         rows = survey.ledger.rows(good).scan(UNMAPPED, REPORT_SCHEMAS[UNMAPPED])
         paths = dict(rows.group_by("file").agg("path").collect().iter_rows())
     return {
-        each.key: EarlierRecords(each.result.content_hash, frozenset(paths.get(each.key, ())))
+        each.key: StoredVersion(
+            each.result.content_hash,
+            # The root's table may have had another name, so the tables are counted.
+            len(each.result.rows.keys() - REPORT_SCHEMAS.keys()) > 1,
+            frozenset(paths.get(each.key, ())),
+        )
         for each in good
     }
 
@@ -89,8 +92,8 @@ def _flatten_batch(job: PreparedJob, tasks: list[_Reading]) -> list[Receipt]:
         same = {task.file.key for task in tasks if _is_unchanged(task, opener)}
     with job.store.new_segment() as segment:
         changed = (task.file for task in tasks if task.file.key not in same)
-        earlier = {task.file.key: task.earlier for task in tasks if task.earlier}
-        results = iter(job.flattener(segment.add).flatten(changed, earlier))
+        stored = {task.file.key: task.stored for task in tasks if task.stored}
+        results = iter(job.flattener(segment.add).flatten(changed, stored))
         receipts = [
             _receipt(task, Flattened(task.file, task.known_hash or ""), job.plan_hash, "unchanged")
             if task.file.key in same

@@ -96,7 +96,7 @@ def infer(
         )
     else:
         published = Published()
-        if file and file.text and not force and split_checksum(file.text)[1]:
+        if file and file.text and split_checksum(file.text)[1]:
             published.note_spec(spec_from_text(file.text, folder))
         name = name or spec_name((target or xsd or Path()).stem)
         globs = [_as_seen_from(target, pattern) for pattern in patterns]
