@@ -13,7 +13,6 @@ from treespec_core.combine.descend import RowsByTable, stacked
 from treespec_core.flatten.results import Flattened
 from treespec_core.sources.source_columns import source_values
 from treespec_core.spec.columns import FILE, ID, MEMBER, PARENT_ID
-from treespec_core.spec.copied_keys import copied_keys
 from treespec_core.spec.schema import Link, Schema, Table
 
 _FROM_ABOVE = "_above:"
@@ -45,7 +44,7 @@ class _Copier:
         self._schema, self._frames = schema, frames
         self._has = {name: frame.collect_schema().names() for name, frame in frames.items()}
         self._copied = {name: schema.copied_columns(table) for name, table in schema.tables.items()}
-        self._copies = {link: copied_keys(schema, link) for link in schema.links}
+        self._copies = schema.copied_keys
         self._passed: RowsByTable = {}
         """For each parent table, the columns that its children copy."""
         for level in schema.levels:

@@ -89,7 +89,7 @@ def candidate_keys(schema: Schema, name: str) -> list[Columns]:
     if code_list := schema.spec.code_lists.get(name):
         return [(code_list.key,)]
     if name not in schema.tables:
-        return [(own.ID,)] if name in _histories(schema) else []
+        return [(own.ID,)] if name in schema.histories else []
     rules = schema.spec.batching.rules
     keys = [
         schema.tables[name].primary_key,
@@ -100,18 +100,12 @@ def candidate_keys(schema: Schema, name: str) -> list[Columns]:
     return list(dict.fromkeys(tuple(key) for key in keys if key))
 
 
-def _histories(schema: Schema) -> dict[str, str]:
-    """Maps each history table to the table whose versions it holds."""
-    rules = schema.spec.batching.rules
-    return {name + own.HISTORY_SUFFIX: name for r in rules for name in schema.history_tables(r)}
-
-
 def _joins(schema: Schema, name: str) -> Iterator[Join]:
     for list_name, code_list in schema.spec.code_lists.items():
         for coded in code_list.columns:
             if coded.startswith(f"{name}."):
                 yield Join((coded.removeprefix(f"{name}."),), list_name, (code_list.key,))
-    current = _histories(schema).get(name)
+    current = schema.histories.get(name)
     if not (table := schema.tables.get(current or name)):
         return
     always = len(table.parents) == 1

@@ -1,13 +1,11 @@
 """Tables as lists of dicts."""
 
 from collections.abc import Hashable, Sequence
-from functools import cached_property
 from typing import Any
 
 from treespec_core.errors import TreespecError, suggest
-from treespec_core.spec.copied_keys import copied_keys
 from treespec_core.spec.hooks import Row
-from treespec_core.spec.schema import Link, Schema, Table
+from treespec_core.spec.schema import Schema, Table
 
 Tables = dict[str, list[Row]]
 
@@ -17,10 +15,6 @@ class PlainSchema(Schema):
 
     def has_unknown_columns(self, table: Table) -> bool:
         return True
-
-    @cached_property
-    def copied_keys(self) -> dict[Link, dict[str, str]]:
-        return {link: copied_keys(self, link) for link in self.links}
 
 
 def key_of(row: Row, columns: Sequence[str]) -> tuple[Hashable, ...]:

@@ -87,12 +87,9 @@ def with_class_fields(spec: TreeSpec, classes: Classes) -> TreeSpec:
     for table in schema.tables.values():
         if table.is_open and table.node in classes:
             joined = {name for link in table.up for name in link.join_key}
-            above = (
-                each for each in schema.tables.values() if table.name in schema.below[each.name]
-            )
             inherited = {
                 name
-                for each in above
+                for each in schema.above(table)
                 if each is not table
                 for name in _fields(each.node, classes)
                 if name in spec.meta.propagate_keys

@@ -5,6 +5,7 @@ worked out when first met and then remembered, so a walker pays one look-up for 
 """
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from treespec_core.spec.discovered import OWN_TEXT, discovered_path
@@ -256,7 +257,7 @@ class Plan:
         self.on_unmapped = schema.spec.meta.unmapped
         self.tables = {name: TablePlan(each, self.is_json) for name, each in schema.tables.items()}
         self._states: dict[object, State] = {}
-        self._root_moves: dict[str, Move] = {}
+        self.root = cache(self._root_move)
         routes = Routes(schema, format)
         for table in self.tables.values():
             self._compile(table, routes)
@@ -298,13 +299,8 @@ class Plan:
             case = "missing attribute" if is_attribute else "empty element"
         return {"default": escape_text(text) if self.is_json else text, "default_for": case}
 
-    def root(self, tag: str) -> Move:
-        """Returns the move for the outermost element, which in JSON is a list of the roots."""
-        if tag not in self._root_moves:
-            self._root_moves[tag] = self._root_move(tag)
-        return self._root_moves[tag]
-
     def _root_move(self, tag: str) -> Move:
+        """Returns the move for the outermost element, which in JSON is a list of the roots."""
         table = self._root.table
         if self.is_json:
             return Move(self.state(table, (Position(Route((Match((ITEM,)),)), self._root),)))

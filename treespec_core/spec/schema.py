@@ -110,22 +110,25 @@ class Schema:
         """The descendant tables of each table. A recursive table is among its own."""
         found = {}
         for name, table in self.tables.items():
-            reached = dict.fromkeys(link.table for link in table.down)
-            queue = list(reached)
-            for other in queue:
-                fresh = {link.table: None for link in self.tables[other].down}
-                queue.extend(name for name in fresh if name not in reached)
-                reached |= fresh
-            found[name] = queue
+            reached, links = [], list(table.down)
+            for link in links:
+                if link.table not in reached:
+                    reached.append(link.table)
+                    links += self.tables[link.table].down
+            found[name] = reached
         return found
+
+    def above(self, table: Table) -> list[Table]:
+        """Returns the table's ancestors. A recursive table is among its own."""
+        return [other for other in self.tables.values() if table.name in self.below[other.name]]
 
     @cached_property
     def levels(self) -> list[list[Table]]:
         """The tables in levels, parents first. Tables that nest in one another share a level."""
 
         def rank(table: Table) -> tuple[int, list[str]]:
-            above = {name for name, below in self.below.items() if table.name in below}
-            return len(above | {table.name}), sorted(above | {table.name})
+            lineage = {each.name for each in (table, *self.above(table))}
+            return len(lineage), sorted(lineage)
 
         return [list(level) for _, level in groupby(sorted(self.tables.values(), key=rank), rank)]
 
@@ -149,11 +152,15 @@ class Schema:
         return {name for rule in rules for name in self.below[self.table_of(rule).name]}
 
     @property
+    def histories(self) -> dict[str, str]:
+        """Maps each history table to the table whose versions it holds."""
+        kept = (name for rule in self.spec.batching.rules for name in self.history_tables(rule))
+        return {name + columns.HISTORY_SUFFIX: name for name in kept}
+
+    @property
     def published_tables(self) -> list[str]:
         """Every table of a snapshot, apart from the reports."""
-        kept = (name for rule in self.spec.batching.rules for name in self.history_tables(rule))
-        histories = dict.fromkeys(name + columns.HISTORY_SUFFIX for name in kept)
-        return [*self.tables, *histories, *self.spec.code_lists]
+        return [*self.tables, *self.histories, *self.spec.code_lists]
 
     @property
     def key_columns(self) -> dict[str, list[str]]:
@@ -183,14 +190,24 @@ class Schema:
     def copied_columns(self, table: Table) -> list[str]:
         """Returns the columns that a table may copy from its ancestors."""
         joined = [name for link in table.up for name in link.join_key]
-        above = [other for other in self.tables.values() if table.name in self.below[other.name]]
         propagated = [
             name
             for name in self.spec.meta.propagate_keys
-            if any(self._may_supply(other, name) for other in above)
+            if any(self._may_supply(other, name) for other in self.above(table))
         ]
         own = {*table.fields, *self.source_columns(table)}
         return [name for name in dict.fromkeys([*joined, *propagated]) if name not in own]
+
+    @cached_property
+    def copied_keys(self) -> dict[Link, dict[str, str]]:
+        """For each link, the columns that the child takes, and the parent's name for each."""
+        propagated = {name: name for name in self.spec.meta.propagate_keys}
+        found = {}
+        for link in self.links:
+            offered = propagated | link.join_key
+            taken = self.copied_columns(self.tables[link.table])
+            found[link] = {name: of for name, of in offered.items() if name in taken}
+        return found
 
     def _may_supply(self, table: Table, name: str) -> bool:
         joined = (column for link in table.up for column in link.join_key)
