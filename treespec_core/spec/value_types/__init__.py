@@ -1,8 +1,6 @@
 """Each type's parsing and printing, as expressions over whole columns."""
 
-from dataclasses import dataclass
 from decimal import Decimal
-from functools import partial
 from typing import Any
 
 import polars as pl
@@ -35,7 +33,7 @@ __all__ = [
 class _Bool(ValueType):
     staged_dtype = pl.Boolean()
 
-    def check_format(self) -> None:
+    def _check_format(self) -> None:
         self._words()
 
     def _words(self) -> list[str]:
@@ -44,7 +42,7 @@ class _Bool(ValueType):
             raise ValueError("write a bool's format as its two words, true first: Y/N")
         return words
 
-    def parse(self, text: pl.Expr) -> pl.Expr:
+    def _parse(self, text: pl.Expr) -> pl.Expr:
         yes, no = self._words()
         digits = {} if self.format else {"1": True, "0": False}
         words = {yes: True, no: False} | digits
@@ -53,33 +51,6 @@ class _Bool(ValueType):
     def show(self, value: pl.Expr) -> pl.Expr:
         yes, no = self._words()
         return pl.when(value).then(pl.lit(yes)).when(~value).then(pl.lit(no))
-
-
-@dataclass(frozen=True)
-class _InSeveralFormats(ValueType):
-    """A type with a list of formats. It parses with the first that fits, and prints the first."""
-
-    kinds: tuple[ValueType, ...] = ()
-
-    @property
-    def staged_dtype(self) -> pl.DataType:
-        return self.kinds[0].staged_dtype
-
-    def parse(self, text: pl.Expr) -> pl.Expr:
-        return pl.coalesce(kind.parse(text) for kind in self.kinds)
-
-    def show(self, value: pl.Expr) -> pl.Expr:
-        return self.kinds[0].show(value)
-
-    def show_as_read(self, value: pl.Expr) -> pl.Expr:
-        return self.kinds[0].show_as_read(value)
-
-    def needs_spelling(self, text: pl.Expr, value: pl.Expr) -> pl.Expr:
-        return self.kinds[0].needs_spelling(text, value)
-
-    def check_format(self) -> None:
-        for kind in self.kinds:
-            kind.check_format()
 
 
 _TYPES: dict[TypeName, type[ValueType]] = {
@@ -96,10 +67,8 @@ _TYPES: dict[TypeName, type[ValueType]] = {
 
 
 def value_type(field: FieldSpec, timezone: str = "UTC") -> ValueType:
-    kind = partial(_TYPES[field.type], field, timezone)
-    if isinstance(field.format, list):
-        return _InSeveralFormats(field, timezone, kinds=tuple(map(kind, field.format)))
-    return kind(field.format)
+    first = field.format[0] if isinstance(field.format, list) else field.format
+    return _TYPES[field.type](field, timezone, first)
 
 
 def is_typed(field: FieldSpec) -> bool:

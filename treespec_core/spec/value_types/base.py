@@ -1,6 +1,7 @@
 """The base class of the value types."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import polars as pl
 
@@ -21,15 +22,23 @@ class ValueType:
 
     field: FieldSpec
     timezone: str
-    format: str | None = None
+    format: str | None
+    """The one in which it prints, which is the first if the field lists several."""
 
     @property
     def staged_dtype(self) -> pl.DataType:
         return pl.String()
 
     def parse(self, text: pl.Expr) -> pl.Expr:
-        """Returns the value, or null where the text does not fit."""
+        """Returns the value in the first format that fits, or null where none does."""
+        return pl.coalesce(each._parse(text) for each in self._in_each_format())
+
+    def _parse(self, text: pl.Expr) -> pl.Expr:
         return text
+
+    def _in_each_format(self) -> list[Self]:
+        formats = self.field.format if isinstance(self.field.format, list) else [self.format]
+        return [replace(self, format=each) for each in formats]
 
     def fits(self, text: str) -> bool:
         return pl.DataFrame({"text": [text]}).select(self.parse(pl.col("text"))).item() is not None
@@ -49,4 +58,8 @@ class ValueType:
         return self.show(value).ne_missing(text)
 
     def check_format(self) -> None:
+        for each in self._in_each_format():
+            each._check_format()
+
+    def _check_format(self) -> None:
         """Raises a ValueError if the format cannot be used."""

@@ -18,7 +18,7 @@ _EXPONENT = "[eE][+-]?[0-9]+"
 
 
 class _Number(ValueType):
-    def check_format(self) -> None:
+    def _check_format(self) -> None:
         if self.format is None:
             return
         group = self._marks()[0]
@@ -59,14 +59,14 @@ class _Number(ValueType):
 class IntType(_Number):
     staged_dtype = pl.Int64()
 
-    def parse(self, text: pl.Expr) -> pl.Expr:
+    def _parse(self, text: pl.Expr) -> pl.Expr:
         return self._plain(text).cast(pl.Int64, strict=False)
 
 
 class FloatType(_Number):
     staged_dtype = pl.Float64()
 
-    def parse(self, text: pl.Expr) -> pl.Expr:
+    def _parse(self, text: pl.Expr) -> pl.Expr:
         text = self._plain(text, f"(?:{_EXPONENT}|INF|NaN)?")
         number = matching(text, rf"{_PLAIN_NUMBER}(?:{_EXPONENT})?|[+-]?INF|NaN")
         value = number.cast(pl.Float64, strict=False)
@@ -81,7 +81,7 @@ class FloatType(_Number):
 class DecimalType(_Number):
     """A decimal. It is staged as validated text, since its scale is known only after combining."""
 
-    def parse(self, text: pl.Expr) -> pl.Expr:
+    def _parse(self, text: pl.Expr) -> pl.Expr:
         digits = matching(self._plain(text), _PLAIN_NUMBER)
         whole, needed = _whole_digits(digits), _needed_scale(digits)
         scale = self.field.scale

@@ -218,6 +218,4 @@ def _offset_text(offset: pl.Expr, token: str) -> pl.Expr:
     return pl.when(offset < 0).then(pl.lit("-")).otherwise(pl.lit("+")) + text
 
 
-@cache
-def time_format(format: str) -> TimeFormat:
-    return TimeFormat(format)
+time_format = cache(TimeFormat)

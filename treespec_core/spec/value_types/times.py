@@ -53,11 +53,11 @@ class _Temporal(ValueType):
     def _zone(self, format: str) -> str:
         return "UTC"
 
-    def check_format(self) -> None:
+    def _check_format(self) -> None:
         if self.format is not None:
             time_format(self.format).check(needs_date=self.field.type != "time")
 
-    def parse(self, text: pl.Expr) -> pl.Expr:
+    def _parse(self, text: pl.Expr) -> pl.Expr:
         if not self.format:
             return self._parse_usual(text)
         read = partial(self._read, self.format)
