@@ -6,7 +6,7 @@ which opens no file by itself, reads the DTD, and lxml is given the outcome.
 
 import logging
 from collections.abc import Iterable
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -112,34 +112,27 @@ def _version(path: Path) -> int | None:
 
 
 def _include(outer: expat.XMLParserType, path: Path, versions: _Versions) -> None:
+    def include_module(_: object, base: str | None, name: str | None, __: object) -> int:
+        module = Path(base or "", unquote((name or "").removeprefix("file://")))
+        if module.is_file():
+            _include(parser, module, versions)
+        else:
+            versions[module] = None
+            logging.getLogger(__name__).warning(
+                "meta.dtd includes %s, which is no local file, so what that declares is missing",
+                name,
+            )
+            # Otherwise expat would ignore all later declarations.
+            parser.ExternalEntityParserCreate(None).Parse(b" ", True)
+        return 1
+
     versions[path] = _version(path)
     parser = outer.ExternalEntityParserCreate(None)
     parser.SetBase(str(path.parent))
-    parser.ExternalEntityRefHandler = partial(_include_module, parser, versions)
+    parser.ExternalEntityRefHandler = include_module
     try:
         parser.Parse(path.read_bytes(), True)
+    except SpecError:
+        raise
     except (expat.ExpatError, OSError, LookupError, ValueError) as error:
-        if isinstance(error, SpecError):
-            raise
         raise SpecError(f"meta.dtd: cannot read {path}: {error}") from None
-
-
-def _include_module(
-    parser: expat.XMLParserType,
-    versions: _Versions,
-    _: str | None,
-    base: str | None,
-    name: str | None,
-    __: str | None,
-) -> int:
-    path = Path(base or "", unquote((name or "").removeprefix("file://")))
-    if path.is_file():
-        _include(parser, path, versions)
-    else:
-        versions[path] = None
-        logging.getLogger(__name__).warning(
-            "meta.dtd includes %s, which is no local file, so what that declares is missing", name
-        )
-        # Otherwise expat would ignore all later declarations.
-        parser.ExternalEntityParserCreate(None).Parse(b" ", True)
-    return 1

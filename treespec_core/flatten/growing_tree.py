@@ -5,24 +5,22 @@ where the encoding allows, an empty comment goes before the root, and only comme
 """
 
 import re
-from pathlib import Path
-from typing import Self
+from collections.abc import Callable
+from typing import Any, Self
 
 from lxml import etree
-
-from treespec_core.flatten.xml_reader import new_parser
 
 _HANDLE = b"<!---->"
 _BEFORE_HANDLE = re.compile(rb"(\xef\xbb\xbf)?(<\?xml\s[^>]*>|(?=\s*<[^\0?]))")
 
 
 class GrowingTree:
-    def __init__(self, first_chunk: bytes, dtd: Path | None, marks_defaults: bool) -> None:
+    def __init__(self, first_chunk: bytes, new_parser: Callable[..., Any]) -> None:
         found = _BEFORE_HANDLE.match(first_chunk)
         self.start = found[0] + _HANDLE + first_chunk[found.end() :] if found else first_chunk
         """The bytes to feed in place of the first chunk."""
         self._has_handle = bool(found)
-        self._parser = new_parser(dtd, marks_defaults, events=["comment" if found else "start"])
+        self._parser = new_parser(events=["comment" if found else "start"])
         self._first: etree._Element | None = None
         self._root: etree._Element | None = None
 

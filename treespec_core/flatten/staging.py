@@ -142,8 +142,7 @@ class Staging:
             sizes = frame.lazy().drop_nulls(name).select(FILE, *Digits.of(pl.col(name)))
             for key, *most in sizes.group_by(FILE).max().collect(engine="in-memory").iter_rows():
                 known = self.results[key].digits.setdefault(table.name, {})
-                digits = Digits(*most)
-                known[name] = Digits.most([digits, known[name]]) if name in known else digits
+                known[name] = Digits.most([Digits(*most), known.get(name, Digits())])
 
 
 def _misfit(reject: dict[str, Any], field: FieldSpec) -> SourceError:

@@ -1,6 +1,7 @@
 """Feeding a document to a visitor piece by piece, and freeing each piece afterwards."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Protocol
@@ -49,13 +50,12 @@ class Document:
         marks_defaults: bool = False,
     ) -> None:
         """`marks_defaults` puts `layout.DTD_DEFAULTS` before the attributes that a DTD supplies."""
-        self._marks_defaults = marks_defaults
         self._reader: JsonReader | XmlReader
         if format_of(key) == "json":
-            self._reader, self._dtd = JsonReader(content, is_json_lines(key)), None
+            self._reader, dtd = JsonReader(content, is_json_lines(key)), None
         else:
             self._reader = XmlReader(content, chunk_size, dtd is not None, marks_defaults)
-            self._dtd = dtd
+        self._new_parser = partial(new_parser, dtd, marks_defaults)
 
     @property
     def shape(self) -> DocumentShape:
@@ -64,42 +64,37 @@ class Document:
 
     def stream(self, visitor: Visitor) -> Iterator[None]:
         """Feeds the visitor, and yields after each chunk so that the caller can flush rows."""
+        chunks = iter(self._reader)
+        head = list(islice(chunks, 2))
+        if len(head) < 2:
+            visitor.visit_root(self._parse(head))
+            return
         try:
-            yield from _stream(iter(self._reader), self._dtd, self._marks_defaults, visitor)
+            with GrowingTree(head[0], self._new_parser) as tree:
+                open_elements = _OpenElements(visitor)
+                for chunk in chain([tree.start, head[1]], chunks):
+                    if (root := tree.feed(chunk)) is not None:
+                        open_elements.advance(root)
+                    yield
+                open_elements.finish(tree.close())
         except etree.XMLSyntaxError as error:
             raise self._explain(error) from None
 
     def whole(self) -> Element:
         """Returns the root element, with the whole document in memory below it."""
-        parser = new_parser(self._dtd, self._marks_defaults)
+        return self._parse(self._reader)
+
+    def _parse(self, chunks: Iterable[bytes]) -> Element:
+        parser = self._new_parser()
         try:
-            for chunk in self._reader:
+            for chunk in chunks:
                 parser.feed(chunk)
-            root: Element = parser.close()
+            return parser.close()
         except etree.XMLSyntaxError as error:
             raise self._explain(error) from None
-        return root
 
     def _explain(self, error: etree.XMLSyntaxError) -> SourceError:
         return (self._reader.explain if isinstance(self._reader, XmlReader) else explain)(error)
-
-
-def _stream(
-    chunks: Iterator[bytes], dtd: Path | None, marks_defaults: bool, visitor: Visitor
-) -> Iterator[None]:
-    head = list(islice(chunks, 2))
-    if len(head) < 2:
-        parser = new_parser(dtd, marks_defaults)
-        parser.feed(b"".join(head))
-        visitor.visit_root(parser.close())
-        return
-    with GrowingTree(head[0], dtd, marks_defaults) as tree:
-        open_elements = _OpenElements(visitor)
-        for chunk in chain([tree.start, head[1]], chunks):
-            if (root := tree.feed(chunk)) is not None:
-                open_elements.advance(root)
-            yield
-        open_elements.finish(tree.close())
 
 
 class _OpenElements:

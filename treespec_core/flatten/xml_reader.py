@@ -1,7 +1,7 @@
 """Setting up lxml for a source file, and turning its errors into clear messages."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ class XmlReader:
     """Yields a document's bytes in chunks, with its prolog prepared for lxml."""
 
     def __init__(
-        self, content: Content, chunk_size: int, has_dtd: bool, marks_defaults: bool = False
+        self, content: Content, chunk_size: int, has_dtd: bool, marks_defaults: bool
     ) -> None:
         self._content = content
         self._chunk_size = chunk_size
@@ -100,9 +100,9 @@ def explain(error: etree.XMLSyntaxError) -> SourceError:
 
 
 def new_parser(
-    dtd: Path | None, marks_defaults: bool = False, **events: Any
+    dtd: Path | None, marks_defaults: bool, events: Sequence[Any] = ()
 ) -> "etree.XMLPullParser[etree._Element]":
-    parser = etree.XMLPullParser(**{"events": (), **events}, load_dtd=bool(dtd), **_OPTIONS)
+    parser = etree.XMLPullParser(events, load_dtd=bool(dtd), **_OPTIONS)
     # Needed with no DTD too, since libxml2 asks for one despite load_dtd=False.
     parser.resolvers.add(_OwnDtd(" " + (external_subset(dtd, marks_defaults) if dtd else "")))
     return parser
