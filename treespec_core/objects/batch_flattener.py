@@ -42,7 +42,7 @@ class BatchFlattener:
     ) -> None:
         extensions = Extensions.of(spec, hooks, parser, class_registry, root_class)
         was_given_classes = bool(class_registry or root_class)
-        self._flattener: type[Flattener | ClassFlattener] = Flattener
+        self._flattener: type[Flattener] = Flattener
         if not extensions.parser:
             if was_given_classes and leaves_shape_to_classes(PlainSchema(spec), extensions):
                 self._flattener = ClassFlattener

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from treespec_core.errors import TreespecError
@@ -22,93 +22,44 @@ from treespec_core.spec.tree_spec import TreeSpec
 _ABSENT = object()
 
 
-class TreeBuilder:
-    """Turns the rows of one tree into dataclasses, or dicts where a node has no class."""
-
-    def __init__(
-        self,
-        spec: TreeSpec,
-        hooks: HookRegistry | None = None,
-        class_registry: Classes | None = None,
-    ) -> None:
-        extensions = Extensions.of(spec, hooks, classes=class_registry)
-        self._assembler = Assembler(PlainSchema(spec), extensions)
-
-    def build(self, tables: Mapping[str, Sequence[Row]]) -> Any:
-        """Returns the tree. This is the inverse of `TreeFlattener.flatten`."""
-        schema = self._assembler.schema
-        roots = link_rows(schema, tables)
-        if len(roots) != 1:
-            raise TreespecError(
-                f"a tree has one root, but {schema.root.name} has {len(roots)} rows; "
-                "BatchBuilder builds any number"
-            )
-        return self._assembler.trees(roots)[0]
-
-
-class BatchBuilder:
-    """Turns the rows of many trees into dataclasses, or dicts where a node has no class."""
-
-    def __init__(
-        self,
-        spec: TreeSpec,
-        hooks: HookRegistry | None = None,
-        class_registry: Classes | None = None,
-    ) -> None:
-        # Workers do not need the parser, which might not pickle.
-        extensions = replace(Extensions.of(spec, hooks, classes=class_registry), parser=None)
-        self._assembler = Assembler(PlainSchema(spec), extensions, spec.batching.partition_key)
-
-    def build_batch(
-        self, tables: Mapping[str, Sequence[Row]], workers: int = 1
-    ) -> list[tuple[Any, Any]]:
-        """Returns the partition value and the tree of each root row, in the order of those rows."""
-        assembler, extensions = self._assembler, self._assembler.extensions
-        if choose_workers(workers, 0) > 1:
-            extensions.hooks.validate_parallel()
-            check_picklable("classes", {repr(cls): cls for cls in extensions.classes.values()})
-        roots = link_rows(assembler.schema, tables)
-        batches = in_batches(roots, lambda _: 0, workers)
-        trees: dict[int, Any] = {}
-        for batch, built in in_workers(assembler.trees, batches, workers, _died):
-            trees |= dict(zip(map(id, batch), built, strict=True))
-        return [(root.row.get(assembler.partition_key or FILE), trees[id(root)]) for root in roots]
-
-
-def _died(root: LinkedRow) -> NoReturn:
-    raise TreespecError(f"a worker process died while it built the tree of {root.row}")
-
-
-@dataclass(frozen=True)
-class Assembler:
+class _Builder:
     """Makes objects of linked rows. It can be sent to a worker process."""
 
-    schema: PlainSchema
-    extensions: Extensions
-    partition_key: str | None = None
+    _is_batch = False
 
-    def trees(self, roots: Sequence[LinkedRow]) -> list[Any]:
-        return [self._object(self.schema.root, root, {}) for root in roots]
+    def __init__(
+        self,
+        spec: TreeSpec,
+        hooks: HookRegistry | None = None,
+        class_registry: Classes | None = None,
+    ) -> None:
+        self._schema = PlainSchema(spec)
+        self._partition_key = spec.batching.partition_key if self._is_batch else None
+        # Workers do not need the parser, which might not pickle.
+        self._extensions = replace(Extensions.of(spec, hooks, classes=class_registry), parser=None)
+
+    def _trees(self, roots: Sequence[LinkedRow]) -> list[Any]:
+        return [self._object(self._schema.root, root, {}) for root in roots]
 
     def _object(self, table: Table, linked: LinkedRow, copied: Row) -> Any:
         """Builds a row's object, without the keys that were only `copied` from its parent."""
-        cls = self.extensions.classes.get(table.node)
-        declared = self.extensions.fields_of(table.node)
-        batch_columns = {*DTYPES, TREE, *self.schema.source_columns(table)}
-        if table.is_root and self.partition_key and self.partition_key not in declared:
-            batch_columns.add(self.partition_key)
+        cls = self._extensions.classes.get(table.node)
+        declared = self._extensions.fields_of(table.node)
+        batch_columns = {*DTYPES, TREE, *self._schema.source_columns(table)}
+        if table.is_root and self._partition_key and self._partition_key not in declared:
+            batch_columns.add(self._partition_key)
         row = {
             name: value
             for name, value in linked.row.items()
             if name not in batch_columns
             and (name in declared or copied.get(name, _ABSENT) != value)
         }
-        values = run_hooks(self.extensions.hooks, table.node, "on_build", row)
+        values = run_hooks(self._extensions.hooks, table.node, "on_build", row)
 
         for link in table.down:
-            keys = self.schema.copied_keys[link]
+            keys = self._schema.copied_keys[link]
             passed = {name: linked.row.get(of) for name, of in keys.items()}
-            below = self.schema.tables[link.table]
+            below = self._schema.tables[link.table]
             children = [
                 self._object(below, each, passed) for each in linked.children.get(link.member, ())
             ]
@@ -123,7 +74,7 @@ class Assembler:
     def _instance(self, cls: type, row: Mapping[str, Any]) -> Any:
         """Makes an instance. A field that is not optional takes its default for a null."""
         by_folded_name, values = {folded(name): value for name, value in row.items()}, {}
-        for name, each in class_fields(cls, *self.extensions.classes.values()).items():
+        for name, each in class_fields(cls, *self._extensions.classes.values()).items():
             value = row[name] if name in row else by_folded_name.get(folded(name), _ABSENT)
             if value is not _ABSENT and (value is not None or each.is_optional):
                 values[name] = self._fitted(value, each)
@@ -155,3 +106,41 @@ class Assembler:
         with suppress(ValueError):
             return from_text(str(value), each)
         return None if value == "" else value
+
+
+class TreeBuilder(_Builder):
+    """Turns the rows of one tree into dataclasses, or dicts where a node has no class."""
+
+    def build(self, tables: Mapping[str, Sequence[Row]]) -> Any:
+        """Returns the tree. This is the inverse of `TreeFlattener.flatten`."""
+        roots = link_rows(self._schema, tables)
+        if len(roots) != 1:
+            raise TreespecError(
+                f"a tree has one root, but {self._schema.root.name} has {len(roots)} rows; "
+                "BatchBuilder builds any number"
+            )
+        return self._trees(roots)[0]
+
+
+class BatchBuilder(_Builder):
+    """Turns the rows of many trees into dataclasses, or dicts where a node has no class."""
+
+    _is_batch = True
+
+    def build_batch(
+        self, tables: Mapping[str, Sequence[Row]], workers: int = 1
+    ) -> list[tuple[Any, Any]]:
+        """Returns the partition value and the tree of each root row, in the order of those rows."""
+        if choose_workers(workers, 0) > 1:
+            self._extensions.hooks.validate_parallel()
+            check_picklable("classes", {repr(c): c for c in self._extensions.classes.values()})
+        roots = link_rows(self._schema, tables)
+        batches = in_batches(roots, lambda _: 0, workers)
+        trees: dict[int, Any] = {}
+        for batch, built in in_workers(self._trees, batches, workers, _died):
+            trees |= dict(zip(map(id, batch), built, strict=True))
+        return [(root.row.get(self._partition_key or FILE), trees[id(root)]) for root in roots]
+
+
+def _died(root: LinkedRow) -> NoReturn:
+    raise TreespecError(f"a worker process died while it built the tree of {root.row}")

@@ -1,24 +1,25 @@
 """Flattening files by the annotations of dataclasses, for a spec that has no fields or paths."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
 from treespec_core.errors import SourceError
 from treespec_core.flatten.elements import check_root
+from treespec_core.flatten.flattener import Flattener
 from treespec_core.flatten.object_rows import stage_objects
 from treespec_core.flatten.object_walker import ObjectRow, walk_objects
 from treespec_core.flatten.python_values import as_text
 from treespec_core.flatten.recognition import check_is_empty
 from treespec_core.flatten.results import Flattened
 from treespec_core.flatten.rows import Unmapped, first_id, unmapped_error
-from treespec_core.flatten.staging import Sink, Staging
+from treespec_core.flatten.staging import Sink
 from treespec_core.flatten.streaming import Document, Element
 from treespec_core.objects.class_reader import OWN_TEXT, ClassReader, XmlPlace
 from treespec_core.sources.opening import Opener
 from treespec_core.sources.source_columns import tree_attributes
-from treespec_core.sources.source_file import SourceFile
 from treespec_core.spec.classes import ClassField, class_fields
 from treespec_core.spec.columns import REJECTS, REPORT_SCHEMAS
 from treespec_core.spec.extensions import Extensions
@@ -42,35 +43,23 @@ def leaves_shape_to_classes(schema: Schema, extensions: Extensions) -> bool:
     )
 
 
-class ClassFlattener:
-    """Stands in for `Flattener`: reads each file into dataclasses, and stages their rows."""
+class ClassFlattener(Flattener):
+    """Reads each file into dataclasses, and stages their rows."""
 
-    def __init__(
-        self,
-        schema: Schema,
-        extensions: Extensions,
-        sink: Sink,
-        *,
-        on_objects: Callable[[str, list[ObjectRow]], None] | None = None,
-    ) -> None:
-        self._schema, self._extensions, self._on_objects = schema, extensions, on_objects
+    def __init__(self, schema: Schema, extensions: Extensions, sink: Sink, **options: Any) -> None:
+        super().__init__(schema, extensions, sink, **options)
         self._meta, self._plan = schema.spec.meta, Plan(schema, "xml")
-        self._staging = Staging(schema, extensions.hooks, sink)
         self._fields = _fields_by_class(schema, extensions)
 
-    def flatten(self, files: Iterable[SourceFile]) -> list[Flattened]:
-        with Opener() as opener:
-            for file in files:
-                result = self._staging.results[file.key] = Flattened(file)
-                with self._staging.failing_alone(file.key), opener.open(file) as content:
-                    self._read(result, Document(file.key, content, self._schema.spec.dtd_path))
-        self._staging.flush()
-        return list(self._staging.results.values())
+    def _walk(self, result: Flattened, opener: Opener) -> Iterator[None]:
+        with opener.open(result.file) as content:
+            self._stage(result, Document(result.key, content, self._schema.spec.dtd_path))
+        return iter(())  # The file is read whole, so there is no flush part of the way through.
 
     def _fields_of(self, cls: type) -> dict[str, ClassField]:
         return self._fields.get(cls) or class_fields(cls, *self._extensions.classes.values())
 
-    def _read(self, result: Flattened, document: Document) -> None:
+    def _stage(self, result: Flattened, document: Document) -> None:
         top = document.whole()
         is_json = document.shape != "xml"
         if not is_json:
