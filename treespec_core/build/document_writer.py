@@ -32,7 +32,7 @@ Runs = dict[tuple[str, int | None], list[IndexedRow]]
 class DocumentWriter:
     def __init__(self, index: RowIndex, is_edited: bool = False) -> None:
         self._index, self._is_edited = index, is_edited
-        self._templates: dict[tuple[TableWriter, str], tuple[Template, int]] = {}
+        self._template = cache(_template)
         self._format_of = cache(format_of)
 
     def document(self, key: str, shape: DocumentShape) -> str:
@@ -93,13 +93,6 @@ class DocumentWriter:
             return named(markup, names, scope, self._format == "json", is_unnamed)
         except TreespecError as error:
             raise TreespecError(f"{row.writer.table.name} (_id {row.id}): {error}") from None
-
-    def _template(self, writer: TableWriter, text: str) -> tuple[Template, int]:
-        """Returns the layout's template, and how many of the required cells it has marks for."""
-        if (found := self._templates.get((writer, text))) is None:
-            template = Template(text, writer.indexes)
-            found = self._templates[writer, text] = template, len(template.marked & writer.required)
-        return found
 
     def _runs(self, row: IndexedRow, template: Template) -> Runs:
         runs: Runs = {}
@@ -192,6 +185,12 @@ class DocumentWriter:
         for row in rows:
             rows += self._index.children.get(row.id, ())
         return rows
+
+
+def _template(writer: TableWriter, text: str) -> tuple[Template, int]:
+    """Returns the layout's template, and how many of the required cells it has marks for."""
+    template = Template(text, writer.indexes)
+    return template, len(template.marked & writer.required)
 
 
 def _with_scope(markup: str, scope: str, place: NewSlot) -> str:

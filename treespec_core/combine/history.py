@@ -26,7 +26,7 @@ from treespec_core.spec.columns import (
     VALID_TO,
 )
 from treespec_core.spec.models import DedupConfig
-from treespec_core.spec.schema import Schema
+from treespec_core.spec.schema import Schema, Table
 from treespec_core.spec.value_types import DECIMAL_DIGITS
 
 _CONTENT, _BELOW, _COPY = "_content", "_below", "_copy"
@@ -61,11 +61,7 @@ def history(schema: Schema, frames: Frames, rule: DedupConfig, own: Own) -> Fram
 def _versions(schema: Schema, frames: Frames, rule: DedupConfig, own: Own) -> pl.DataFrame:
     top, rows = schema.table_of(rule).name, records(schema, frames, rule)
     identity = list(dict.fromkeys([*rule.key, *rule.order_by]))
-    content = (
-        pl.struct(*dict.fromkeys([*own[top], *identity]), *rejected_texts(schema.tables[top]))
-        .hash()
-        .alias(_CONTENT)
-    )
+    content = _hash_of(schema.tables[top], *dict.fromkeys([*own[top], *identity])).alias(_CONTENT)
     copies = rows.select(ID, FILE, LINE, *identity, content).collect().sort(FILE, ID)
     if rule.order_by:
         # A version that was sent several times is kept once, as the copy that would win.
@@ -86,6 +82,10 @@ def _versions(schema: Schema, frames: Frames, rule: DedupConfig, own: Own) -> pl
     return spans.filter(~pl.col(IS_NOTICE)).drop(IS_NOTICE)
 
 
+def _hash_of(table: Table, *values: str | pl.Expr) -> pl.Expr:
+    return pl.struct(*values, *rejected_texts(table)).hash()
+
+
 def _earliest(dtype: pl.DataType) -> pl.Expr:
     if isinstance(dtype, pl.Decimal):
         return pl.lit(f"{1 - 10 ** (DECIMAL_DIGITS - dtype.scale)}").cast(dtype)
@@ -98,21 +98,9 @@ def _hashes_below(
     """Returns for each copy with descendants a hash of their values and relative positions."""
     places = [pl.col(name) - pl.col(_COPY) for name in (ID, PARENT_ID)]
     below = hand_down(schema, frames, {top: copies.select(ID, pl.col(ID).alias(_COPY))})
-    hashes = [
-        frames[name]
-        .join(rows.lazy(), on=ID)
-        .select(
-            _COPY,
-            pl.struct(
-                pl.lit(name).alias("_table"),
-                *places,
-                *own[name],
-                *rejected_texts(schema.tables[name]),
-            )
-            .hash()
-            .alias(_BELOW),
-        )
-        for name, rows in below.items()
-    ]
+    hashes = []
+    for name, rows in below.items():
+        content = _hash_of(schema.tables[name], pl.lit(name).alias("_table"), *places, *own[name])
+        hashes.append(frames[name].join(rows.lazy(), on=ID).select(_COPY, content.alias(_BELOW)))
     none = pl.LazyFrame(schema={_COPY: pl.Int64, _BELOW: pl.UInt64})
     return pl.concat([none, *hashes]).group_by(_COPY).sum().rename({_COPY: ID}).collect()

@@ -17,19 +17,12 @@ def tree_fingerprints(
     moved: Mapping[str, pl.DataFrame],
 ) -> dict[str, str]:
     """Hashes each source file that keeps a root, with the rows that its tree lost and gained."""
-    changes: dict[str, int] = {}
-
-    def add(rows: pl.DataFrame, tree: str, content: pl.Expr) -> None:
-        hashed = rows.select(tree, change=content.hash()).group_by(tree).sum()
-        for key, change in hashed.iter_rows():
-            changes[key] = (changes.get(key, 0) + change) % 2**64
-
-    for rows in verdict.dropped.values():
-        add(rows, FILE, pl.col(ID))
-    for rows in moved.values():
-        add(rows, FILE, pl.col(ID))
-        add(rows, TREE, pl.struct(pl.all()))
-
+    lost = [*verdict.dropped.values(), *moved.values()]
+    hashes = [
+        *(rows.select(key=FILE, change=pl.col(ID).hash()) for rows in lost),
+        *(rows.select(key=TREE, change=pl.struct(pl.all()).hash()) for rows in moved.values()),
+    ]
+    changes = dict(pl.concat(hashes).group_by("key").sum().iter_rows()) if hashes else {}
     rooted = set(roots.select(FILE).unique().collect()[FILE])
     return {
         file.key: xxh3_64_hexdigest(f"{file.content_hash} {changes.get(file.key, 0)}".encode())
