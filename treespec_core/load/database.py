@@ -35,7 +35,10 @@ class Database(ABC):
         self.connection = connection
         self.spec = spec
         self.schema = schema
-        self.existing = self.inspect()
+        self.existing = {
+            name: Existing(comment, dict(zip(columns, types, strict=True)))
+            for name, comment, columns, types in self.inspect()
+        }
         self.owned = [
             name
             for name, found in self.existing.items()
@@ -43,7 +46,8 @@ class Database(ABC):
         ]
 
     @abstractmethod
-    def inspect(self) -> dict[str, Existing]: ...
+    def inspect(self) -> list[Any]:
+        """Makes sure of the schema, and lists each relation's name, comment, columns and types."""
 
     @abstractmethod
     def target(self, table: str) -> str:

@@ -76,7 +76,7 @@ class DuckDB(Database):
     naming = Naming(fold=str.lower)
     limits = "DuckDB has no nanoseconds in this type"
 
-    def inspect(self) -> dict[str, Existing]:
+    def inspect(self) -> list[Any]:
         # Without the catalog, a schema named like the file is ambiguous.
         [(self._catalog,)] = self.query("SELECT current_database()")
         self.query(f"CREATE SCHEMA IF NOT EXISTS {quote(self._catalog)}.{quote(self.schema)}")
@@ -84,10 +84,7 @@ class DuckDB(Database):
             (table, column.lower()): (default, comment)
             for table, column, default, comment in self.query(_COLUMN_SETTINGS, self.schema)
         }
-        return {
-            name: Existing(comment, dict(zip(columns, types, strict=True)))
-            for name, comment, columns, types in self.query(_RELATIONS, self.schema)
-        }
+        return self.query(_RELATIONS, self.schema)
 
     def target(self, table: str) -> str:
         return ".".join(map(quote, [self._catalog, self.schema, table]))

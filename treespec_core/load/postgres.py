@@ -8,6 +8,7 @@ readers wait nor shows empty tables to a reader whose transaction began earlier.
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import polars as pl
 import psycopg
@@ -15,7 +16,7 @@ from psycopg import errors, sql
 
 from treespec_core.load.address import Address, LoadError
 from treespec_core.load.constraints import FAULTS, Key, KeyChoice, Kind
-from treespec_core.load.database import Database, Existing
+from treespec_core.load.database import Database
 from treespec_core.load.identifiers import Naming, digest, quote, quote_all
 from treespec_core.load.postgres_types import altered, column_type, storable, to_csv
 from treespec_core.load.sql_tables import SqlTable
@@ -78,14 +79,13 @@ class Postgres(Database):
         reserved=frozenset({"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}), max_bytes=63
     )
     limits = "PostgreSQL has no NUL (it becomes U+FFFD), no nanoseconds, and no NaN in JSON"
+    storable = staticmethod(storable)
+    altered = staticmethod(altered)
 
-    def inspect(self) -> dict[str, Existing]:
+    def inspect(self) -> list[Any]:
         if not self.query("SELECT 1 FROM pg_namespace WHERE nspname = %s", self.schema):
             self.connection.execute(f"CREATE SCHEMA {quote(self.schema)}")
-        return {
-            name: Existing(comment, dict(zip(columns, types, strict=True)))
-            for name, comment, columns, types in self.query(_RELATIONS, self.schema)
-        }
+        return self.query(_RELATIONS, self.schema)
 
     def target(self, table: str) -> str:
         return f"{quote(self.schema)}.{quote(table)}"
@@ -129,12 +129,6 @@ class Postgres(Database):
     def comment(self, table: str, text: str) -> None:
         literal = sql.Literal(text).as_string(self.connection)
         self.connection.execute(f"COMMENT ON TABLE {self.target(table)} IS {literal}")
-
-    def storable(self, column: pl.Series) -> pl.Series:
-        return storable(column)
-
-    def altered(self, column: pl.Series) -> pl.Series:
-        return altered(column)
 
     def default(self, table: str, column: str) -> str | None:
         [(default,)] = self.query(_DEFAULT, self.target(table), column)

@@ -3,12 +3,12 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, time
-from decimal import Decimal
+from math import isfinite
 from typing import Any
 
 import polars as pl
 
+from treespec_core.flatten.python_values import as_text
 from treespec_core.load.identifiers import Naming, digest
 from treespec_core.load.mappings import field_for
 from treespec_core.load.sql_tables import candidate_keys
@@ -23,7 +23,6 @@ ORIGIN = "_origin"
 
 _MAX_ID_BYTES = 512
 _NAMING = Naming(forbidden=".\0")
-_NOT_FINITE = {"inf": "INF", "-inf": "-INF", "nan": "NaN"}
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,9 @@ class DocumentMaker:
 
     def _json(self, record: Record) -> str:
         marks = {ORIGIN: self.origin, own.FILE: record[own.FILE], own.LINE: record[own.LINE]}
-        return json.dumps(self._body(self._top, record) | marks, default=_spell, ensure_ascii=False)
+        body = self._body(self._top, record) | marks
+        # The index reads a decimal's text as a number, and keeps it exact.
+        return json.dumps(body, default=as_text, ensure_ascii=False)
 
     def _body(self, table: Table, record: Record) -> Record:
         fields = self._fields[table.name]
@@ -129,9 +130,4 @@ def _id(key: Sequence[str]) -> pl.Expr:
 
 def _finite(value: object) -> object:
     """Spells infinity and NaN as XML Schema does, since JSON has no such numbers."""
-    return _NOT_FINITE.get(str(value), value) if isinstance(value, float) else value
-
-
-def _spell(value: Decimal | date | time) -> str:
-    """Prints a value for JSON. The index reads a decimal's text as a number, and keeps it exact."""
-    return f"{value:f}" if isinstance(value, Decimal) else value.isoformat()
+    return as_text(value) if isinstance(value, float) and not isfinite(value) else value
