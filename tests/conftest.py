@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 from tests.workbench import Workbench
 
 os.environ.update(DAGSTER_DISABLE_TELEMETRY="1", AWS_EC2_METADATA_DISABLED="true")
+# Otherwise each command that a test starts would compile the whole source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck

@@ -89,3 +89,10 @@ def test_rows_are_never_stored_under_the_hash_of_other_code(bench):
         tags(bench, progress=edit)
     save(bench, "my_hooks.py", hooks_with("old"))
     assert tags(bench) == ["old"]
+
+
+def test_a_hook_that_exits_fails_only_its_file(bench):
+    save(bench, "my_hooks.py", HOOKS.format("def tag(): raise SystemExit(0)"))
+    spec = bench.spec_file(records_spec({}, hooks="my_hooks:hooks"))
+    report = bench.run(spec, {"a.xml": "<r><o/></r>", "b.xml": "<r/>"})
+    assert ([each.file for each in report.failed], report.flattened) == (["a.xml"], 1)

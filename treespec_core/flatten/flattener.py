@@ -109,7 +109,7 @@ class Flattener:
                 tree = parser(path, self._extensions.classes.get(spec.meta.root_element))
             except SourceError:
                 raise
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 cause = f"the parser raised {type(error).__name__}: {error}"
                 raise SourceError(cause, getattr(error, "lineno", None)) from error
         result.shape = usual_shape(result.key)

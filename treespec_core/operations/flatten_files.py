@@ -71,10 +71,13 @@ def _task(file: SourceFile, survey: Survey, generation: Callable[[], int], force
 
 
 def _stored_versions(survey: Survey, files: Sequence[SourceFile]) -> dict[str, StoredVersion]:
-    states = (survey.ledger.states.get(file.key) for file in files)
-    good = [state.good for state in states if state and state.good]
+    if not (keys := {file.key for file in files} & survey.ledger.states.keys()):
+        return {}
     with survey.job.store.in_use():
-        rows = survey.ledger.rows(good).scan(UNMAPPED, REPORT_SCHEMAS[UNMAPPED])
+        # Another run may have cleaned up segments since the survey.
+        ledger = survey.job.store.read_ledger()
+        good = [each for each in ledger.good() if each.key in keys]
+        rows = ledger.rows(good).scan(UNMAPPED, REPORT_SCHEMAS[UNMAPPED])
         paths = dict(rows.group_by("file").agg("path").collect().iter_rows())
     return {
         each.key: StoredVersion(

@@ -56,7 +56,7 @@ def run_hooks(registry: HookRegistry, node: str, direction: Direction, row: Row)
     for hook in registry._hooks.get((node, direction), ()):
         try:
             result = hook(row)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             cause = f"{type(error).__name__}: {error}"
             raise TreespecError(f"the hook {_name(hook)} of {node} raised {cause}") from error
         if not isinstance(result, dict | None):
