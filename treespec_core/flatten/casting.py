@@ -46,7 +46,7 @@ def cast(raw: pl.DataFrame, table: Table, schema: Schema) -> tuple[pl.DataFrame,
     )
     names = [column.name for column in spelled if column.null_count() < len(column)]
     if names:
-        frame = frame.with_columns(spelled.select(spellings(names)))
+        frame = frame.with_columns(spelled.select(_spellings(names)))
     suspects = [name for name in names if frame[name].null_count() > raw[name].null_count()]
     rejects = [
         frame.filter(pl.col(name).is_null(), pl.col(_TEXT + name) != "").select(
@@ -71,12 +71,12 @@ def _link_columns(table: Table, schema: Schema) -> list[pl.Expr]:
     ]
 
 
-def spellings(names: Iterable[str], earlier: Iterable[pl.Expr] = ()) -> pl.Expr:
+def _spellings(names: Iterable[str]) -> pl.Expr:
     """Returns a JSON object of the named text columns that are not null, or null if all are."""
     objects = [
         pl.when(pl.col(n).is_not_null()).then(pl.struct(n).struct.json_encode()) for n in names
     ]
-    members = [each.str.head(-1).str.slice(1) for each in (*earlier, *objects)]
+    members = [each.str.head(-1).str.slice(1) for each in objects]
     joined = pl.concat_str(members, separator=",", ignore_nulls=True)
     return pl.when(joined != "").then(pl.lit("{") + joined + pl.lit("}")).alias(SPELLINGS)
 

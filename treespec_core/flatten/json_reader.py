@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from decimal import Decimal
-from io import TextIOWrapper
+from io import BufferedReader, TextIOWrapper
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
@@ -28,7 +28,7 @@ class JsonReader:
 
     def __init__(self, content: Content, is_lines: bool) -> None:
         self.shape: DocumentShape = "json-lines" if is_lines else "json"
-        self._bytes = content.buffered()
+        self._bytes = BufferedReader(content, 2**16)
         self._is_lines = is_lines
         self._pieces: list[str] = []
         self._open: list[tuple[str, str | None]] = []

@@ -12,7 +12,7 @@ from treespec_core.load.database import Database
 from treespec_core.load.delivery import LoadContext
 from treespec_core.load.guards import refuse_another_store, refuse_to_clear_users_columns
 from treespec_core.load.sql_tables import SqlTable, describe
-from treespec_core.load.table_comments import Note
+from treespec_core.load.table_comments import Note, column_mark
 from treespec_core.spec.columns import REPORT_SCHEMAS
 from treespec_core.stream import TableReader, Transformer, Writer
 from treespec_core.stream.chain import Task
@@ -59,7 +59,8 @@ def deliver(
 def _leave_notes(database: Database, tables: Sequence[SqlTable], source: Sequence[str]) -> None:
     notes = {name: Note([]) for name in database.owned}
     for table in tables:
-        notes[table.name] = Note.of(table.columns, source if table is tables[0] else ())
+        filled = [column_mark(name) for name in table.columns]
+        notes[table.name] = Note(filled, source if table is tables[0] else ())
     for name, note in notes.items():
         before = database.existing[name].comment if name in database.owned else None
         if (comment := note.added_to(before or database.mark(name))) != before:

@@ -1,7 +1,7 @@
 """The note that a load leaves at the end of a table's comment, for the next load."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,10 +20,6 @@ class Note:
     """A mark for each column that was filled."""
     source: Sequence[str] = ()
     """The marks of the store's provenance. One table of each load has them."""
-
-    @classmethod
-    def of(cls, columns: Iterable[str], source: Sequence[str]) -> Self:
-        return cls([column_mark(name) for name in columns], source)
 
     @classmethod
     def find(cls, comment: str | None) -> Self | None:

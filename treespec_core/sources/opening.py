@@ -8,9 +8,9 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from io import SEEK_END, BufferedReader, RawIOBase
+from io import SEEK_END, RawIOBase
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any
 
 from xxhash import xxh3_128
 
@@ -58,9 +58,6 @@ class Content(RawIOBase):
         data = self.read(len(buffer))
         buffer[: len(data)] = data
         return len(data)
-
-    def buffered(self) -> "BufferedReader[Self]":
-        return BufferedReader(self, 2**16)
 
     def hash(self) -> str:
         """Reads whatever is left, and returns the hash of the whole content."""
