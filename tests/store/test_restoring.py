@@ -21,13 +21,20 @@ def hooked(bench, code, fields=FIELDS):
     return bench.spec_file(records_spec(fields, hooks="own_code:hooks"))
 
 
-def test_an_upgrade_does_not_run_a_hook_on_its_own_results(bench):
-    spec = hooked(bench, 'row["k"] *= 100; row["year"] = (row.pop("born") or "")[:4]')
+@pytest.mark.parametrize(
+    ("code", "row"),
+    [
+        ('row["k"] *= 100; row["year"] = row["born"][:4]', (500, "1980")),
+        ('row["year"] = (row.pop("born") or "")[:4] or None', (5, "1980")),
+    ],
+)
+def test_an_upgrade_does_not_run_a_hook_on_its_own_results(bench, code, row):
+    spec = hooked(bench, code)
     bench.write({"a.xml": DOCUMENT, "b.xml": DOCUMENT})
     assert released_treespec("run", spec, "--out", bench.out).returncode == 0
     (bench.inbox / "a.xml").unlink()
     assert bench.run(spec).ok
-    assert bench.rows("o", "k", "year") == [(500, "1980")] * 2
+    assert bench.rows("o", "k", "year") == [row] * 2
 
 
 def test_an_edited_parser_is_not_given_a_document_that_it_never_read(bench):

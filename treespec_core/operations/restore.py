@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,6 +12,7 @@ import polars as pl
 from lxml import etree
 
 from treespec_core.errors import TreespecError
+from treespec_core.flatten.flattener import Flattener
 from treespec_core.flatten.results import Flattened
 from treespec_core.operations.built_documents import Built, originals
 from treespec_core.operations.job import PreparedJob, reading_of
@@ -18,13 +20,14 @@ from treespec_core.operations.workers import in_batches
 from treespec_core.sources.source_file import SourceFile, format_of
 from treespec_core.sources.storage import local_file
 from treespec_core.spec.columns import FILE, UNMAPPED
-from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.spec.extensions import Extensions
+from treespec_core.spec.hooks import HookRegistry
 from treespec_core.store.receipts import Receipt
 from treespec_core.store.store import Ledger, Store
 
 log = logging.getLogger(__name__)
 
-_CHANGED = "your code gives other rows for its rebuilt document than it gave for the file itself"
+_DISTORTED = "your code gives other rows for its rebuilt document than it gave for the file itself"
 
 
 @contextmanager
@@ -70,17 +73,13 @@ def restore(job: PreparedJob, ledger: Ledger, outdated: Sequence[Receipt]) -> di
 
 
 def _restore_batch(job: PreparedJob, ledger: Ledger, batch: list[Receipt]) -> dict[str, str]:
-    """Restores some files, without letting a hook or parser change its own results.
-
-    Where the user's code now gives other rows than it gave for the source, the stored rows stay.
-    """
+    """Restores some files. One that the user's code would distort keeps its stored rows."""
     store, old = job.store, {each.key: each for each in batch}
-    origins = {key: ledger.states[key].from_source or each for key, each in old.items()}
-    specs = {plan: store.plan(plan) for plan in {each.plan_hash for each in origins.values()}}
+    origins = [ledger.states[each.key].from_source or each for each in batch]
+    specs = {plan: store.plan(plan) for plan in {each.plan_hash for each in origins}}
     alike = {plan for plan, spec in specs.items() if reading_of(spec) == reading_of(job.spec)}
-    with_code = [each for each in origins.values() if _coded_tables(specs[each.plan_hash])]
-    tables = {table for spec in specs.values() for table in _coded_tables(spec)}
-    new_rows: dict[str, list[pl.DataFrame]] = {}
+    same_spec = {each.key for each in origins if each.plan_hash in alike}
+    coded = [r for r in origins if specs[r.plan_hash].meta.hooks or specs[r.plan_hash].meta.parser]
 
     def restored(result: Flattened) -> Receipt:
         was = old[result.key]
@@ -88,52 +87,57 @@ def _restore_batch(job: PreparedJob, ledger: Ledger, batch: list[Receipt]) -> di
         return Receipt("restored", result, job.plan_hash, was.generation, was.revision + 1)
 
     with rebuilt_sources(store, ledger, batch) as (files, errors), store.new_segment() as segment:
-
-        def add(table: str, rows: pl.DataFrame) -> None:
-            segment.add(table, rows)
-            if table in tables:
-                new_rows.setdefault(table, []).append(rows)
-
-        results = job.flattener(add).flatten(files)
-        for table in tables:
-            stored = ledger.rows(with_code).read(table)
-            errors |= dict.fromkeys(_with_other_cells(stored, new_rows.get(table, [])), _CHANGED)
-        # Under the spec that it was stored with, a document of which nothing matches has no rows.
-        errors |= {
-            each.key: failure.cause
-            for each in results
-            if (failure := each.failure)
-            and not (failure.matches_nothing and origins[each.key].plan_hash in alike)
-        }
+        results = job.flattener(segment.add).flatten(files)
+        errors |= dict.fromkeys(_distorted(job, files, ledger, coded), _DISTORTED)
+        for each in results:
+            # Under the spec that it was stored with, a document that matches nothing has no rows.
+            if each.failure and not (each.failure.matches_nothing and each.key in same_spec):
+                errors[each.key] = each.failure.cause
         segment.commit([restored(replace(r, failure=None)) for r in results if r.key not in errors])
 
-    if kept := [each for each in with_code if each.key in errors and each.plan_hash in alike]:
+    if kept := [each for each in coded if each.key in errors and each.key in same_spec]:
         with store.new_segment() as segment:
             for table in sorted({table for each in kept for table in each.result.rows}):
                 segment.add(table, ledger.rows(kept).read(table))
             segment.commit([restored(each.result) for each in kept])
-        log.warning(
-            "%d file(s), such as %s, cannot be read again, and keep the rows of your earlier code",
-            *(len(kept), kept[0].key),
-        )
+        message = "%d file(s), such as %s, cannot be read again, and keep the rows of your old code"
+        log.warning(message, len(kept), kept[0].key)
     return {key: errors[key] for key in sorted(errors.keys() - {each.key for each in kept})}
 
 
-def _coded_tables(spec: TreeSpec) -> list[str]:
-    """Returns the tables whose cells the user's hooks or parser may have made."""
-    return (
-        [node.table for node in spec.nodes.values()] if spec.meta.hooks or spec.meta.parser else []
-    )
+def _distorted(
+    job: PreparedJob, files: list[SourceFile], ledger: Ledger, coded: list[Receipt]
+) -> set[str]:
+    """Returns the files for which the user's code now gives other cells than it gave at first.
 
-
-def _with_other_cells(old: pl.DataFrame, new: list[pl.DataFrame]) -> set[str]:
-    """Returns the files that no longer have their old rows, apart from any new columns."""
-    cells = [FILE, *(each.name for each in old if each.name[0] != "_" and each.count())]
-    if old.is_empty():
+    A rebuilt document holds that code's results, which it must not change a second time.
+    """
+    if not (coded and (job.spec.meta.hooks or job.spec.meta.parser)):
         return set()
-    both = pl.concat([old.clear(), *new], how="diagonal_relaxed").select(cells)
-    lost = old.cast(both.schema).join(both, on=cells, how="anti", nulls_equal=True)
-    return set(lost[FILE])
+    extensions, distorted = Extensions.of(job.spec), set()
+    with_code = _rows(job, extensions, files)
+    no_hooks = replace(extensions, hooks=HookRegistry())
+    without = {} if extensions.parser else _rows(job, no_hooks, files)
+    for table in job.schema.tables:
+        stored = ledger.rows(coded).read(table)
+        new, plain = (each.get(table, pl.DataFrame()) for each in (with_code, without))
+        added = (name for each in coded for name in each.result.extra_columns.get(table, ()))
+        made = {*new.columns, *plain.columns, *added} if new.height else {*stored.columns}
+        made -= {each.name for each in new if each.name in plain and each.equals(plain[each.name])}
+        touched = [c.name for c in stored if c.name in made and c.name[0] != "_" and c.count()]
+        if touched:
+            both = pl.concat([stored.clear(), new], how="diagonal_relaxed").select(FILE, *touched)
+            lost = stored.cast(both.schema).join(both, both.columns, "anti", nulls_equal=True)
+            distorted |= set(lost[FILE])
+    return distorted
+
+
+def _rows(
+    job: PreparedJob, extensions: Extensions, files: list[SourceFile]
+) -> dict[str, pl.DataFrame]:
+    parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
+    Flattener(job.schema, extensions, lambda table, rows: parts[table].append(rows)).flatten(files)
+    return {table: pl.concat(each, how="diagonal") for table, each in parts.items()}
 
 
 def _warn_of_dropped(store: Store, receipts: Sequence[Receipt]) -> None:
