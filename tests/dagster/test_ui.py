@@ -110,8 +110,10 @@ def test_an_operator_sees_the_lineage_schedules_backfills_and_reads_a_failure(sh
         [scheduled] = succeeded({"dagster/schedule_name": "shop_schedule"})
         assert files_asked(scheduled.run_config) == ["new.xml"]
 
-    flattenings = {each.key: each.generation for each in Store(shop.out).ledger().good()}
-    assert flattenings == {"000.xml": 1, "001.xml": 2, "002.xml": 1, "new.xml": 1}
+    # Each run takes the store's next generation, and the schedule may tick before the backfill.
+    generations = {each.key: each.generation for each in Store(shop.out).ledger().good()}
+    assert {generations.pop("001.xml"), generations.pop("new.xml")} == {2, 3}
+    assert generations == {"000.xml": 1, "002.xml": 1}
     assert shop.shown(FLATTENED)["new.xml"] == "MATERIALIZED"
     with socket.socket() as probe:
         assert probe.connect_ex(("127.0.0.1", port)) != 0
