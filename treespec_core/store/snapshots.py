@@ -144,8 +144,8 @@ def rows_of_trees(folder: Path, table: str, keys: Sequence[str]) -> pl.LazyFrame
     """Returns the rows of a snapshot's table that are in these trees, with their layouts."""
     cells, layouts = (_scan(path).with_row_index(_ROW) for path in _parts(folder, table))
     own = in_trees(layouts, keys).select(_ROW, _for_rebuilding()).collect()
-    rows = _published(cells).filter(pl.col(_ROW).is_in(own[_ROW].implode()))
-    return rows.join(own.lazy(), on=_ROW, maintain_order="left").drop(_ROW)
+    rows = _published(cells).filter(pl.col(_ROW).is_in(own[_ROW].implode())).collect()
+    return rows.drop(_ROW).hstack(own.drop(_ROW)).lazy()
 
 
 def in_trees(rows: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
