@@ -38,9 +38,8 @@ def rebuilt_sources(
     with store.in_use(), tempfile.TemporaryDirectory(dir=store.scratch) as folder:
         files: list[SourceFile] = []
         errors: dict[str, str] = {}
-        receipts = [ledger.states[each.key].from_source or each for each in receipts]
         try:
-            for built in originals(store, ledger, receipts):
+            for built in originals(store, ledger, ledger.origins(receipts)):
                 if built.error:
                     errors[built.key] = built.error
                     continue
@@ -66,7 +65,7 @@ def restore(job: PreparedJob, ledger: Ledger, outdated: Sequence[Receipt]) -> di
     """Flattens rebuilt originals. Returns, by key, why some do not fit; their old rows are kept."""
     left_out: dict[str, str] = {}
     job.store.save_plan(job.plan_hash, job.spec)
-    _warn_of_dropped(job.store, [ledger.states[each.key].from_source or each for each in outdated])
+    _warn_of_dropped(job.store, ledger.origins(outdated))
     for batch in in_batches(outdated, lambda receipt: receipt.result.content_size, 1):
         left_out |= _restore_batch(job, ledger, batch)
     return left_out
@@ -75,7 +74,7 @@ def restore(job: PreparedJob, ledger: Ledger, outdated: Sequence[Receipt]) -> di
 def _restore_batch(job: PreparedJob, ledger: Ledger, batch: list[Receipt]) -> dict[str, str]:
     """Restores some files. One that the user's code would distort keeps its stored rows."""
     store, old = job.store, {each.key: each for each in batch}
-    origins = [ledger.states[each.key].from_source or each for each in batch]
+    origins = ledger.origins(batch)
     specs = {plan: store.plan(plan) for plan in {each.plan_hash for each in origins}}
     alike = {plan for plan, spec in specs.items() if reading_of(spec) == reading_of(job.spec)}
     same_spec = {each.key for each in origins if each.plan_hash in alike}

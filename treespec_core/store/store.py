@@ -75,6 +75,10 @@ class Ledger:
         states = self.states.values()
         return sorted({each.segment for s in states for each in (s.good, s.from_source) if each})
 
+    def origins(self, receipts: Iterable[Receipt]) -> list[Receipt]:
+        """Returns the receipts, each restored one replaced by the last reading of its source."""
+        return [self.states[each.key].from_source or each for each in receipts]
+
     def results(self, receipts: Iterable[Receipt]) -> list[Flattened]:
         """Returns the receipts' results, each with its file's latest location and times."""
         seen = ((each.result, self.states[each.key].last_seen or each) for each in receipts)
