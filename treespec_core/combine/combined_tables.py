@@ -10,15 +10,16 @@ import polars as pl
 from treespec_core.combine.added_columns import with_copied_columns, with_source_columns
 from treespec_core.combine.align import Aligned, Frames, Names, Scan
 from treespec_core.combine.dedup import Verdict, deduplicate
-from treespec_core.combine.descend import is_outermost
+from treespec_core.combine.descend import RowsByTable, is_outermost
 from treespec_core.combine.history import history
 from treespec_core.combine.horizontal import join_files
+from treespec_core.combine.row_keys import IDENTITY, RowKeys, keyed_by, with_identity
 from treespec_core.combine.tree_fingerprints import tree_fingerprints
 from treespec_core.errors import CombineError, suggest
 from treespec_core.flatten.results import Flattened
 from treespec_core.flatten.rows import first_id
 from treespec_core.spec.catalog import Catalog, ColumnInfo, LinkInfo, TableInfo, column_of
-from treespec_core.spec.columns import FILE, HISTORY_SUFFIX, TREE
+from treespec_core.spec.columns import FILE, HISTORY_SUFFIX, ID, OWNER, TREE
 from treespec_core.spec.schema import Schema, Table
 
 
@@ -47,7 +48,9 @@ class Copies:
             self.frames = self.uncopied = with_copied_columns(schema, joined)
 
 
-def combine(schema: Schema, files: Sequence[Flattened], scan: Scan, names: Names) -> Combined:
+def combine(
+    schema: Schema, files: Sequence[Flattened], scan: Scan, names: Names, with_keys: bool = False
+) -> Combined:
     """Combines `files`, which are sorted by key. Only keys and moved rows are held in memory."""
     _check_ids(files)
     copies = Copies(schema, files, scan, names)
@@ -55,6 +58,19 @@ def combine(schema: Schema, files: Sequence[Flattened], scan: Scan, names: Names
     verdict = deduplicate(schema, copies.frames, copies.own)
     moved = {name: verdict.moved_rows(name, copies.uncopied[name]) for name in verdict.moved}
     frames = _surviving(schema, copies, verdict, moved)
+
+    keys = RowKeys(schema, copies.aligned.columns, files)
+    outer = keys.from_roots(copies.frames) if with_keys else None
+    if outer is not None:
+        tops = [schema.table_of(rule).name for rule in schema.spec.batching.rules]
+        found = [{name: rows for name, rows in outer.items() if name not in tops}]
+        for top in (top for top in tops if top in outer):
+            heads = outer[top].join(frames[top].select(ID).collect(), on=ID, how="semi")
+            found.append(keys.from_heads(frames, top, heads))
+        for name, table in schema.tables.items():
+            parts = [each[name] for each in found if name in each]
+            identities = pl.concat(parts) if parts else None
+            frames[name] = with_identity(frames[name], table, identities).drop(OWNER)
 
     roots = frames[schema.root.name].filter(is_outermost(schema.root))
     combined = Combined({}, {}, tree_fingerprints(roots, files, verdict, moved))
@@ -64,9 +80,12 @@ def combine(schema: Schema, files: Sequence[Flattened], scan: Scan, names: Names
         info.dropped = verdict.dropped[name].height if name in verdict.dropped else 0
         info.deleted, info.keyless = verdict.deleted.get(name, 0), verdict.keyless.get(name, 0)
         combined.tables[name], combined.catalog[name] = _in_order(frames[name], info), info
-    _add_history(schema, copies, combined)
+    _add_history(schema, copies, combined, keys, outer)
     for name, frame in copies.aligned.reports.items():
         columns = [column_of(*each) for each in frame.collect_schema().items() if each[0][0] != "_"]
+        if with_keys:
+            by = [each.name for each in columns if each.name not in ("line", "count")]
+            frame = keyed_by(frame.collect(), name, by).lazy()
         combined.tables[name], combined.catalog[name] = frame, TableInfo("report", columns)
     return combined
 
@@ -84,9 +103,19 @@ def _surviving(
     return with_copied_columns(schema, frames) if moved else frames
 
 
-def _add_history(schema: Schema, copies: Copies, combined: Combined) -> None:
+def _add_history(
+    schema: Schema, copies: Copies, combined: Combined, keys: RowKeys, outer: RowsByTable | None
+) -> None:
     for rule in (rule for rule in schema.spec.batching.rules if rule.history):
-        for name, frame in history(schema, copies.frames, rule, copies.own).items():
+        frames = history(schema, copies.frames, rule, copies.own)
+        if outer is not None:
+            records = outer.get(schema.table_of(rule).name, IDENTITY.to_frame())
+            found = keys.of_history(frames, rule, records)
+            frames = {
+                name: with_identity(frame, schema.tables[name], found.get(name)).drop(OWNER)
+                for name, frame in frames.items()
+            }
+        for name, frame in frames.items():
             info, table = combined.catalog[name], name + HISTORY_SUFFIX
             links = [
                 replace(link, parent=link.parent + HISTORY_SUFFIX)

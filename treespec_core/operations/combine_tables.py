@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from treespec_core.combine.code_lists import add_code_list
 from treespec_core.combine.combined_tables import combine
+from treespec_core.combine.row_keys import keyed_by
 from treespec_core.combine.summaries import rejected_columns, unmapped_paths
 from treespec_core.flatten.results import Flattened
 from treespec_core.operations.code_list_files import read_code_list
@@ -57,9 +58,12 @@ def _publish(survey: Survey, left_out: dict[str, str]) -> None:
     known_paths = {each.path for each in before.manifest.unmapped} if before else set()
     # Taken before the code lists are read, so that an edit meanwhile leaves the tables behind.
     new_id = survey.wanted_id
-    combined = combine(survey.job.schema, files, ledger.rows(receipts).scan, names)
+    combined = combine(survey.job.schema, files, ledger.rows(receipts).scan, names, with_keys=True)
     for name, code_list in spec.code_lists.items():
         add_code_list(combined, name, code_list, read_code_list(spec, name))
+        combined.tables[name] = keyed_by(
+            combined.tables[name].collect(), name, [code_list.key]
+        ).lazy()
 
     paths = document_paths(file.key for file in files)
     is_horizontal = spec.batching.concat == "horizontal"

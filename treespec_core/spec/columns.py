@@ -4,6 +4,9 @@ import polars as pl
 
 ID = "_id"
 PARENT_ID = "_parent_id"
+KEY = "_key"
+PARENT_KEY = "_parent_key"
+POSITION = "_position"
 PARENT_TABLE = "_parent_table"
 MEMBER = "_member"
 FILE = "_file"
@@ -15,7 +18,12 @@ LAYOUT = "_layout"
 SPELLINGS = "_spellings"
 VALID_FROM = "_valid_from"
 VALID_TO = "_valid_to"
+OWNER = "_owner"
+"""Stands for the record that a row is, or is below. Null for a row that is only its file's."""
+MOVED = "_moved"
+"""0 for a row in its own place, 1 for one in another tree, and 2 for one with another parent."""
 
+FOR_COMBINING = (OWNER, MOVED)
 FOR_REBUILDING = (TREE, SLOT, SCOPE, LAYOUT, SPELLINGS)
 
 DTYPES: dict[str, pl.DataType] = {

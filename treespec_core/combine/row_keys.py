@@ -1,0 +1,241 @@
+"""`_key`, `_parent_key` and `_position`: what identifies a row from one version to the next.
+
+Users keep these keys in their own tables, so the text that is hashed must never change.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import polars as pl
+from xxhash import xxh3_128_hexdigest
+
+from treespec_core.combine.align import Frames
+from treespec_core.combine.copies import has_key, without_rejected_keys
+from treespec_core.combine.descend import (
+    RowsByTable,
+    Visit,
+    descend,
+    hangs_on,
+    is_outermost,
+    stacked,
+)
+from treespec_core.flatten.results import Flattened
+from treespec_core.spec.catalog import ColumnInfo
+from treespec_core.spec.columns import (
+    FILE,
+    ID,
+    KEY,
+    MEMBER,
+    OWNER,
+    PARENT_ID,
+    PARENT_KEY,
+    POSITION,
+    VALID_FROM,
+)
+from treespec_core.spec.models import DedupConfig
+from treespec_core.spec.schema import Schema, Table
+
+IDENTITY = pl.Schema(
+    {ID: pl.Int64, KEY: pl.String, PARENT_KEY: pl.String, POSITION: pl.Int64, OWNER: pl.Int64}
+)
+"""The columns of the frames that RowKeys returns."""
+
+_IS_COPY = "_is_copy"
+
+
+class RowKeys:
+    def __init__(
+        self, schema: Schema, own: Mapping[str, Sequence[ColumnInfo]], files: Sequence[Flattened]
+    ) -> None:
+        self._schema, self._own = schema, own
+        self._rules = {schema.table_of(rule).name: rule for rule in schema.spec.batching.rules}
+        lists = [each.key for each in files if each.shape in ("json-array", "json-lines")]
+        self._files_of_many_roots = pl.Series(lists, dtype=pl.String).implode()
+
+    def from_roots(self, frames: Frames, last: Collection[str] = ()) -> RowsByTable:
+        """Identifies the rows down to the records, or down to a table that is among `last`.
+
+        The frames are those before dedup, so all the copies of a record get the same key.
+        """
+        root, last = self._schema.root, {*last, *self._rules}
+
+        def identify(table: Table, rows: pl.LazyFrame) -> pl.DataFrame:
+            rule = self._rules.get(table.name)
+            found = self._identify(table, rows, rule.key if rule else (), salt_of(table))
+            return found.with_columns(owner_of(KEY)) if rule else found
+
+        def visit(table: Table, parents: RowsByTable) -> pl.DataFrame:
+            above = {name: rows for name, rows in parents.items() if name not in last}
+            return identify(table, _under(frames[table.name], above)) if above else pl.DataFrame()
+
+        nothing_above = (pl.lit(None, IDENTITY[name]).alias(name) for name in (PARENT_KEY, OWNER))
+        roots = frames[root.name].filter(is_outermost(root)).with_columns(nothing_above)
+        return self._with_descendants({root.name: identify(root, roots)}, visit)
+
+    def from_heads(self, frames: Frames, top: str, heads: pl.DataFrame) -> RowsByTable:
+        """Identifies the rows below `heads`, which are rows of `top`, in frames after dedup."""
+        rule = self._rules.get(top)
+        keys = {name: each.key for name, each in rule.tables.items()} if rule else {}
+        keys |= {top: rule.key} if rule and not rule.cascade else {}
+        top_salt = salt_of(self._schema.tables[top])
+
+        def visit(table: Table, parents: RowsByTable) -> pl.DataFrame:
+            is_nested_record = table.name == top and not (rule and rule.cascade)
+            salt = top_salt if is_nested_record else f"{top_salt}\0{salt_of(table)}"
+            rows = _under(frames[table.name], parents)
+            return self._identify(table, rows, keys.get(table.name, ()), salt)
+
+        return self._with_descendants({top: heads.select(IDENTITY.names())}, visit)
+
+    def of_history(self, frames: Frames, rule: DedupConfig, copies: pl.DataFrame) -> RowsByTable:
+        """Identifies the rows of a rule's history. `copies` has the keys of its records."""
+        top = self._schema.table_of(rule)
+        rows = frames[top.name]
+        if top.name in self._schema.below[top.name]:
+            ids = pl.concat(each.select(pl.col(ID).alias(PARENT_ID)) for each in frames.values())
+            rows = rows.join(ids, on=PARENT_ID, how="anti", maintain_order="left")
+        rows = rows.join(copies.lazy().select(IDENTITY.names()), ID, "left", maintain_order="left")
+        text = _in_order([KEY, VALID_FROM, *rule.key], rows.collect_schema())
+        heads = _distinct(rows.with_columns(_hashed(text).alias(KEY)).select(*IDENTITY).collect())
+
+        def visit(table: Table, parents: RowsByTable) -> pl.DataFrame:
+            return self._identify(table, _under(frames[table.name], parents))
+
+        return self._with_descendants({top.name: heads}, visit)
+
+    def _with_descendants(self, heads: RowsByTable, visit: Visit) -> RowsByTable:
+        found = descend(self._schema, heads, visit)
+        return found | {
+            name: stacked([rows, found[name]]) if name in found else rows
+            for name, rows in heads.items()
+        }
+
+    def _identify(
+        self, table: Table, rows: pl.LazyFrame, key: Sequence[str] = (), salt: str = ""
+    ) -> pl.DataFrame:
+        """Goes by `key` where a row has one, and otherwise by its place in the tree."""
+        dtypes = rows.collect_schema()
+        text, is_copy = self._place_in_tree(table, dtypes), pl.lit(False)
+        if key:
+            rows, is_copy = without_rejected_keys(rows, table, key), has_key(key)
+            text = pl.when(is_copy).then(_record_text(salt, key, dtypes)).otherwise(text)
+        many = [hangs_on(table, link) for link in table.up if link.many]
+        siblings = [name for name in (PARENT_ID, MEMBER) if name in dtypes]
+        found = rows.select(
+            *(ID, _hashed(text).alias(KEY), PARENT_KEY, OWNER, *siblings),
+            is_copy.alias(_IS_COPY),
+            pl.any_horizontal(many or [False]).alias(POSITION),
+        ).collect(engine="streaming")
+        place = pl.int_range(1, pl.len() + 1).over(siblings) if many else pl.lit(None, pl.Int64)
+        found = found.with_columns(pl.when(POSITION).then(place).alias(POSITION))
+        return _distinct(found, pl.col(_IS_COPY)).select(IDENTITY.names())
+
+    def _place_in_tree(self, table: Table, dtypes: pl.Schema) -> pl.Expr:
+        labels = {each.name: each.staged or each.name for each in self._own[table.name]}
+        values = labelled(labels, dtypes)
+        text, is_root = values, pl.col(PARENT_KEY).is_null()
+        if alone := [hangs_on(table, link) for link in table.up if not link.many]:
+            text = pl.when(pl.any_horizontal(alone)).then(pl.lit("")).otherwise(values)
+        if table.is_root:
+            is_only_root = is_root & ~pl.col(FILE).is_in(self._files_of_many_roots)
+            text = pl.when(is_only_root).then(pl.lit("")).otherwise(text)
+        if key := [name for name in table.primary_key if name in dtypes]:
+            text = pl.when(has_key(key)).then(_in_order(key, dtypes)).otherwise(text)
+        member = pl.lit("")
+        for link in table.up:
+            member = pl.when(hangs_on(table, link)).then(pl.lit(link.member)).otherwise(member)
+        above = pl.coalesce(PARENT_KEY, pl.lit(f"{salt_of(table)}\0") + pl.col(FILE))
+        return pl.concat_str(above if table.is_root else PARENT_KEY, member, text, separator="\0")
+
+
+def salt_of(table: Table) -> str:
+    """Returns what keeps the keys of one table's records apart from those of another's."""
+    return table.name
+
+
+def record_key(table: Table, key: Sequence[str], dtypes: pl.Schema) -> pl.Expr:
+    """Returns the `_key` of the table's record whose dedup key is in these columns."""
+    return _hashed(_record_text(salt_of(table), key, dtypes)).alias(KEY)
+
+
+def owner_of(key: str | pl.Expr) -> pl.Expr:
+    """Returns a short number for a record's key. Records that share one are combined together."""
+    key = pl.col(key) if isinstance(key, str) else key
+    return key.str.head(15).str.to_integer(base=16).alias(OWNER)
+
+
+def with_identity(rows: pl.LazyFrame, table: Table, found: pl.DataFrame | None) -> pl.LazyFrame:
+    """Returns the rows that are in `found`, with those of its columns that the table has."""
+    is_many = any(link.many for link in table.up)
+    names = [ID, KEY, *[PARENT_KEY] * bool(table.up), *[POSITION] * is_many, OWNER]
+    identities = IDENTITY.to_frame() if found is None else found
+    return rows.join(identities.lazy().select(names), on=ID, maintain_order="left")
+
+
+def keyed_by(rows: pl.DataFrame, salt: str, columns: Iterable[str]) -> pl.DataFrame:
+    """Gives a table that is not part of a tree its keys, from the values of some columns."""
+    text = pl.lit(salt) + labelled({name: name for name in columns}, rows.schema)
+    return _distinct(rows.with_columns(_hashed(text).alias(KEY)))
+
+
+def labelled(labels: Mapping[str, str], dtypes: pl.Schema) -> pl.Expr:
+    """Joins the values that are not null, so that a new, empty column changes no key."""
+    cells = (
+        pl.lit(f"\0{label}\1") + _as_text(name, dtypes[name])
+        for name, label in sorted(labels.items(), key=lambda each: each[1])
+    )
+    return pl.concat_str(pl.lit(""), *cells, ignore_nulls=True)
+
+
+def _record_text(salt: str, key: Sequence[str], dtypes: pl.Schema) -> pl.Expr:
+    return pl.lit(f"{salt}\0") + _in_order(key, dtypes)
+
+
+def _in_order(names: Sequence[str], dtypes: pl.Schema) -> pl.Expr:
+    texts = (_as_text(name, dtypes[name]) for name in names)
+    sized = (pl.format("{}:{}", text.str.len_bytes(), text).fill_null("-") for text in texts)
+    return pl.concat_str(sized)
+
+
+def _as_text(name: str, dtype: pl.DataType) -> pl.Expr:
+    """Spells equal values alike, whatever scale their column has come to have."""
+    value = pl.col(name)
+    if isinstance(dtype, pl.Decimal) and dtype.scale:
+        return value.cast(pl.String).str.strip_chars_end("0").str.strip_chars_end(".")
+    if dtype.is_float():
+        value = pl.when(value == 0).then(0.0).otherwise(value)
+    elif dtype.is_temporal() and dtype != pl.Date:
+        value = value.to_physical()
+    elif dtype.is_nested() or dtype == pl.Binary:
+        return value.map_elements(_python_text, pl.String)
+    return value.cast(pl.String)
+
+
+def _python_text(value: object) -> str:
+    return repr(value.to_list() if isinstance(value, pl.Series) else value)
+
+
+def _hashed(text: pl.Expr) -> pl.Expr:
+    return text.map_batches(_hashes, pl.String, is_elementwise=True)
+
+
+def _hashes(texts: pl.Series) -> pl.Series:
+    return pl.Series(
+        list(map(xxh3_128_hexdigest, texts.cast(pl.Binary).to_list())), dtype=pl.String
+    )
+
+
+def _distinct(rows: pl.DataFrame, may_repeat: pl.Expr | None = None) -> pl.DataFrame:
+    """Gives the second row with a key, and each later one, a key for that occurrence."""
+    repeats = ~pl.col(KEY).is_first_distinct()
+    repeats = rows.select(repeats if may_repeat is None else repeats & ~may_repeat).to_series()
+    if not repeats.any():
+        return rows
+    occurrence = pl.int_range(2, pl.len() + 2).over(KEY).cast(pl.String)
+    texts = rows.select(KEY).filter(repeats).select(pl.col(KEY) + occurrence).to_series()
+    return rows.with_columns(rows[KEY].clone().scatter(repeats.arg_true(), _hashes(texts)))
+
+
+def _under(rows: pl.LazyFrame, parents: RowsByTable) -> pl.LazyFrame:
+    renamed = pl.col(ID).alias(PARENT_ID), pl.col(KEY).alias(PARENT_KEY), OWNER
+    above = pl.concat(each.lazy().select(renamed) for each in parents.values())
+    return rows.join(above, on=PARENT_ID, maintain_order="left")
