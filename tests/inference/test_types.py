@@ -40,7 +40,27 @@ TYPES = [
     ("n", ["2025-01-31T10:00:00Z", "2025-01-31T10:00:00.1234567Z"], "string"),
     ("n", ["2025-01-31T10:00:00Z", "2016-12-31T23:59:60Z"], "string"),
     ("birthDate", ["19470501", "20011231"], "date"),
-    ("birthDate", ["19470501", "200112311200"], "string"),
+    ("birthDate", ["19470501", "2001123112-0500", "1999"], "datetime"),
+    ("n", ["19470501", "2001123112"], "string"),
+    ("n", ["2024-05-19 00:00:00", "2024-05-19 10:00+02", "2024-05-19 10:00:00.25 UTC"], "datetime"),
+    ("n", ["2024-05-19T10:00:00.000+0000", "2024-05-19T10:00+02:00[Europe/Paris]"], "datetime"),
+    ("n", ["0.05", "1.2345678901234567e-30", "5.97e+24", "1e-300"], "float"),
+    ("n", ["0.30000000000000004", "2"], "float"),
+    ("n", ["1.5", "NaN"], "float"),
+    ("n", ["INF", "INF"], "string"),
+    ("n", ["1e+999", "2"], "string"),
+    ("n", ["31/12/2025", "1/2/2025"], "date"),
+    ("n", ["31/12/2025", "12/31/2025"], "string"),
+    ("n", ["9 Mar 2025", "10 April 2025"], "date"),
+    ("n", ["12/31/2025 1:05 PM", ""], "datetime"),
+    ("n", ["Sun, 09 Mar 2025 10:00:00 GMT", ""], "datetime"),
+    ("steuer", ["123456789", ""], "string"),
+    ("steuer", ["12345678", "87654321"], "string"),
+    ("steuer", ["123456789", "12"], "int"),
+    ("steuer", ["120000000", "340000000"], "int"),
+    ("population", ["123456789", ""], "int"),
+    ("DisclosedInd", ["1", "0"], "bool"),
+    ("DisclosedInd", ["X", ""], "bool"),
     ("customerID", ["1", "2"], "string"),
     ("zip", ["10115", "80331"], "string"),
     ("ResultCode", ["8", "9"], "string"),
@@ -79,6 +99,44 @@ def test_the_engine_rejects_no_value_under_those_types(folder):
 )
 def test_cells_keep_every_digit(folder, name, texts, cells):
     assert [row[name] for row in folder(values(name, *texts)).tables()["o"]] == cells
+
+
+def test_a_date_gets_the_one_format_that_fits_or_a_comment_with_both(folder):
+    made = folder('[{"a": "01/02/2025", "b": "01/02/2025"}, {"a": "01/13/2025", "c": ""}]')
+    assert made.tables()["record"][0] == {"a": date(2025, 1, 2), "b": "01/02/2025", "c": None}
+    assert "a date in the format %d/%m/%Y or %m/%d/%Y" in made.text
+    assert made.text.count("in the format") == 1
+    made.update('{"a": "31/01/2025"}')
+    assert made.types("record")["a"] == "string"
+
+
+def test_an_element_has_one_type_wherever_it_stands(folder):
+    party = "<{0}><cnpj>{1}</cnpj><peso>{2}</peso><nivel>{3}</nivel></{0}>".format
+    made = folder(f"<r>{party('emit', '0123', '1', '4')}{party('dest', '4567', '1.5', 'alto')}</r>")
+    assert made.types("r") == {
+        **dict.fromkeys(["emit_cnpj", "dest_cnpj", "dest_nivel"], "string"),
+        **dict.fromkeys(["emit_peso", "dest_peso"], "decimal"),
+        "emit_nivel": "int",
+    }
+
+
+def test_flags_are_known_by_their_like(folder):
+    made = folder("<r><AktivKz>true</AktivKz><AltKz>0</AltKz><NeuKz>X</NeuKz><Zahl>1</Zahl></r>")
+    assert made.tables()["r"] == [{"aktiv_kz": True, "alt_kz": False, "neu_kz": True, "zahl": 1}]
+    assert made.types("r") == {
+        "aktiv_kz": "bool",
+        "alt_kz": "bool",
+        "neu_kz": "bool",
+        "zahl": "int",
+    }
+
+
+def test_names_keep_acronyms_with_digits_and_combining_marks(folder):
+    made = folder('{"IRS990": 1, "IRS990EZ": 2, "URLs": 3, "नाम": 4, "नीम": 5, "ชื่อ": [6]}')
+    assert made.tables() == {
+        "record": [{"irs990": 1, "irs990_ez": 2, "urls": 3, "नाम": 4, "नीम": 5}],
+        "ชื่อ": [{"value": 6}],
+    }
 
 
 def test_a_type_that_changes_is_one_text_column(folder):

@@ -211,3 +211,26 @@ def test_the_camt_schema_reads_statements_of_its_version(folder, corpus, version
     texts = [text for text in texts if f'xsd:camt.053.001.{version}"' in text]
     made = from_schema(folder(*texts), corpus / "camt053" / f"camt.053.001.{version}.xsd")
     assert len(made.tables()["ntry"]) == sum(text.count("<Ntry>") for text in texts) > 0
+
+
+@pytest.mark.parametrize("mixed", ["true", "false"])
+def test_the_sources_show_what_a_wildcard_holds(folder, mixed):
+    made = folder("<r><data><rec><t>A</t><f>1</f><f>2</f></rec></data></r>")
+    kind = f'<xs:complexType mixed="{mixed}"><xs:sequence><xs:any/></xs:sequence></xs:complexType>'
+    path = schema(made, sequence("r", f'<xs:element name="data">{kind}</xs:element>'))
+    tables = from_schema(made, path, observe(made.files)).tables()
+    assert tables == {"r": [{"t": "A"}], "f": [{"value": 1}, {"value": 2}]}
+
+
+def test_flaws_that_do_not_bear_on_tables_are_a_line_each(folder, caplog, recwarn):
+    made = folder("<r><a>1</a><a>2</a></r>")
+    twice = f'<xs:element name="a" type="xs:int" {OPTIONAL}/>' * 2
+    gone = '<xs:import namespace="urn:sig" schemaLocation="gone.xsd"/>'
+    path = schema(made, gone + sequence("r", twice))
+    assert from_schema(made, path).tables()["a"] == [{"value": 1}, {"value": 2}]
+    assert caplog.messages == [
+        f"{path}: cannot read {made.path}/gone.xsd, which it imports and does not use",
+        f"{path}: it is not a valid schema (a content model is ambiguous), "
+        "and is read all the same",
+    ]
+    assert not recwarn

@@ -9,9 +9,9 @@ from treespec_core.inference.defaults import with_default
 from treespec_core.inference.facts import Facts
 from treespec_core.inference.names import NameRequest, choose_lasting_names
 from treespec_core.inference.published import NAME_PATH, Published, saved_path
-from treespec_core.inference.readings import choose_reading, field_holding
 from treespec_core.inference.shapes import BUILT_IN_PREFIXES, Shape, ShapeGroup, Steps
 from treespec_core.inference.table_choice import Outline
+from treespec_core.inference.type_choice import TypeChooser
 from treespec_core.inference.words import is_code, words_of
 from treespec_core.spec.models import FieldSpec
 from treespec_core.spec.paths import OWN_NAME, WILDCARD, quote_step
@@ -27,6 +27,8 @@ class DraftField:
     steps: Steps
     facts: Facts
     filled: int
+    doubt: str = ""
+    """Why it was left as text, if its user can do better."""
 
 
 @dataclass
@@ -106,7 +108,9 @@ class NamesInUse:
     """Tells whether a table has had a column or child of this name. Table "" has the tables."""
 
 
-def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: NamesInUse) -> list[DraftNode]:
+def draft_nodes(
+    tops: Sequence[Outline], prefixes: Prefixes, taken: NamesInUse, types: TypeChooser
+) -> list[DraftNode]:
     """Returns a node for each outline, with parents before their children."""
     ways: dict[Outline, list[tuple[str, ...]]] = {top: [(_root_name(top.group),)] for top in tops}
     queue = list(ways)
@@ -134,7 +138,7 @@ def draft_nodes(tops: Sequence[Outline], prefixes: Prefixes, taken: NamesInUse) 
     for outline, node in nodes.items():
         taken.published.table(node.table).is_shared |= uses[outline] > 1
     for outline in ways:
-        _fill(outline, nodes, prefixes, taken)
+        _fill(outline, nodes, prefixes, taken, types)
     return _depth_first([nodes[top] for top in tops])
 
 
@@ -166,7 +170,11 @@ def _table_names(ways: Mapping[Outline, list[tuple[str, ...]]], taken: NamesInUs
 
 
 def _fill(
-    outline: Outline, nodes: Mapping[Outline, DraftNode], prefixes: Prefixes, taken: NamesInUse
+    outline: Outline,
+    nodes: Mapping[Outline, DraftNode],
+    prefixes: Prefixes,
+    taken: NamesInUse,
+    types: TypeChooser,
 ) -> None:
     def request(steps: Steps, kind: str) -> NameRequest:
         labels = prefixes.labels(steps) or (_ENTRY if steps else own_text,)
@@ -200,10 +208,11 @@ def _fill(
     ]
     for name, steps in zip(names(requests, len(node.fields)), outline.columns, strict=True):
         last = steps[-1] if steps else outline.group
-        spec, facts = _field_spec(last, [subject, *(step.name for step in steps)]), last.facts
-        spec = with_default(spec, last, prefixes.path(steps))
+        labels = [subject, *(step.name for step in steps)]
+        spec, doubt = types.choose(last, labels, published.readings.get(name))
+        spec, facts = with_default(spec, last, prefixes.path(steps)), last.facts
         filled = facts.filled + facts.branches * last.holds_mixed_content
-        node.fields.append(DraftField(name, spec, steps, facts, filled))
+        node.fields.append(DraftField(name, spec, steps, facts, filled, doubt))
     members = names([request(steps, "rows") for steps, _ in outline.links], len(node.fields))
     for name, (steps, child) in zip(members, outline.links, strict=True):
         node.children.append(DraftChild(name, nodes[child], prefixes.path(steps), steps[-1].facts))
@@ -212,14 +221,6 @@ def _fill(
         published.note(each.name, path)
     for link, path in zip(node.children, paths[len(node.fields) :], strict=True):
         published.note(link.member, path, link.node.table)
-
-
-def _field_spec(last: ShapeGroup, names: Sequence[str]) -> FieldSpec:
-    if last.holds_anything:
-        return FieldSpec(type="xml")
-    if last.holds_mixed_content:
-        return FieldSpec()
-    return field_holding(choose_reading(last.facts, names), last.facts)
 
 
 def _depth_first(tops: list[DraftNode]) -> list[DraftNode]:

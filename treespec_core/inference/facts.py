@@ -29,6 +29,9 @@ class Facts:
     """The readings (candidate types) that suit every value. None until there is a value."""
     whole_digits: int = 0
     scale: int = 0
+    shortest: int = 0
+    """The length of its shortest value, if it has one."""
+    longest: int = 0
     example: str | None = None
     sample: Counter[int] = field(default_factory=Counter)
     """For an identifier: the count of each of the values with the lowest hashes."""
@@ -50,6 +53,8 @@ class Facts:
         self.scale = max(self.scale, other.scale)
         if "decimal" not in (self.fits or ()):
             self.whole_digits = self.scale = 0
+        self.shortest = min(filter(None, [self.shortest, other.shortest]), default=0)
+        self.longest = max(self.longest, other.longest)
         self.example = min(filter(None, [self.example, other.example]), default=None)
         self.defaults |= other.defaults
         if other.copies:

@@ -34,7 +34,8 @@ def name_mark(table: str, name: str) -> str:
 
 def type_mark(anchor: str, field: FieldSpec) -> str:
     scale = "" if field.scale is None else f" {field.scale}"
-    return mark_of(anchor, field.path or "", field.type + scale)
+    format = "" if field.format in (None, "%Y%m%d") else f" {field.format}"
+    return mark_of(anchor, field.path or "", field.type + scale + format)
 
 
 def default_mark(anchor: str, field: FieldSpec) -> str:

@@ -14,7 +14,7 @@ _CHILDREN_PER_TEXT = 3
 
 
 def is_mixed_content(group: ShapeGroup, is_root: bool = False) -> bool:
-    if any(shape.is_mixed for shape in group.shapes):
+    if any(shape.is_mixed and not shape.takes_anything for shape in group.shapes):
         return True
     children = [child for shape in group.shapes for child in shape.elements]
     if not children or children[0].is_json:

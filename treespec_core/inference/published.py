@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from treespec_core.inference.readings import reading_of
 from treespec_core.inference.roots import ANY_JSON
 from treespec_core.inference.shapes import BUILT_IN_PREFIXES, ShapeGroup, Steps
 from treespec_core.spec.paths import OWN_NAME, parse_path, quote_step
@@ -55,6 +56,8 @@ class PublishedTable:
     """The root elements that have been its rows."""
     is_shared: bool = False
     """Whether several paths have led to it, so that its rows say which parent they have."""
+    readings: dict[str, str] = field(default_factory=dict)
+    """The types that earlier rules of inference chose. Each stays while it holds the values."""
 
     def note(self, name: str, path: SavedPath, child: str | None = None) -> None:
         if not _means(old := self.paths.setdefault(name, path), path):
@@ -104,6 +107,11 @@ class Published:
             for link in table.down:
                 path = link.path or quote_step(schema.tables[link.table].elements[0])
                 published.note(link.member, _parsed(path, uris), link.table)
+
+    def keep_types(self, spec: TreeSpec) -> None:
+        """Makes the spec's types last, so that new rules of inference do not change them."""
+        for name, table in Schema(spec).tables.items():
+            self.table(name).readings = {n: reading_of(each) for n, each in table.fields.items()}
 
 
 def _parsed(text: str, uris: dict[str, str]) -> SavedPath:

@@ -1,48 +1,108 @@
-"""Choosing a field's type from its readings: the types that hold all its values without loss."""
+"""A path's readings: the types, each with its format, that hold all its values without loss."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from decimal import Decimal
+from functools import cache
 
 import polars as pl
 
-from treespec_core.inference import words
 from treespec_core.inference.facts import Facts
 from treespec_core.spec.models import FieldSpec
 from treespec_core.spec.value_types import DECIMAL_DIGITS, DECIMAL_PLACES, WHOLE_DIGITS, value_type
+from treespec_core.spec.value_types.hl7_times import HL7_INSTANT
 
-COMPACT_DATE = "compact date"
-COMPACT_TIME = "compact time"
+TYPES = ("int", "decimal", "float", "bool", "date", "time", "datetime")
 JSON_LITERALS = frozenset({"int", "decimal", "float", "bool"})
+# A reading with a format is its type, a space and that format.
+COMPACT_DATE, HL7_TIME = "date %Y%m%d", "datetime hl7"
+TICKED, YES_OR_NO = "bool X/", "bool Y/N"
+# These are no types, but evidence for choosing one.
+DIGITS, ROUND = "digits", "round"
 
 _WHOLE = r"(?:0|[1-9][0-9]*)"
 _DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
-_COMPACT_DAY = r"(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9]"
 _MINUTE = r"(?:[01][0-9]|2[0-3]):[0-9]{2}"
 _SECONDS = r":[0-9]{2}(?:\.[0-9]{1,6}0*)?"
+_ZONE = r"(?:Z| ?UTC| ?GMT| ?[+-][0-9]{2}(?::?[0-9]{2})?)(?: UTC|\[[\w/+-]+\])?"
+_DOUBLE = re.compile(rf"-?{_WHOLE}(?:\.[0-9]+(?:[eE][+-]?[0-9]{{1,3}})?|[eE][+-][0-9]{{1,3}})?")
+_SURE_DIGITS = 15
+
+
+def _is_double(text: str) -> bool:
+    """Whether a double holds the number, as it does any that a program printed from one."""
+    if not _DOUBLE.fullmatch(text):
+        return text in ("NaN", "INF", "-INF", "Infinity", "-Infinity")
+    if len(text) <= _SURE_DIGITS or text == repr(value := float(text)):
+        return True
+    is_whole = text.lstrip("-").isdigit()
+    return not is_whole and Decimal(text) in (Decimal(repr(value)), Decimal(f"{value:.17g}"))
+
 
 # Narrower than what the engine reads: no leading zero, plus sign, offset of a date or time, or
 # fraction of a microsecond, since the cell would not have them.
 _SPELLINGS = {
     "int": rf"-?{_WHOLE}",
     "decimal": rf"-?(?:{_WHOLE}\.[0-9]+|0|[1-9][0-9]{{0,18}})",
-    "float": r"-?(?=[0-9.]{1,16}(?:$|[eE]))(?![0-9]{16})(?:0|[1-9][0-9]*)"
-    r"(?:\.[0-9]+(?:[eE][+-]?[0-9]{1,2})?|[eE][+-][0-9]{1,2})?",
     "bool": "true|false|0|1",
     "date": _DAY,
     "time": _MINUTE + _SECONDS,
-    "datetime": rf"{_DAY}T{_MINUTE}(?:{_SECONDS})?(?:Z|[+-][0-9]{{2}}:[0-9]{{2}})?",
-    COMPACT_DATE: _COMPACT_DAY,
-    COMPACT_TIME: rf"{_COMPACT_DAY}(?:[0-9]{{2}}){{0,3}}(?:\.[0-9]+)?",
+    "datetime": rf"{_DAY}[T ]{_MINUTE}(?:{_SECONDS})?(?:{_ZONE})?",
+    COMPACT_DATE: "(?:19|20)[0-9]{6}",
+    HL7_TIME: rf"(?=19|20)(?!.*\.[0-9]{{7}}){HL7_INSTANT}",
+    TICKED: "X",
+    YES_OR_NO: "Y|N",
+    DIGITS: "[0-9]+",
+    ROUND: "[0-9]+00",
 }
-_MATCHERS = {name: re.compile(pattern).fullmatch for name, pattern in _SPELLINGS.items()}
-ALL_READINGS = frozenset(_SPELLINGS)
-_TYPES = ("int", "decimal", "float", "bool", "date", "time", "datetime")
+_MATCHERS: dict[str, Callable[[str], object]] = {
+    name: re.compile(pattern).fullmatch for name, pattern in _SPELLINGS.items()
+} | {"float": _is_double}
+
+_DATES = [
+    *(mark.join(order) for mark in "/.-" for order in (["%d", "%m", "%Y"], ["%m", "%d", "%Y"])),
+    *("%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", "%a, %d %b %Y"),
+]
+_CLOCKS = ["%H:%M", "%H:%M:%S%.f", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S %z", "%H:%M:%S GMT"]
+FORMATTED = (
+    *(f"date {day}" for day in _DATES),
+    *(f"datetime {day} {clock}" for day in _DATES for clock in _CLOCKS),
+    "datetime %a %b %d %H:%M:%S %z %Y",
+)
+"""The readings of other dates. Only those that a path's first value suggests are tried."""
+_CODE_SPELLINGS = {
+    **dict.fromkeys(["%d", "%m", "%H", "%I"], "[0-9]{1,2}"),
+    **dict.fromkeys(["%M", "%S"], "[0-9]{2}"),
+    **dict.fromkeys(["%a", "%b"], "[A-Za-z]{3,9}"),
+    "%Y": "[12][0-9]{3}",
+    "%p": "[AaPp][Mm]",
+    "%z": "[+-][0-9]{2}:?[0-9]{2}",
+    "%.f": r"(?:\.[0-9]{1,6})?",
+    ".": r"\.",
+}
+ALL_READINGS = frozenset([*_MATCHERS, *FORMATTED])
+_MAY_BE_DATE = re.compile(r"(?=.*[12][0-9]{3})\w{1,9}[-/., ]+\w{1,9}[-/., ]+\w").match
+
+
+@cache
+def _matcher(reading: str) -> Callable[[str], object]:
+    if reading in _MATCHERS:
+        return _MATCHERS[reading]
+    format = reading.partition(" ")[2]
+    return re.compile(re.sub(r"%\.?.|\.", lambda code: _CODE_SPELLINGS[code[0]], format)).fullmatch
 
 
 def field_for(reading: str) -> FieldSpec:
-    if reading == COMPACT_DATE:
-        return FieldSpec(type="date", format="%Y%m%d")
-    return FieldSpec.model_validate({"type": reading} if reading in _TYPES else {})
+    type, _, format = reading.partition(" ")
+    return FieldSpec.model_validate({"type": type, "format": format or None})
+
+
+def reading_of(field: FieldSpec) -> str:
+    return f"{field.type} {field.format}" if field.format else field.type
+
+
+def is_inferable(field: FieldSpec) -> bool:
+    return reading_of(field) in ALL_READINGS and field.trim is None
 
 
 def field_holding(reading: str, facts: Facts) -> FieldSpec:
@@ -57,8 +117,10 @@ def widened(field: FieldSpec, reading: str, fits: Collection[str], facts: Facts)
     """Returns the field if its type holds the values, or else the narrowest field that does."""
     if reading != "decimal" and reading in fits:
         return field
-    if reading not in ("int", "decimal") or "decimal" not in fits:
+    if reading not in ("int", "decimal"):
         return FieldSpec()
+    if "decimal" not in fits:
+        return FieldSpec(type="float") if "float" in fits else FieldSpec()
     if field.scale is None:
         return field_holding("decimal", facts)
     scale = max(field.scale, facts.scale)
@@ -69,14 +131,18 @@ def widened(field: FieldSpec, reading: str, fits: Collection[str], facts: Facts)
 def narrow_readings(batch: Sequence[tuple[Facts, Collection[str]]]) -> None:
     """Removes from each path's `fits` the readings that do not suit its values."""
     for facts, values in batch:
-        open_readings = ALL_READINGS if facts.fits is None else facts.fits
-        facts.fits = frozenset(name for name in open_readings if all(map(_MATCHERS[name], values)))
+        if (open_readings := facts.fits) is None:
+            is_like_date = _MAY_BE_DATE(next(iter(values)))
+            open_readings = ALL_READINGS if is_like_date else frozenset(_MATCHERS)
+        facts.fits = frozenset(name for name in open_readings if all(map(_matcher(name), values)))
+        facts.shortest, facts.longest = min(map(len, values)), max(map(len, values))
         if "decimal" in facts.fits:
             parts = [value.lstrip("-0").partition(".") for value in values]
             facts.whole_digits = max(len(whole) for whole, _, _ in parts)
             facts.scale = max(len(fraction) for _, _, fraction in parts)
     # What a decimal holds depends on its scale, so its digits are counted instead.
-    for reading in ALL_READINGS - {"decimal"}:
+    in_question = {reading for facts, _ in batch for reading in facts.fits or ()}
+    for reading in in_question - {"decimal", "bool", TICKED, YES_OR_NO, DIGITS, ROUND}:
         candidates = [(facts, values) for facts, values in batch if reading in (facts.fits or ())]
         for index in _refused(reading, [values for _, values in candidates]):
             facts = candidates[index][0]
@@ -85,8 +151,6 @@ def narrow_readings(batch: Sequence[tuple[Facts, Collection[str]]]) -> None:
 
 def _refused(reading: str, groups: list[Collection[str]]) -> list[int]:
     """Returns the indexes of the groups that have a value which flattening would reject."""
-    if not groups:
-        return []
     texts = pl.LazyFrame({"text": [list(group) for group in groups]}).with_row_index("group")
     value = value_type(field_for(reading)).parse(pl.col("text"))
     rejects = texts.explode("text").filter(value.is_null()).select(pl.col("group").unique())
@@ -94,20 +158,8 @@ def _refused(reading: str, groups: list[Collection[str]]) -> list[int]:
 
 
 def readings_of(facts: Facts) -> frozenset[str]:
-    if facts.loose_texts or facts.fits is None:
+    # A JSON string that was always empty has ruled no date out.
+    if facts.loose_texts or facts.fits is None or (not facts.filled and COMPACT_DATE in facts.fits):
         return frozenset()
     is_too_long = facts.whole_digits + facts.scale > DECIMAL_DIGITS
     return facts.fits - {"decimal"} if is_too_long else facts.fits
-
-
-def choose_reading(facts: Facts, names: Sequence[str]) -> str:
-    """Returns the best reading. `names` are the node's element and each step down to the value."""
-    fits, subject = readings_of(facts), words.subject_of(names)
-    if words.is_code(subject):
-        fits -= {"int", "decimal", "float"} | ({"bool"} if "int" in fits else set())
-    elif words.MONEY.intersection(subject[-1:]):
-        fits -= {"int", "bool"} if "decimal" in fits else set()
-    elif COMPACT_TIME in fits:
-        is_about_time = any(words.TIMES.intersection(words.words_of(name)) for name in names)
-        return COMPACT_DATE if is_about_time and COMPACT_DATE in fits else "string"
-    return next((name for name in _TYPES if name in fits), "string")

@@ -28,6 +28,8 @@ class Shape:
     """In a schema, for an element that makes rows: the shape that holds its content."""
     is_mixed: bool = False
     """In a schema: whether it is declared to have mixed content."""
+    takes_anything: bool = False
+    """In a schema: whether its content is declared as `xs:any` alone."""
 
     def __post_init__(self) -> None:
         self.uri, name = split_tag(self.tag)
@@ -108,13 +110,12 @@ class ShapeGroup:
 
     @cached_property
     def elements(self) -> list["ShapeGroup"]:
-        return [] if self.holds_anything else self._below(are_attributes=False)
+        return self._below(are_attributes=False)
 
     @cached_property
     def holds_anything(self) -> bool:
-        """Whether a schema declares its content as `xs:any` alone."""
-        children = (child for shape in self.shapes for child in shape.children)
-        return any(child.tag == OTHER_NAMES and not child.facts.count for child in children)
+        """Whether a schema declares its content as `xs:any` alone, and no source shows any."""
+        return not self.elements and any(shape.takes_anything for shape in self.shapes)
 
     @cached_property
     def has_countless_names(self) -> bool:

@@ -27,6 +27,7 @@ from treespec_core.inference.roots import ANY_JSON, choose_roots
 from treespec_core.inference.shapes import Shape
 from treespec_core.inference.summary import Summary
 from treespec_core.inference.table_matching import outline_published
+from treespec_core.inference.type_choice import TypeChooser
 from treespec_core.spec.models import FieldSpec
 
 _HEADING = "# Inferred by Treespec. Rename, retype or remove whatever you like."
@@ -55,7 +56,8 @@ def infer_spec(
     prefixes = Prefixes(summary.prefixes, {})
     published = published or Published()
     top, kept_names = outline_published(roots, published, buckets_by_defaults(roots, declared))
-    nodes = draft_nodes([top], prefixes, NamesInUse(published=published, kept_names=kept_names))
+    taken = NamesInUse(published=published, kept_names=kept_names)
+    nodes = draft_nodes([top], prefixes, taken, TypeChooser(roots))
     published.note_roots(nodes[0].table, [ANY_JSON if r.is_json else r.name for r in roots])
 
     meta = [Entry("name", inline(name)), Entry("root_element", inline(nodes[0].name))]
@@ -124,7 +126,7 @@ def field_entry(field: DraftField, node: DraftNode, examples: bool) -> Entry:
     notes = [_percent(field.filled / node.rows)] if node.rows else []
     if examples and field.facts.example:
         notes.append(f"such as {quoted(field.facts.example)}")
-    return Entry(field.name, field_text(field.spec), ", ".join(notes))
+    return Entry(field.name, field_text(field.spec), ", ".join(filter(None, [*notes, field.doubt])))
 
 
 def field_text(spec: FieldSpec) -> str:

@@ -22,7 +22,7 @@ from treespec_core.inference.footer import (
 )
 from treespec_core.inference.hints import likely_key
 from treespec_core.inference.published import Published
-from treespec_core.inference.readings import COMPACT_DATE, field_for, readings_of, widened
+from treespec_core.inference.readings import is_inferable, reading_of, readings_of, widened
 from treespec_core.inference.roots import choose_roots
 from treespec_core.inference.shapes import Shape, ShapeGroup, Steps
 from treespec_core.inference.spec_text import (
@@ -35,6 +35,7 @@ from treespec_core.inference.spec_text import (
 )
 from treespec_core.inference.summary import Summary
 from treespec_core.inference.table_choice import Outline, outline_tables
+from treespec_core.inference.type_choice import TypeChooser
 from treespec_core.inference.yaml_edits import YamlEdits
 from treespec_core.spec.schema import Schema, Table
 from treespec_core.spec.tree_spec import TreeSpec
@@ -121,10 +122,9 @@ class _SpecUpdater:
         """
         for (table, name), shapes in self._coverage.values.items():
             field, group, anchor = table.fields[name], ShapeGroup(shapes), anchor_of(table)
-            reading = COMPACT_DATE if field.format else field.type
-            kept = field.model_dump(include={"path", "default", "default_as"})
-            inferred = field_for(reading).model_copy(update=kept | {"scale": field.scale})
-            is_as_inferred = type_mark(anchor, field) in self._marks and field == inferred
+            reading = reading_of(field)
+            kept = field.model_dump(exclude={"type", "format", "scale"}, exclude_unset=True)
+            is_as_inferred = type_mark(anchor, field) in self._marks and is_inferable(field)
             is_whole = any(self._coverage.is_read_whole(table, shape) for shape in shapes)
             is_text = is_whole or group.facts.loose_texts
             if not is_as_inferred or reading == "string" or not (is_text or group.facts.filled):
@@ -166,7 +166,7 @@ class _SpecUpdater:
             taken.nodes[top] = DraftNode(table.node, table.name, anchor_of(table), count)
             members = (link.member for link in table.down)
             taken.columns[top] = {*self._schema.known_columns(table), *members}
-        nodes = draft_nodes(tops, self._prefixes, taken)
+        nodes = draft_nodes(tops, self._prefixes, taken, TypeChooser(self._roots))
         self._marks.update(marks_of(nodes))
         for node in taken.nodes.values():
             fields = [field_entry(field, node, self._examples) for field in node.fields]

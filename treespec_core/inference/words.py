@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
+from treespec_core.spec.paths import combining_marks
+
 
 def vocabulary(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -30,6 +32,11 @@ _CARRIERS = vocabulary("value val text content item")
 _CHANGED = vocabulary("updated update modified changed revised edited timestamp")
 _COUNTING = vocabulary("of")
 MONEY = _MEASURES - vocabulary("total quantity qty count length")
+_SIZES = _MEASURES | vocabulary(
+    "size bytes population salary income revenue distance duration area volume views sales "
+    "seconds ms millis time timestamp epoch created updated modified"
+)
+_FLAG_STARTS, _FLAG_ENDS = vocabulary("is has"), vocabulary("ind indicator flag flg")
 TIMES = vocabulary("date time dt day born birth dob")
 
 
@@ -37,12 +44,18 @@ TIMES = vocabulary("date time dt day born birth dob")
 def words_of(name: str) -> tuple[str, ...]:
     """Splits a name into words: `schemeURI`, `scheme-uri` and `SchemeUri` give scheme and uri."""
     text = unicodedata.normalize("NFC", name)
-    cases = "".join("A" if c.isupper() else "a" if c.isalnum() else " " for c in text)
-    cases = re.sub(
-        r"(?<=AA)a(?!a)", lambda m: "A" if text[m.start()] in "s0123456789" else "a", cases
-    )
-    spans = (match.span() for match in re.finditer(r"A+(?!a)|A?a+", cases))
-    return tuple(text[start:end].lower() for start, end in spans)
+    cases = re.sub("(?<=AA)s(?![as0])", "A", "".join(map(_case_of, text))).replace("s", "a")
+    found = re.finditer(r"A{2,}0[0am]*|(?:Am*)+(?![a0m])|(?:Am*)?[a0][a0m]*", cases)
+    return tuple(text[match.start() : match.end()].lower() for match in found)
+
+
+def _case_of(character: str) -> str:
+    """Returns A for a capital, 0 for a digit, m for a combining mark, and s or a for a letter."""
+    if character.isalnum():
+        return (
+            "A" if character.isupper() else "0" if character.isdigit() else "as"[character == "s"]
+        )
+    return "m" if combining_marks(character) else " "
 
 
 def subject_of(names: Sequence[str]) -> tuple[str, ...]:
@@ -69,3 +82,12 @@ def is_code(words: Sequence[str]) -> bool:
     if not words or words[-1] in _MEASURES or _COUNTING.intersection(words[1:-1]):
         return False
     return is_identifier(words) or words[-1] in _CODES or words[0] in ("postal", "zip", "codigo")
+
+
+def is_size(words: Sequence[str]) -> bool:
+    """Whether the words name something that is counted or measured."""
+    return not _SIZES.isdisjoint(words) or bool(_COUNTING.intersection(words[1:-1]))
+
+
+def is_flag(words: Sequence[str]) -> bool:
+    return len(words) > 1 and (words[0] in _FLAG_STARTS or words[-1] in _FLAG_ENDS)

@@ -8,12 +8,12 @@ from operator import add, or_
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import xmlschema
 from xmlschema.validators import XsdAnyElement, XsdElement, XsdGroup
 
 from treespec_core.errors import TreespecError, suggest
-from treespec_core.inference.facts import OTHER_NAMES, Facts
+from treespec_core.inference.facts import Facts
 from treespec_core.inference.parts import MAX_COLUMNS
+from treespec_core.inference.schema_files import load_schema
 from treespec_core.inference.shapes import Shape
 from treespec_core.spec.routes import XSI
 from treespec_core.spec.value_types import DECIMAL_DIGITS
@@ -35,14 +35,7 @@ def declared_roots(
     path: Path, names: Collection[str] = (), seen: Collection[str] = ()
 ) -> list[Shape]:
     """Returns the global elements in `names`, or else those in `seen`, or else the outermost."""
-    try:
-        schema = xmlschema.XMLSchema11(str(path), allow="local")
-    except (xmlschema.XMLSchemaException, OSError, SyntaxError) as error:
-        cause = getattr(error, "message", None) or str(error).splitlines()[0]
-        raise TreespecError(
-            f"{path}: cannot read the schema: {cause}; "
-            "it and all that it imports must be local XSD files"
-        ) from None
+    schema = load_schema(path)
     elements = [each for each in schema.maps.elements.values() if not each.name.startswith(_XS)]
     known = [each.local_name for each in elements]
     for name in sorted(set(names).difference(known)):
@@ -122,8 +115,7 @@ class _SchemaReader:
                 self._fill(child, part.element.type)
             shape.children.append(child)
             previous = child.tag
-        if not shape.elements and _has_wildcard(declared):
-            shape.children.append(Shape(OTHER_NAMES, Facts()))
+        shape.takes_anything = not shape.elements and _has_wildcard(declared)
 
     def _attributes(self, declared: Any) -> list[tuple[str, Any]]:
         found = (

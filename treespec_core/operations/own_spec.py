@@ -99,6 +99,8 @@ def _try_again(job: PreparedJob, saved: TreeSpec) -> TreeSpec | None:
 
     known, published = _roots_with_rows(old, ledger, whole.summary), published_names(store)
     published.note_spec(old)
+    if inference.version != VERSION:
+        published.keep_types(old)
     text = infer_spec(whole.summary, old.meta.name, patterns, known=known, published=published)
     new, comments = spec_from_text(text, store.folder), comments_in(text)
     if not (split_checksum(old_text)[1] or hash_of(old_text) in inference.spec_hashes):

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from xxhash import xxh3_64_hexdigest
 
 from treespec_core.spec.json_elements import element_name, member_name
+from treespec_core.spec.paths import combining_marks
 from treespec_core.spec.routes import Format, Match, Route, split_tag
 
 OWN_TEXT = "."
@@ -74,7 +75,8 @@ def _plainest_first(column: str) -> tuple[object, ...]:
 def _free_name(column: str, used: set[str]) -> str:
     name, is_too_long = column, False
     if is_discovered(column):
-        name = re.sub(r"[^\w\-. ]+", "_", display_path(column).replace("@", ""))
+        name = display_path(column).replace("@", "")
+        name = re.sub(rf"[^\w\-. {combining_marks(name)}]+", "_", name)
         name = name.lstrip("_. ") or "value"
         if name in used and column.rpartition(" ")[2].startswith("@"):
             name += "_attribute"

@@ -18,7 +18,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from treespec_core.errors import suggest
-from treespec_core.spec.paths import parse_path
+from treespec_core.spec.paths import combining_marks, parse_path
 from treespec_core.spec.zones import check_zone
 
 TypeName = Literal["string", "int", "decimal", "float", "bool", "date", "time", "datetime", "xml"]
@@ -37,7 +37,7 @@ def _column_name(name: str) -> str:
 
 
 def _table_name(name: str) -> str:
-    if not re.fullmatch(r"[^\W_][\w .\-]{0,99}", name):
+    if not re.fullmatch(rf"[^\W_][\w .\-{combining_marks(name)}]{{0,99}}", name):
         raise ValueError(
             f"{name!r} cannot name a table, which is also a file: use up to 100 letters, digits, "
             "'_', '-', '.' or spaces, and start with a letter or a digit"

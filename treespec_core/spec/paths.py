@@ -1,6 +1,7 @@
 """The path language of fields and children."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cache
 
@@ -55,6 +56,11 @@ def ends_in_wildcard(text: str | None) -> bool:
 def quote_step(name: str) -> str:
     """Returns a step that matches exactly this element or JSON member."""
     return name if _XML_NAME.fullmatch(name) else "'" + name.replace("'", "''") + "'"
+
+
+def combining_marks(text: str) -> str:
+    """Returns the accents and vowel signs in the text, which `\\w` does not take for letters."""
+    return "".join(each for each in text if unicodedata.category(each).startswith("M"))
 
 
 def prefixes_in(path: Path) -> set[str]:

@@ -68,7 +68,7 @@ class FloatType(_Number):
 
     def _parse(self, text: pl.Expr) -> pl.Expr:
         text = self._plain(text, f"(?:{_EXPONENT}|INF|NaN)?")
-        number = matching(text, rf"{_PLAIN_NUMBER}(?:{_EXPONENT})?|[+-]?INF|NaN")
+        number = matching(text, rf"{_PLAIN_NUMBER}(?:{_EXPONENT})?|[+-]?(?:INF|Infinity)|NaN")
         value = number.cast(pl.Float64, strict=False)
         is_at_limit = value.is_infinite() | (value == 0)
         is_out_of_range = pl.when(is_at_limit).then(number).str.contains("^[^eE]*[1-9]")

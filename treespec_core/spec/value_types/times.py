@@ -8,6 +8,7 @@ from typing import ClassVar
 import polars as pl
 
 from treespec_core.spec.value_types.base import ValueType, matching
+from treespec_core.spec.value_types.hl7_times import HL7, HL7_PRINTED, hl7_as_iso
 from treespec_core.spec.value_types.time_formats import time_format
 from treespec_core.spec.zones import DAY, instant_of, offset_at
 
@@ -23,6 +24,16 @@ _LOCAL_TIMES = [day | clock for day in _DATES for clock in _CLOCKS]
 
 def _with_seconds(text: pl.Expr) -> pl.Expr:
     return text.str.replace(r"(^|T)([0-9]{2}:[0-9]{2})($|[Z+-])", "${1}${2}:00${3}")
+
+
+def _as_in_xml(text: pl.Expr) -> pl.Expr:
+    """Respells the timestamps of SQL databases and Java, whose separator and offset differ."""
+    return (
+        text.str.replace(r"^(.{10}) ", "${1}T")
+        .str.replace(r"([0-9])(?: ?(?:UTC|GMT)|Z\[(?:UTC|GMT)\])$", "${1}Z")
+        .str.replace(r"(:[0-9.]+) ?([+-][0-9]{2}):?([0-9]{2})?(?:Z|\[[\w/+-]+\])?$", "$1$2:$3")
+        .str.replace(r"([+-][0-9]{2}):$", "$1:00")
+    )
 
 
 def _in_calendar(value: pl.Expr) -> pl.Expr:
@@ -54,14 +65,20 @@ class _Temporal(ValueType):
         return "UTC"
 
     def _check_format(self) -> None:
-        if self.format is not None:
+        if self.format is not None and self.format != HL7:
             time_format(self.format).check(needs_date=self.field.type != "time")
 
     def _parse(self, text: pl.Expr) -> pl.Expr:
         if not self.format:
             return self._parse_usual(text)
+        if self.format == HL7:
+            return text.map_batches(self._read_hl7, self.staged_dtype, is_elementwise=True)
         read = partial(self._read, self.format)
         return text.map_batches(read, self.staged_dtype, is_elementwise=True)
+
+    def _read_hl7(self, texts: pl.Series) -> pl.Series:
+        respelt = texts.to_frame().lazy().select(hl7_as_iso(pl.first(), self.field.type)).collect()
+        return respelt.select(self._parse_usual(pl.first())).to_series()
 
     def _read(self, format: str, texts: pl.Series) -> pl.Series:
         reader, values = time_format(format), texts.clear(len(texts)).cast(self.staged_dtype)
@@ -78,12 +95,14 @@ class _Temporal(ValueType):
     def show(self, value: pl.Expr) -> pl.Expr:
         if not self.format:
             return value.dt.to_string(self.usual_format)
+        if self.format == HL7:
+            return value.dt.to_string(HL7_PRINTED[self.field.type])
         instant = self._microseconds(value)
         return time_format(self.format).show(instant, offset_at(instant, self._zone(self.format)))
 
     def show_as_read(self, value: pl.Expr) -> pl.Expr:
         """Prints as Polars does, since segments leave out the spellings that it reproduces."""
-        if not self.format:
+        if not self.format or self.format == HL7:
             return self.show(value)
         if self._prints_in_zone:
             value = value.dt.convert_time_zone(self.timezone)
@@ -96,8 +115,10 @@ class _Temporal(ValueType):
 
     def needs_spelling(self, text: pl.Expr, value: pl.Expr) -> pl.Expr:
         """Keeps every spelling unless the format is plain and uses no zone rules, which change."""
-        if self.format and (
-            time_format(self.format).parts not in self.plain_parts or self._prints_in_zone
+        if (
+            (format := self.format)
+            and format != HL7
+            and (time_format(format).parts not in self.plain_parts or self._prints_in_zone)
         ):
             return text.is_not_null()
         return self.show_as_read(value).ne_missing(text)
@@ -153,20 +174,24 @@ class DatetimeType(_Temporal):
         return both.map_batches(self._read_others, _UTC, is_elementwise=True)
 
     def _read_others(self, both: pl.Series) -> pl.Series:
-        """Parses the less common spellings: with no offset, no seconds, or the hour 24."""
+        """Parses the less common spellings: SQL's, no offset, no seconds, or the hour 24."""
         text, start, ends_day = pl.col("text"), pl.col("start"), pl.col("ends_day")
         frame, instant = both.struct.unnest(), pl.col("common")
         if frame["common"].count() < frame["text"].count():
             frame = (
-                frame.with_columns(text=_with_seconds(pl.when(instant.is_null()).then(text)))
+                frame.with_columns(
+                    text=_with_seconds(_as_in_xml(pl.when(instant.is_null()).then(text)))
+                )
                 .with_columns(start=text.str.replace(r"T24:00:00(?:\.0+)?($|[Z+-])", "T00:00:00$1"))
                 .with_columns(ends_day=start != text)
             )
+            # A day that HL7 gives with no time has a start, even where clocks skip its midnight.
+            turns_day = start.str.ends_with("T00:00:00") if self.format == HL7 else ends_day
             added = ends_day.cast(pl.Int64) * DAY
             fixed = _microseconds_in(matching(start, f"{_DAY}T{_CLOCK}{OFFSET}"), _WITH_OFFSET)
             local = _microseconds_in(matching(start, f"{_DAY}T{_CLOCK}"), "%FT%T%.f") + added
             instant = pl.coalesce(
-                instant, fixed + added, instant_of(local, self.timezone, ends_day)
+                instant, fixed + added, instant_of(local, self.timezone, turns_day)
             )
             frame = frame.select(instant)
         return frame.select(_in_calendar(pl.col("common").cast(_UTC))).to_series()
