@@ -10,7 +10,7 @@ from treespec_core.flatten.xml_reader import MAX_DEPTH, too_deep
 from treespec_core.spec.classes import holds_items
 from treespec_core.spec.hooks import HookRegistry, Row, run_hooks
 from treespec_core.spec.models import FieldSpec
-from treespec_core.spec.paths import OWN_NAME, Path, Step, parse_path, quote_step
+from treespec_core.spec.paths import OWN_NAME, Path, Step, parse_paths, quote_step
 from treespec_core.spec.schema import Link, Schema, Table
 
 
@@ -63,26 +63,32 @@ def _children(item: Any, link: Link, schema: Schema) -> list[tuple[Any, Any]]:
     """
     path = link.path or schema.tables[link.table].node
     if not link.is_wildcard or isinstance((members_of(item) or {}).get(link.member), list | tuple):
-        return [(None, child) for child in _find(item, link.member, path)]
-    table, above, wildcard = schema.tables[link.parent], parse_path(path)[:-1], parse_path(path)[-1]
+        return [(None, child) for each in _find(item, link.member, path) for child in each]
+    table = schema.tables[link.parent]
     texts = [each.path for each in table.fields.values()]
     texts += [each.path or quote_step(each.member) for each in table.down if not each.is_wildcard]
-    others = (steps for text in texts if (steps := parse_path(text or "."))[: len(above)] == above)
-    taken = {steps[len(above)].name for steps in others if len(steps) > len(above)}
+    others = [steps for text in texts for steps in parse_paths(text or ".")]
+    return [each for steps in parse_paths(path) for each in _keyed(item, steps, others)]
+
+
+def _keyed(item: Any, path: Path, others: list[Path]) -> list[tuple[Any, Any]]:
+    """Returns the members that a wildcard takes, which are those that no other path names."""
+    above, depth = path[:-1], len(path) - 1
+    taken = {steps[depth].name for steps in others if steps[:depth] == above and steps[depth:]}
     return [
         (key, child)
         for holder in _follow(item, above)
         for key, value in (members_of(holder) or {}).items()
         if key not in taken
         for child in ([None] if value is None else _items(value))
-        if _meets(child, wildcard)
+        if _meets(child, path[-1])
     ]
 
 
 def _own_values(item: Any, table: Table) -> Row:
     members = members_of(item)
     if not table.is_open:
-        found = {name: _find(item, name, field.path or ".") for name, field in table.fields.items()}
+        found = {name: _first(item, name, each.path or ".") for name, each in table.fields.items()}
         values = {name: each[0] if len(each) == 1 else each or None for name, each in found.items()}
         for name, field in table.fields.items():
             if field.default is not None and _takes_default(item, name, field, values[name]):
@@ -96,7 +102,7 @@ def _own_values(item: Any, table: Table) -> Row:
 
 def _takes_default(item: Any, name: str, field: FieldSpec, value: Any) -> bool:
     """Whether the field's default applies. None is null in a dict, but absent in a dataclass."""
-    steps = parse_path(field.path or ".")
+    steps = parse_paths(field.path or ".")[0]
     if field.default_as and not any(step.is_attribute for step in steps):
         return bool(value == "")
     if value is not None or not steps or _is_null(item, name):
@@ -111,13 +117,18 @@ def _is_null(item: Any, name: str) -> bool:
     return isinstance(item, Mapping) and name in item and item[name] is None
 
 
-def _find(item: Any, name: str, path: str) -> list[Any]:
-    """Returns the values of the member of that name, or else those that the path leads to."""
+def _find(item: Any, name: str, path: str) -> list[list[Any]]:
+    """Returns the values of the member of that name, or else those that each path leads to."""
     members = members_of(item) or {}
     if name in members:
-        return _items(members[name])
-    steps = parse_path(path)
-    return [] if path == OWN_NAME or (members and not steps) else list(_follow(item, steps))
+        return [_items(members[name])]
+    paths = () if path == OWN_NAME else parse_paths(path)
+    return [list(_follow(item, steps)) for steps in paths if steps or not members]
+
+
+def _first(item: Any, name: str, path: str) -> list[Any]:
+    found = [values for values in _find(item, name, path) if values]
+    return min(found, key=lambda values: values == [""], default=[])
 
 
 def _follow(item: Any, path: Path) -> Iterator[Any]:

@@ -14,6 +14,7 @@ from treespec_core.flatten.casting import cast, unescape_json
 from treespec_core.flatten.object_rows import StagedRows, stage_hooked
 from treespec_core.flatten.results import ColumnTypes, Failure, Flattened, common_type
 from treespec_core.flatten.rows import Unmapped
+from treespec_core.flatten.several_paths import with_one_column_each
 from treespec_core.spec.columns import FILE, ID, REJECTS, REPORT_SCHEMAS, UNMAPPED, file_column
 from treespec_core.spec.discovered import is_discovered
 from treespec_core.spec.hooks import HookRegistry, has_hooks
@@ -64,6 +65,7 @@ class Staging:
     def _add_raw(self, table: Table, raw: pl.DataFrame, is_json: bool) -> None:
         if table.name in self._schema.below[table.name]:
             raw = raw.sort(FILE, ID)
+        raw = with_one_column_each(raw, table)
         frame, rejects = cast(unescape_json(raw) if is_json else raw, table, self._schema)
         frame = self._take_probes(frame)
         if not has_hooks(self._hooks, table.node, "on_flatten"):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from treespec_core.inference.footer import mark_of
 from treespec_core.inference.shapes import Shape, Steps
 from treespec_core.inference.table_choice import Mapped
-from treespec_core.spec.paths import parse_path
+from treespec_core.spec.paths import parse_paths
 from treespec_core.spec.routes import Match, Route, Routes
 from treespec_core.spec.schema import Link, Schema, Table
 
@@ -13,7 +13,7 @@ from treespec_core.spec.schema import Link, Schema, Table
 def anchor_of(table: Table) -> str:
     if table.is_root:
         return ""
-    return parse_path(path)[-1].name if (path := table.up[0].path) else table.elements[0]
+    return parse_paths(path)[0][-1].name if (path := table.up[0].path) else table.elements[0]
 
 
 class Coverage:

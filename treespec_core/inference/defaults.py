@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 from treespec_core.inference.shapes import Shape, ShapeGroup
 from treespec_core.spec.models import FieldSpec
-from treespec_core.spec.paths import parse_path
+from treespec_core.spec.paths import parse_paths
 from treespec_core.spec.value_types import value_type
 
 
@@ -12,7 +12,7 @@ def declared_default(group: ShapeGroup, path: str) -> dict[str, str]:
     """Returns the field options for a default that all of its declarations share, if any."""
     if len(defaults := group.facts.defaults) != 1 or (value := next(iter(defaults))) is None:
         return {}
-    is_on_row = group.is_attribute and len(parse_path(path)) == 1
+    is_on_row = group.is_attribute and len(parse_paths(path)[0]) == 1
     return {"default": value} | ({} if is_on_row else {"default_as": "xsd"})
 
 

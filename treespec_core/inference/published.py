@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from treespec_core.inference.readings import reading_of
 from treespec_core.inference.roots import ANY_JSON
 from treespec_core.inference.shapes import BUILT_IN_PREFIXES, ShapeGroup, Steps
-from treespec_core.spec.paths import OWN_NAME, parse_path, quote_step
+from treespec_core.spec.paths import OWN_NAME, parse_paths, quote_step
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
 
@@ -115,8 +115,8 @@ class Published:
 
 
 def _parsed(text: str, uris: dict[str, str]) -> SavedPath:
-    steps = parse_path(text)
-    if text == OWN_NAME or any(step.conditions for step in steps):
+    steps, *others = parse_paths(text)
+    if text == OWN_NAME or others or any(step.conditions for step in steps):
         # Inference writes no conditions, so such a path only reserves its name.
         return (SavedStep(text),)
     return tuple(

@@ -18,7 +18,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from treespec_core.errors import suggest
-from treespec_core.spec.paths import combining_marks, parse_path
+from treespec_core.spec.paths import combining_marks, parse_paths
 from treespec_core.spec.zones import check_zone
 
 TypeName = Literal["string", "int", "decimal", "float", "bool", "date", "time", "datetime", "xml"]
@@ -46,8 +46,13 @@ def _table_name(name: str) -> str:
 
 
 def _path(text: str) -> str:
-    parse_path(text)
+    parse_paths(text)
     return text
+
+
+def _joined_paths(value: Any) -> Any:
+    is_list = isinstance(value, list) and all(isinstance(each, str) for each in value)
+    return " | ".join(value) if is_list else value
 
 
 def _import_path(text: str) -> str:
@@ -60,7 +65,11 @@ NameList = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type
 KeyColumns = Annotated[NameList, Field(min_length=1)]
 ColumnName = Annotated[str, AfterValidator(_column_name)]
 TableName = Annotated[str, AfterValidator(_table_name)]
-PathText = Annotated[str, AfterValidator(_path)]
+PathText = Annotated[
+    str,
+    BeforeValidator(_joined_paths, json_schema_input_type=str | list[str]),
+    AfterValidator(_path),
+]
 ImportPath = Annotated[str, AfterValidator(_import_path)]
 
 
@@ -122,7 +131,7 @@ def _as_typed(value: Any) -> Any:
 class FieldSpec(Model):
     path: PathText | None = None
     """Where the value is, from the node's element. By default, the element or attribute
-    named as the field, in any letter case."""
+    named as the field, in any letter case. Of several paths, the first that has a value."""
     type: TypeName = "string"
     format: str | list[str] | None = Field(default=None, min_length=1)
     """A spelling other than XML Schema's: %d/%m/%Y, 1.234,56 or Y/N. A list is tried in order."""
@@ -149,11 +158,13 @@ class FieldSpec(Model):
             raise ValueError(f"a value of type {self.type} is always trimmed; remove trim")
         if self.default_as and (self.default is None or self.path is None):
             raise ValueError("default_as needs both a default and a path")
+        if self.default_as and len(parse_paths(self.path or ".")) > 1:
+            raise ValueError("default_as needs one path, not several")
         return self
 
 
 def _as_field(value: Any) -> Any:
-    return {"path": value} if value is None or isinstance(value, str) else value
+    return {"path": value} if value is None or isinstance(value, str | list) else value
 
 
 def _as_renames(value: Any) -> Any:
@@ -187,7 +198,10 @@ class NodeSpec(Model):
         dict[
             ColumnName,
             Annotated[
-                FieldSpec, BeforeValidator(_as_field, json_schema_input_type=str | FieldSpec | None)
+                FieldSpec,
+                BeforeValidator(
+                    _as_field, json_schema_input_type=str | list[str] | FieldSpec | None
+                ),
             ],
         ]
         | None

@@ -2,14 +2,17 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cache
 
-_BARE = r"""[^/\[\]@'"=:]+"""
+_BARE = r"""[^/\[\]@'"=:|]+"""
 _QUOTED = r"""'(?:[^']|'')*'|"(?:[^"]|"")*\""""
 _NAME = re.compile(rf"(@)?(?:({_QUOTED})|(?:({_BARE}):)?({_BARE}))")
 _EQUALS = re.compile(rf"=\s*({_QUOTED})\s*\]")
 _XML_NAME = re.compile(r"[^\W\d][\w.\-\u00b7\u0300-\u036f]*")
+
+_NOT_A_NAME = re.compile(r"[()<>{}*!?+,;&^~\\]|\s(?:or|and|div|mod|-)\s|^\$\.|^\.")
 
 WILDCARD = "*"
 """The last step of a child's path that takes any element which nothing more specific takes."""
@@ -24,6 +27,7 @@ class Step:
     is_attribute: bool = False
     conditions: tuple["Condition", ...] = ()
     is_wildcard: bool = False
+    is_quoted: bool = field(default=False, compare=False)
 
 
 Path = tuple[Step, ...]
@@ -37,20 +41,42 @@ class Condition:
 
 
 @cache
-def parse_path(text: str) -> Path:
+def parse_paths(text: str) -> tuple[Path, ...]:
+    """Returns the paths of a text that has one, or several with `|` between them."""
     if text == OWN_NAME:
-        return ()
-    steps, end = _read_steps(text, 0)
-    if end < len(text):
-        raise _unreadable(text, end, "'/' or the end of the path")
-    tested = (step for outer in steps for each in outer.conditions for step in each.path)
-    if any(step.is_wildcard for step in (*steps[:-1], *tested)):
-        raise ValueError(f"in the path {text!r}, only the last step can be '*'; add a node for it")
-    return steps
+        return ((),)
+    paths, end = [], -1
+    while end < len(text):
+        steps, end = _read_steps(text, end + 1)
+        if text[end : end + 1] not in ("", "|"):
+            raise _unreadable(text, end, "'/', '|' or the end of the path")
+        if any(step.is_wildcard and step is not steps[-1] for step in all_steps(steps)):
+            raise ValueError(f"in the path {text!r}, only the last step can be '*'; add a node")
+        paths.append(steps)
+    return tuple(paths)
+
+
+def all_steps(path: Path) -> Iterator[Step]:
+    """Yields the path's steps, and those of its conditions."""
+    for step in path:
+        yield step
+        yield from (each for condition in step.conditions for each in condition.path)
+
+
+def is_misread(step: Step) -> bool:
+    """Whether a name with no quotes looks like an operator or a function of another language."""
+    return not (step.is_quoted or step.is_wildcard) and bool(_NOT_A_NAME.search(step.name))
 
 
 def ends_in_wildcard(text: str | None) -> bool:
-    return any(step.is_wildcard for step in parse_path(text or "."))
+    return any(step.is_wildcard for path in parse_paths(text or ".") for step in path)
+
+
+def continued(path: str, text: str) -> str:
+    """Returns the text of a path that goes on from another, for messages."""
+    if text == ".":
+        return path
+    return f"{path}/({text})" if len(parse_paths(text)) > 1 else f"{path}/{text}"
 
 
 def quote_step(name: str) -> str:
@@ -63,14 +89,10 @@ def combining_marks(text: str) -> str:
     return "".join(each for each in text if unicodedata.category(each).startswith("M"))
 
 
-def prefixes_in(path: Path) -> set[str]:
-    below = (prefixes_in(condition.path) for step in path for condition in step.conditions)
-    return {step.prefix for step in path if step.prefix}.union(*below)
-
-
 def _read_steps(text: str, at: int) -> tuple[Path, int]:
     steps = []
     while True:
+        at = _after_spaces(text, at)
         if not (match := _NAME.match(text, at)):
             raise _unreadable(text, at, "a name")
         sign, quoted, prefix, bare = match.groups()
@@ -85,7 +107,9 @@ def _read_steps(text: str, at: int) -> tuple[Path, int]:
         if conditions and (sign or is_self):
             raise ValueError(f"in the path {text!r}, only an element can have a condition")
         if not is_self:
-            steps.append(Step(name, prefix and prefix.strip(), bool(sign), conditions, is_wildcard))
+            prefix = prefix and prefix.strip()
+            steps.append(Step(name, prefix, bool(sign), conditions, is_wildcard, bool(quoted)))
+        at = _after_spaces(text, at)
         if sign or not text.startswith("/", at):
             return tuple(steps), at
         at += 1
@@ -101,6 +125,10 @@ def _read_conditions(text: str, at: int) -> tuple[tuple[Condition, ...], int]:
         conditions.append(Condition(path, _unquote(match[1])))
         at = match.end()
     return tuple(conditions), at
+
+
+def _after_spaces(text: str, at: int) -> int:
+    return len(text) - len(text[at:].lstrip())
 
 
 def _unquote(quoted: str) -> str:

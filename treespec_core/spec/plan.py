@@ -12,7 +12,7 @@ from treespec_core.spec.discovered import OWN_TEXT, discovered_path
 from treespec_core.spec.json_elements import ITEM, escape_text
 from treespec_core.spec.layout import BLANK, DTD_DEFAULTS
 from treespec_core.spec.models import FieldSpec
-from treespec_core.spec.paths import parse_path
+from treespec_core.spec.paths import parse_paths
 from treespec_core.spec.routes import XML, XSI, Format, Match, Route, Routes, split_tag
 from treespec_core.spec.schema import Link, Schema, Table
 from treespec_core.spec.value_types import is_typed
@@ -28,6 +28,16 @@ PLUMBING = {
 """Attributes that are not data: never unmapped, and no column of an open node."""
 
 
+def path_columns(name: str, field: FieldSpec) -> list[str]:
+    """Returns the columns that a walker fills for a field.
+
+    A field with several paths has one for each, and after them one for its default.
+    """
+    if (count := len(parse_paths(field.path or "."))) == 1:
+        return [name]
+    return [f"_path{at}:{name}" for at in range(count + (field.default is not None))]
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     index: int
@@ -39,7 +49,7 @@ class Column:
     is_markup: bool = False
     is_discovered: bool = False
     is_probe: bool = False
-    """Whether it only reads a value for a source column, and leaves the text in the layout."""
+    """Whether it only looks at a value, as for a source column, and leaves it in the layout."""
     default: str = ""
     default_for: Literal["nothing found", "empty element", "missing attribute"] | None = None
 
@@ -268,16 +278,7 @@ class Plan:
     def _compile(self, plan: TablePlan, routes: Routes) -> None:
         table = plan.table
         for name, spec in table.fields.items():
-            column = plan.add_column(
-                name,
-                trim=name not in table.name_fields and (is_typed(spec) or spec.trim),
-                is_typed=is_typed(spec),
-                is_markup=spec.type == "xml" and not self.is_json,
-                **self._default_of(spec),
-            )
-            if name in table.name_fields:
-                plan.name_columns.append(column)
-            plan.starts += [Position(route, column) for route in routes.to_field(table, name)]
+            self._compile_field(plan, name, spec, routes)
         for link in table.down:
             opening = Opening(self.tables[link.table], link, self.schema.links.index(link))
             plan.starts += [Position(route, opening) for route in routes.to_child(link)]
@@ -290,12 +291,30 @@ class Plan:
         tested = (way for position in plan.starts for way in position.route.condition_routes())
         plan.starts += [Position(way, None) for way in dict.fromkeys(tested)]
 
+    def _compile_field(self, plan: TablePlan, name: str, spec: FieldSpec, routes: Routes) -> None:
+        names, by_path = path_columns(name, spec), routes.by_path(plan.table, name)
+        is_name = name in plan.table.name_fields
+        for at, each in enumerate(names):
+            is_only_for_default = at == len(by_path)
+            column = plan.add_column(
+                each,
+                trim=not is_name and (is_typed(spec) or spec.trim),
+                is_typed=is_typed(spec),
+                is_markup=spec.type == "xml" and not (self.is_json or is_only_for_default),
+                is_probe=is_only_for_default,
+                **self._default_of(spec) if each == names[-1] else {},
+            )
+            if is_name:
+                plan.name_columns.append(column)
+            ways = routes.to_field(plan.table, name) if is_only_for_default else by_path[at]
+            plan.starts += [Position(route, column) for route in ways]
+
     def _default_of(self, spec: FieldSpec) -> dict[str, str]:
         if spec.default is None:
             return {}
         text, case = spec.default.strip(BLANK) if is_typed(spec) else spec.default, "nothing found"
         if spec.default_as == "xsd":
-            is_attribute = any(step.is_attribute for step in parse_path(spec.path or "."))
+            is_attribute = any(step.is_attribute for step in parse_paths(spec.path or ".")[0])
             case = "missing attribute" if is_attribute else "empty element"
         return {"default": escape_text(text) if self.is_json else text, "default_for": case}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from treespec_core.spec.json_elements import element_name, escape_text
-from treespec_core.spec.paths import Path, Step, parse_path
+from treespec_core.spec.paths import Path, Step, parse_paths
 from treespec_core.spec.schema import Link, Schema, Table
 
 Format = Literal["xml", "json"]
@@ -67,24 +67,32 @@ class Routes:
 
     def to_field(self, table: Table, name: str) -> list[Route]:
         """Returns every route to the field's value. A new value is written along the first."""
+        return [route for routes in self.by_path(table, name) for route in routes]
+
+    def by_path(self, table: Table, name: str) -> list[list[Route]]:
+        """Returns the routes of each of the field's paths."""
         if name in table.name_fields:
-            return []
+            return [[]]
         if (self._schema.spec.nodes[table.node].fields or {})[name].path is None:
             match = Match((element_name(name) if self._is_json else name,), any_case=True)
-            return [Route((match,)), Route((), match)]
-        path = parse_path(table.fields[name].path or ".")
+            return [[Route((match,)), Route((), match)]]
+        paths = parse_paths(table.fields[name].path or ".")
+        return [[self._to_value(table, path)] for path in paths]
+
+    def _to_value(self, table: Table, path: Path) -> Route:
+        """In JSON, `@id` also matches the member `id`, unless another field has that path."""
         route = self._resolve(path)
         if self._is_json and path and path[-1].is_attribute:
             as_member = (*path[:-1], replace(path[-1], is_attribute=False))
-            if any(parse_path(other.path or ".") == as_member for other in table.fields.values()):
+            if any(as_member in parse_paths(other.path or ".") for other in table.fields.values()):
                 last = route.elements[-1]
-                return [Route((*route.elements[:-1], replace(last, names=last.names[:1])))]
-        return [route]
+                return Route((*route.elements[:-1], replace(last, names=last.names[:1])))
+        return route
 
     def to_child(self, link: Link) -> list[Route]:
         """Returns every route to the child's element. A new child is written along the first."""
         if link.path:
-            return [self._resolve(parse_path(link.path))]
+            return [self._resolve(path) for path in parse_paths(link.path)]
         elements = self._schema.tables[link.table].elements
         if self._is_json:
             return [Route((Match(tuple(map(element_name, [link.member, *elements])), None, True),))]

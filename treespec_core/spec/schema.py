@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from treespec_core.spec import columns
 from treespec_core.spec.models import DedupConfig, FieldSpec
-from treespec_core.spec.paths import OWN_NAME, ends_in_wildcard, quote_step
+from treespec_core.spec.paths import OWN_NAME, continued, ends_in_wildcard, quote_step
 
 if TYPE_CHECKING:
     from treespec_core.spec.tree_spec import TreeSpec
@@ -67,8 +67,7 @@ class Table:
         return [name for name in columns.DTYPES if name not in absent]
 
     def path_of(self, column: str) -> str:
-        path = self.fields[column].path
-        return self.path if path == "." else f"{self.path}/{path}"
+        return continued(self.path, self.fields[column].path or ".")
 
 
 class Schema:
@@ -99,7 +98,7 @@ class Schema:
             column: spec.model_copy(update={"path": spec.path or quote_step(column)})
             for column, spec in (node.fields or {}).items()
         }
-        full_path = f"{parent_path}/{path or elements[0]}"
+        full_path = continued(parent_path, path) if path else f"{parent_path}/{elements[0]}"
         self.tables[node.table] = Table(
             node.table, name, elements, full_path, fields, node.fields is None, node.primary_key
         )

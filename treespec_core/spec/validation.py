@@ -8,7 +8,7 @@ from treespec_core.errors import suggest
 from treespec_core.spec.columns import HISTORY_SUFFIX
 from treespec_core.spec.layout import BLANK
 from treespec_core.spec.models import DedupConfig, FieldSpec
-from treespec_core.spec.paths import OWN_NAME, parse_path, prefixes_in
+from treespec_core.spec.paths import OWN_NAME, Path, all_steps, is_misread, parse_paths
 from treespec_core.spec.schema import Schema, Table
 from treespec_core.spec.value_types import value_type
 
@@ -69,14 +69,24 @@ def _paths(schema: Schema) -> Problems:
         paths = {("fields", name): field.path for name, field in table.fields.items()}
         paths |= {("children", link.member): link.path for link in table.down if link.path}
         for where, text in paths.items():
-            at, path = ("nodes", table.node, *where, "path"), parse_path(text or ".")
-            for prefix in sorted(prefixes_in(path) - prefixes):
-                hint = "add it to meta.namespaces, or put quotes around a JSON member's name"
-                yield at, f"unknown prefix {prefix!r}: {hint}"
-            if where[0] == "children" and (not path or path[-1].is_attribute):
-                yield at, "a child's path must end in an element"
-            if where[0] == "fields" and path and path[-1].is_wildcard:
-                yield at, "a field reads one element; use '*' in the path of a child"
+            at, several = ("nodes", table.node, *where, "path"), parse_paths(text or ".")
+            found = (why for path in several for why in _path(path, where[0], prefixes))
+            yield from ((at, why) for why in dict.fromkeys(found))
+            if len({bool(path) and path[-1].is_wildcard for path in several}) > 1:
+                yield at, "give the path that ends in '*' a child of its own"
+
+
+def _path(path: Path, role: str, prefixes: set[str]) -> Iterator[str]:
+    for step in all_steps(path):
+        if step.prefix and step.prefix not in prefixes:
+            hint = "add it to meta.namespaces, or put quotes around a JSON member's name"
+            yield f"unknown prefix {step.prefix!r}: {hint}"
+        elif is_misread(step):
+            yield f"{step.name!r} is no step of a path; if it is a JSON member's name, quote it"
+    if role == "children" and (not path or path[-1].is_attribute):
+        yield "a child's path must end in an element"
+    if role == "fields" and path and path[-1].is_wildcard:
+        yield "a field reads one element; use '*' in the path of a child"
 
 
 def _formats(schema: Schema) -> Problems:
