@@ -17,6 +17,7 @@ from treespec_core.spec.models import Model
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+SPEC_PAGES = ["spec.md", "dedup.md", "fetch.md"]
 
 
 def page(name):
@@ -62,7 +63,7 @@ def test_the_spec_examples_are_valid():
 
 def test_every_key_and_command_is_in_the_manual():
     words = set(
-        re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", page("spec.md") + page("dedup.md"))))
+        re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", "".join(map(page, SPEC_PAGES)))))
     )
     fields = (each for model in Model.__subclasses__() for each in model.model_fields.items())
     assert {field.alias or name for name, field in fields} - words == set()

@@ -6,12 +6,14 @@ from .errors import (
     StoreError as StoreError,
     TreespecError as TreespecError,
 )
+from .fetching.outcome import FetchReport as FetchReport
 from .operations.diagram import diagram as diagram
 from .operations.explain import (
     ExplainReport as ExplainReport,
     Occurrence as Occurrence,
     explain as explain,
 )
+from .operations.fetch import fetch as fetch
 from .operations.infer import InferReport as InferReport, infer as infer
 from .operations.rebuild import RebuildReport as RebuildReport, rebuild as rebuild
 from .operations.run import RunReport as RunReport, run as run

@@ -37,6 +37,7 @@ class TreespecComponent(dg.Component, dg.Model, dg.Resolvable):
     params: dict[str, Any] | None = Field(None, description="Parameters of the spec's pipeline.")
     schedule: str | None = Field(None, description="A cron expression, to take files at set times.")
     automate: bool = Field(True, description="Whether the sensors start switched on.")
+    fetch: bool = Field(True, description="Whether the spec's URLs are fetched.")
     interval_seconds: int = defaults.INTERVAL_SECONDS
     settle_seconds: float = defaults.SETTLE_SECONDS
     files_per_run: int = defaults.FILES_PER_RUN

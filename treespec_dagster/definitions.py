@@ -23,6 +23,7 @@ def build_definitions(
     params: Mapping[str, Any] | None = None,
     schedule: str | None = None,
     automate: bool = True,
+    fetch: bool = True,
     interval_seconds: int = defaults.INTERVAL_SECONDS,
     settle_seconds: float = defaults.SETTLE_SECONDS,
     files_per_run: int = defaults.FILES_PER_RUN,
@@ -42,6 +43,7 @@ def build_definitions(
         params: Values for the parameters of the spec's pipeline.
         schedule: A cron expression, in place of the spec's. Files are then taken at set times.
         automate: Whether the sensors, and a schedule that is given, start switched on.
+        fetch: Whether the URLs of the spec's `fetch` are fetched, by an asset of their own.
         interval_seconds: The least time between two ticks of a sensor.
         settle_seconds: How long a file must have been left alone before it is taken.
         files_per_run: The most files in one run.
@@ -59,6 +61,7 @@ def build_definitions(
         params=params or {},
         schedule=schedule,
         automate=automate,
+        fetch=fetch,
         interval_seconds=interval_seconds,
         settle_seconds=settle_seconds,
         files_per_run=files_per_run,

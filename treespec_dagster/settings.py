@@ -38,6 +38,7 @@ class Settings:
     workers: int | None = 1
     preview_rows: int = 0
     check_rebuild: bool = False
+    fetch: bool = True
 
     def __post_init__(self) -> None:
         for name in ("interval_seconds", "files_per_run", "bytes_per_run", "workers"):

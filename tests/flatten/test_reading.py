@@ -11,7 +11,7 @@ from lxml import etree
 from tests.workbench import canonical, records_spec
 from treespec_core.flatten import flattener as flatten_files
 from treespec_core.flatten.flattener import Flattener
-from treespec_core.sources import opening
+from treespec_core.sources import unpacking
 from treespec_core.sources.storage import local_file
 from treespec_core.spec.extensions import Extensions
 from treespec_core.spec.schema import Schema
@@ -90,7 +90,7 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
         ("bad.xsd", '<schema xmlns="http://www.w3.org/2001/XMLSchema"/>', 1, "this is a schema"),
         ("bad.xml.bz2", b"not bzip2 at all", None, "damaged"),
         ("bad.zip", b"not a zip", None, "cannot open the zip"),
-        ("bad.tar.gz", gzip.compress(b"tar", mtime=0), None, "unpack it first"),
+        ("bad.tar.gz", gzip.compress(b"tar", mtime=0), None, "cannot open the tar"),
         ("bad.json", "", 1, "empty"),
         ("bad.jsonl", "", 1, "empty"),
         ("bad.jsonl", " \n\n", 3, "empty"),
@@ -128,7 +128,7 @@ def test_a_value_past_libxml2s_usual_limit_is_read(bench):
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(bench, monkeypatch):
-    monkeypatch.setattr(opening, "ALWAYS_ALLOWED_BYTES", 2**20)
+    monkeypatch.setattr(unpacking, "ALWAYS_ALLOWED_BYTES", 2**20)
     packed = gzip.compress(b"<r>" + b" " * 2**23 + b"</r>")
     (failed,) = bench.run(SPEC, {"a.xml.gz": packed}).failed
     assert "200 times its size" in failed.cause

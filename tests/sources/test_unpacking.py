@@ -8,7 +8,7 @@ import pytest
 
 from tests.sources.test_finding import SPEC, document, zipped
 from treespec_core.errors import SourceError
-from treespec_core.sources import opening
+from treespec_core.sources import opening, unpacking
 from treespec_core.sources.storage import local_file
 
 COMPRESS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress}
@@ -51,7 +51,7 @@ def test_members_in_hidden_folders_are_skipped(bench):
 
 @pytest.mark.parametrize(("suffix", "pack"), [("", bytes), (".bz2", bz2.compress)])
 def test_the_members_of_a_zip_share_one_limit(bench, monkeypatch, suffix, pack):
-    monkeypatch.setattr(opening, "ALWAYS_ALLOWED_BYTES", 2**20)
+    monkeypatch.setattr(unpacking, "ALWAYS_ALLOWED_BYTES", 2**20)
     member = pack(document(" " * 400_000))
     files = {
         f"{count}.zip": zipped({f"{n}.xml{suffix}": member for n in range(count)})

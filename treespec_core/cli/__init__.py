@@ -13,6 +13,7 @@ from treespec_core import CombineError, TreespecError
 from treespec_core.cli import (
     diagram_command,
     explain_command,
+    fetch_command,
     infer_command,
     init_command,
     load_command,
@@ -36,6 +37,7 @@ app = typer.Typer(
 for command in (
     init_command.init,
     run_command.run,
+    fetch_command.fetch,
     materialize_command.materialize,
     ui_command.ui,
     infer_command.infer,

@@ -14,6 +14,7 @@ def materialize(
     workers: options.Workers = None,
     prune: options.Prune = False,
     replace: options.Replace = False,
+    no_fetch: options.NoFetch = False,
     param: options.Params = None,
     as_json: options.Json = False,
 ) -> None:
@@ -22,9 +23,8 @@ def materialize(
     from treespec_dagster.local import materializing
     from treespec_dagster.settings import Settings
 
-    settings = Settings(
-        spec, treespec_core.Store(out), source, split_params(param or []), workers=workers
-    )
+    store, params = treespec_core.Store(out), split_params(param or [])
+    settings = Settings(spec, store, source, params, workers=workers, fetch=not no_fetch)
     with progress_bars() as progress:
         report = materializing.materialize(
             settings, prune=prune, replace=replace, progress=progress
@@ -34,8 +34,8 @@ def materialize(
     finally:
         if not as_json:
             sources = (word for each in source or () for word in ("--source", each))
-            params = (word for each in param or () for word in ("--param", each))
-            command = ["treespec", "ui", str(spec), "--out", out, *sources, *params]
+            given = (word for each in param or () for word in ("--param", each))
+            command = ["treespec", "ui", str(spec), "--out", out, *sources, *given]
             say(
                 "",
                 f"The tables are in {Path(out, 'tables')}, as Parquet files.",

@@ -23,6 +23,9 @@ Workers = Annotated[
 Prune = Annotated[
     bool, Option("--prune", help="Remove the rows of files that are no longer there.")
 ]
+NoFetch = Annotated[
+    bool, Option("--no-fetch", help="Do not fetch; read only the files that are already there.")
+]
 Params = Annotated[
     list[str] | None,
     Option("--param", metavar="NAME=VALUE", help="A parameter of the pipeline. May be repeated."),

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from treespec_core.cli.fetch_command import tell_fetch
 from treespec_core.cli.terminal import counted, place, say, say_json, say_table, warn
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ _SHOWN = 10
 
 def finish_run(report: "RunReport", as_json: bool) -> None:
     """Prints the report, and leaves with its exit status."""
+    if report.fetched:
+        tell_fetch(report.fetched, as_json)
     shares_a_screen = sys.stdout.isatty() and sys.stderr.isatty() and not as_json
     for line in () if shares_a_screen else _failures(report):
         warn(f"failed: {line}")
@@ -23,7 +26,7 @@ def finish_run(report: "RunReport", as_json: bool) -> None:
         warn(f"warning: {counted(rejected, 'value')} did not fit the type; see the table _rejects")
     if as_json:
         say_json(report)
-    else:
+    elif report.files:
         _say_run(report)
     raise typer.Exit(0 if report.ok else 1)
 

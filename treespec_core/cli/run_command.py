@@ -18,10 +18,11 @@ def run(
     workers: options.Workers = None,
     prune: options.Prune = False,
     trees: Annotated[bool, Option("--trees", help="Also keep documents in DIR/trees.")] = False,
+    no_fetch: options.NoFetch = False,
     param: options.Params = None,
     as_json: options.Json = False,
 ) -> None:
-    """Flatten what is new or changed, then combine."""
+    """Fetch, flatten what is new or changed, then combine."""
     from treespec_core.pipeline import split_params
 
     with progress_bars() as progress:
@@ -32,6 +33,7 @@ def run(
             workers=workers,
             prune=prune,
             trees=trees,
+            fetch=not no_fetch,
             params=split_params(param or []),
             progress=progress,
         )

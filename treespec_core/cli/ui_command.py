@@ -20,6 +20,7 @@ def ui(
     preview: Annotated[
         int, Option("--preview", min=0, metavar="ROWS", help="Show each table's first rows.")
     ] = 0,
+    no_fetch: options.NoFetch = False,
     param: options.Params = None,
 ) -> None:
     """Serve Dagster's web UI on this machine, and keep the store current."""
@@ -35,6 +36,7 @@ def ui(
         "source": treespec_core.absolute_patterns(source or []),
         "params": param or [],
         "automate": not manual,
+        "fetch": not no_fetch,
         "preview_rows": preview,
         "interval_seconds": 10,
         "settle_seconds": 5,

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from treespec_core.errors import TreespecError
+from treespec_core.fetching.outcome import FetchReport
 from treespec_core.inference import describe_changes
 from treespec_core.operations.build_trees import build_trees
 from treespec_core.operations.code_list_files import code_list_versions
 from treespec_core.operations.combine_tables import combine_tables
+from treespec_core.operations.fetch import fetch_for
 from treespec_core.operations.flatten_files import flatten_files
 from treespec_core.operations.in_memory import no_files
 from treespec_core.operations.job import PreparedJob, Source
@@ -24,6 +26,7 @@ from treespec_core.store.store import Folder, Store
 
 @dataclass
 class RunReport(Status):
+    fetched: FetchReport | None = None
     flattened: int = 0
     unchanged: int = 0
     pruned: list[str] = field(default_factory=list)
@@ -40,6 +43,8 @@ class RunReport(Status):
 
     @property
     def ok(self) -> bool:
+        if self.fetched and not self.fetched.ok:
+            return False
         return not self.failed and all(step.status != "failed" for step in self.steps)
 
 
@@ -51,10 +56,11 @@ def run(
     workers: int | None = 1,
     prune: bool = False,
     trees: bool = False,
+    fetch: bool = True,
     params: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
 ) -> RunReport:
-    """Flattens what is new or changed, then combines. A file that fails is in the report.
+    """Fetches, flattens what is new or changed, and combines. What fails is in the report.
 
     With no spec, the store's own is used, and is inferred if there is none. `workers=None` uses
     as many processes as pay. Once a store has trees, every run keeps them current.
@@ -65,7 +71,7 @@ def run(
     written = as_spec(spec or store.inferred_spec)
     job = PreparedJob.of(written, out, source, params, workers, progress)
     execution = Execution(job) if spec else _WithOwnSpec(job, written)
-    return execution.run(prune=prune, trees=trees, started=started)
+    return execution.run(fetch=fetch, prune=prune, trees=trees, started=started)
 
 
 class Execution:
@@ -73,6 +79,7 @@ class Execution:
 
     def __init__(self, job: PreparedJob) -> None:
         self.job = job
+        self.fetched: FetchReport | None = None
 
     def flatten(self, survey: Survey) -> None:
         flatten_files(survey, survey.unsettled(retry_failed=True))
@@ -88,8 +95,12 @@ class Execution:
     def finish(self) -> list[StepReport]:
         return run_steps(self.job)
 
-    def run(self, *, prune: bool, trees: bool, started: float) -> RunReport:
+    def run(self, *, fetch: bool, prune: bool, trees: bool, started: float) -> RunReport:
         """Runs every stage. `started` is when the caller began, by `time.perf_counter`."""
+        if fetch and self.job.spec.fetch:
+            self.fetched, has_files = fetch_for(self.job)
+            if not (self.fetched.ok or has_files):
+                return RunReport({}, [], [], False, fetched=self.fetched)
         first_spec, store, before = self.job.spec, self.job.store, self._open(prune)
         earlier_rows = {(each.key, each.segment) for each in before.ledger.good()}
         earlier_id = Survey(self.job).published_id
@@ -108,6 +119,7 @@ class Execution:
         report.rows_removed = {key: n for key, n in report.rows_removed.items() if key in read}
         report.skipped, report.combined = before.listing.skipped, after.published_id != earlier_id
         report.new_unmapped = [p.path for p in report.unmapped if p.is_new and report.combined]
+        report.fetched = self.fetched
         report.spec_changes = describe_changes(first_spec, self.job.spec)
         if trees or store.trees.is_in_use():
             done, failed = self.build_trees(after.trees_behind())

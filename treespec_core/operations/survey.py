@@ -8,6 +8,7 @@ from typing import Any
 from treespec_core.flatten.results import Flattened
 from treespec_core.operations.code_list_files import code_list_versions
 from treespec_core.operations.job import PreparedJob
+from treespec_core.operations.kept_feeds import with_feeds_kept
 from treespec_core.operations.moved_folders import refuse_taken_keys
 from treespec_core.sources.finding import Listing, find_sources, is_hidden
 from treespec_core.sources.source_columns import source_values
@@ -40,13 +41,15 @@ class Survey:
         job, store = self.job, self.job.store
         # The ledger comes first, so that a file which another run has just added is not absent.
         states = self.ledger.states
+        patterns, unfetched = with_feeds_kept(job.patterns, str(store.folder))
         listing = find_sources(
-            job.patterns,
+            patterns,
             job.spec.folder,
             outside=store.folder,
             archives=store.archive_index(),
             known_keys=[receipt.key for receipt in self.ledger.good()],
         )
+        listing.files += unfetched
         refuse_taken_keys(listing.files, states)
         seen = [each.last_seen.result.file for each in states.values() if each.last_seen]
         listing.missing_folders += [
@@ -174,6 +177,7 @@ class Survey:
 
 def _for_combining(spec: TreeSpec) -> dict[str, Any]:
     elsewhere: Any = {"batching": {"source", "schedule"}, "pipeline": True, "destinations": True}
+    elsewhere["fetch"] = True
     return spec.model_dump(mode="json", exclude=elsewhere, exclude_defaults=True)
 
 

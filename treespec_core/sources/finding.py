@@ -1,21 +1,23 @@
 """Expanding globs, folders and URLs into a sorted list of source files."""
 
 import re
-import zipfile
-from collections import Counter
-from collections.abc import Collection, Iterable, MutableMapping
+import weakref
+from collections.abc import Callable, Collection, Iterable, MutableMapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
 from treespec_core.errors import PassingError, SourceError, TreespecError
+from treespec_core.sources.archives import Members, close_archives, open_archive
 from treespec_core.sources.local_files import list_local, refuse_unstorable
-from treespec_core.sources.opening import Opener, too_expanded, unpacking_limit
+from treespec_core.sources.opening import Opener
 from treespec_core.sources.remote import list_remote
-from treespec_core.sources.source_file import SourceFile, suffix_of
-from treespec_core.sources.storage import cause_of, local_path, open_bytes
-from treespec_core.sources.unpacking import COMPRESSIONS
+from treespec_core.sources.source_file import SourceFile, is_archive, suffix_of
+from treespec_core.sources.storage import cause_of, local_path
+from treespec_core.sources.unpacking import COMPRESSIONS, too_expanded, unpacking_limit
+
+DEEPEST_ARCHIVE = 4
 
 _CLUTTER_SUFFIXES = {
     *(".txt", ".md", ".pdf", ".doc", ".docx", ".rtf", ".csv", ".xls", ".xlsx", ".log", ".db"),
@@ -26,20 +28,20 @@ _CLUTTER_NAMES = {"readme", "license", "licence", "mimetype"}
 # The names `.` and `..`, which some zips have in their paths, hide nothing.
 _HIDDEN = re.compile(r"(^|[/\\])(\.(?!\.?[/\\])|__MACOSX[/\\])")
 
-ArchiveIndex = MutableMapping[str, list[tuple[str, int]]]
-"""The name and size of each member, under the zip's location and stamp."""
+ArchiveIndex = MutableMapping[str, Members]
+"""The name and size of each member, under the archive's location and stamp."""
 
 
 @dataclass
 class Listing:
     files: list[SourceFile] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
-    """The files in a folder or zip whose names show that they are not documents."""
+    """The files in a folder or archive whose names show that they are not documents."""
     missing_folders: list[str] = field(default_factory=list)
     missing_paths: list[str] = field(default_factory=list)
     """The paths with no wildcard that do not exist. Each may be a file or a folder."""
     archives: ArchiveIndex = field(default_factory=dict)
-    """The members of the zips that were found. A later search can reuse this index."""
+    """The members of the archives that were found. A later search can reuse this index."""
 
 
 def find_sources(
@@ -76,8 +78,12 @@ def find_sources(
             if not (matches.is_whole_folder and _skip(file.key, file.key, listing)):
                 by_real_path.setdefault(real_path, file)
     for file in by_real_path.values():
-        is_zip = suffix_of(file.key) == ".zip" and not file.problem
-        listing.files += _members(file, index, listing) if is_zip else [file]
+        if is_archive(file.key) and not file.problem:
+            listing.files += _Unpacker(file, index, listing, unpacking_limit(file.size)).files()
+        else:
+            listing.files.append(file)
+    if listing.archives:
+        weakref.finalize(listing, close_archives)
     listing.skipped.sort()
     listing.files.sort(key=lambda file: file.key)
     for first, second in pairwise(listing.files):
@@ -97,40 +103,59 @@ def is_hidden(path: str) -> bool:
     return bool(_HIDDEN.search(path))
 
 
-def _members(archive: SourceFile, index: ArchiveIndex, listing: Listing) -> list[SourceFile]:
-    version = f"{archive.location} {archive.stamp}"
-    if version not in index:
-        try:
-            with open_bytes(archive.location) as stream, zipfile.ZipFile(stream) as opened:
-                infos = [info for info in opened.infolist() if not info.is_dir()]
-        except zipfile.BadZipFile as error:
-            return [replace(archive, problem=f"cannot open the zip ({error}); fetch it again")]
-        except Exception as error:
-            return [replace(archive, problem=f"cannot open the zip: {cause_of(error)}")]
-        if repeated := [name for name, n in Counter(i.filename for i in infos).items() if n > 1]:
-            return [replace(archive, problem=f"the zip has {repeated[0]} twice; unpack it first")]
-        index[version] = [(info.filename, info.file_size) for info in infos]
-    listing.archives[version] = index[version]
-    members = [
-        replace(archive, key=key, member=name, size=size)
-        for name, size in index[version]
-        if not _skip(name, key := f"{archive.key}/{name}", listing)
-    ]
-    compressed = [each for each in members if suffix_of(each.key) in COMPRESSIONS]
-    room = unpacking_limit(archive.size) - sum(each.size for each in members)
-    if compressed and room >= 0:
-        room += sum(each.size for each in compressed)
-        if (measured := f"{version} unpacked") not in index:
+@dataclass
+class _Unpacker:
+    """Lists what one archive holds, through the archives within it, under one limit."""
+
+    top: SourceFile
+    index: ArchiveIndex
+    listing: Listing
+    room: int
+
+    def files(self) -> list[SourceFile]:
+        files = self._within(self.top, 1)
+        compressed = [f for f in files if suffix_of(f.key) in COMPRESSIONS and not f.problem]
+        if compressed and self.room >= 0:
+            self.room += sum(each.size for each in compressed)
             try:
-                index[measured] = _unpacked_sizes(compressed, room)
+                sizes = self._indexed(" unpacked", lambda: _unpacked_sizes(compressed, self.room))
             except PassingError as error:
-                return [replace(archive, problem=error.cause)]
-        listing.archives[measured] = index[measured]
-        room -= sum(size for _, size in index[measured])
-    return members if room >= 0 else [replace(archive, problem=too_expanded().cause)]
+                return [replace(self.top, problem=error.cause)]
+            self.room -= sum(size for _, size in sizes)
+        return files if self.room >= 0 else [replace(self.top, problem=too_expanded().cause)]
+
+    def _within(self, archive: SourceFile, depth: int) -> list[SourceFile]:
+        if depth > DEEPEST_ARCHIVE:
+            cause = f"archives are more than {DEEPEST_ARCHIVE} deep here; unpack it first"
+            return [replace(archive, problem=cause)]
+        above = f"{archive.member}/" if archive.member else ""
+        try:
+            members = self._indexed(above and f" {above}", lambda: _members(archive))
+        except SourceError as error:
+            return [replace(archive, problem=error.cause)]
+        except Exception as error:
+            return [replace(archive, problem=f"cannot open the archive: {cause_of(error)}")]
+        files = []
+        for name, size in members:
+            if self.room >= 0 and not _skip(name, key := f"{archive.key}/{name}", self.listing):
+                file = replace(archive, key=key, member=above + name, size=size)
+                self.room -= size
+                files += self._within(file, depth + 1) if is_archive(name) else [file]
+        return files
+
+    def _indexed(self, part: str, find: Callable[[], Members]) -> Members:
+        if (name := f"{self.top.location} {self.top.stamp}{part}") not in self.index:
+            self.index[name] = find()
+        self.listing.archives[name] = self.index[name]
+        return self.index[name]
 
 
-def _unpacked_sizes(members: list[SourceFile], room: int) -> list[tuple[str, int]]:
+def _members(archive: SourceFile) -> Members:
+    top = open_archive(archive.location, archive.stamp)
+    return (top.inner(archive.member) if archive.member else top).members
+
+
+def _unpacked_sizes(members: list[SourceFile], room: int) -> Members:
     """Measures compressed members by unpacking them, and stops once `room` is used up."""
     sizes = []
     with Opener() as opener:

@@ -1,28 +1,26 @@
-"""Reading a source file's bytes, through its zip and its compression."""
+"""Reading a source file's bytes, through its archives and its compression."""
 
-import gzip
-import lzma
 import shutil
 import tempfile
-import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from io import SEEK_END, RawIOBase
+from io import RawIOBase
 from pathlib import Path
 from typing import IO, Any
 
 from xxhash import xxh3_128
 
 from treespec_core.errors import PassingError, SourceError
+from treespec_core.sources.archives import open_archive
 from treespec_core.sources.source_file import SourceFile, suffix_of, without_compression
 from treespec_core.sources.storage import as_it_is_now, cause_of, is_url, open_bytes
-from treespec_core.sources.unpacking import COMPRESSIONS
-
-ALWAYS_ALLOWED_BYTES = 256 * 2**20
-MAX_EXPANSION = 200
-
-_DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+from treespec_core.sources.unpacking import (
+    COMPRESSIONS,
+    DAMAGE,
+    MAX_EXPANSION,
+    too_expanded,
+    unpacking_limit,
+)
 
 
 class Content(RawIOBase):
@@ -42,12 +40,13 @@ class Content(RawIOBase):
             return b"".join(iter(lambda: self.read(2**20), b""))
         try:
             data = self._stream.read(size)
+        except DAMAGE as error:
+            cause = f"the compressed data is damaged ({error}); fetch the file again"
+            raise SourceError(cause) from None
         except Exception as error:
-            # bz2 reports damage as a bare OSError.
-            if isinstance(error, _DAMAGE) or str(error) == "Invalid data stream":
-                cause = f"the compressed data is damaged ({error}); fetch the file again"
-                raise SourceError(cause) from None
-            raise PassingError(f"cannot read the file: {cause_of(error)}") from error
+            # In a zip, bz2 reports damage as a bare OSError.
+            kind = SourceError if str(error) == "Invalid data stream" else PassingError
+            raise kind(f"cannot read the file: {cause_of(error)}") from error
         self._hash.update(data)
         self.size += len(data)
         if self.size > self._limit:
@@ -66,35 +65,19 @@ class Content(RawIOBase):
         return self._hash.hexdigest()
 
 
-def unpacking_limit(packed_size: int) -> int:
-    return max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * packed_size)
-
-
-def too_expanded() -> SourceError:
-    return SourceError(
-        f"it unpacks to over {ALWAYS_ALLOWED_BYTES // 2**20} MB and over {MAX_EXPANSION} times "
-        "its size; if that is as it should be, unpack it first"
-    )
-
-
 class Opener(ExitStack):
-    """Opens files one after another. A zip stays open while its members are read."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._archives: dict[str, zipfile.ZipFile] = {}
-        self._archive_size = 0
+    """Opens files one after another."""
 
     @contextmanager
     def open(self, file: SourceFile) -> Iterator[Content]:
         """Opens a file's content. Raises on exit if the file has changed since it was listed."""
         if file.problem:
             raise SourceError(file.problem)
-        if suffix_of(without_compression(file.key)) in (".zip", ".tar", ".tgz", ".7z"):
-            raise SourceError("this archive is not a zip, or is inside another; unpack it first")
+        if suffix_of(file.key) in (".7z", ".rar"):
+            raise SourceError("this archive is not a zip or a tar; unpack it first")
         with ExitStack() as stack:
             try:
-                stream, packed_size = self._open_packed(file)
+                stream, packed_size = _open_packed(file)
                 stack.enter_context(stream)
                 if unpacking := COMPRESSIONS.get(suffix_of(file.path)):
                     stream = stack.enter_context(unpacking(stream))
@@ -102,8 +85,10 @@ class Opener(ExitStack):
             except SourceError:
                 _check_unchanged(file)
                 raise
-        # A member's checksum has already shown that it was read whole.
-        if file.member is None:
+        # A zip's member has a checksum, and any tar but a plain local one is read from a copy.
+        if file.member is None or (
+            suffix_of(file.location) == ".tar" and not is_url(file.location)
+        ):
             _check_unchanged(file)
 
     @contextmanager
@@ -119,26 +104,19 @@ class Opener(ExitStack):
                     shutil.copyfileobj(content, copy)
                 yield path, content.hash()
 
-    def _open_packed(self, file: SourceFile) -> tuple[IO[bytes], int]:
-        try:
-            if file.member is None:
-                return open_bytes(file.location), file.size
-            if file.location not in self._archives:
-                self.close()
-                stream = self.enter_context(open_bytes(file.location))
-                stream.seek(0, SEEK_END)
-                self._archive_size = stream.tell()
-                self._archives = {file.location: self.enter_context(zipfile.ZipFile(stream))}
-            # The members' total was held to the archive's limit when they were listed.
-            return self._archives[file.location].open(file.member), self._archive_size
-        except (zipfile.BadZipFile, KeyError, RuntimeError) as error:
-            raise SourceError(f"cannot take it from the zip ({error}); unpack it first") from None
-        except Exception as error:
-            raise PassingError(f"cannot open the file: {cause_of(error)}") from error
 
-    def close(self) -> None:
-        self._archives = {}
-        super().close()
+def _open_packed(file: SourceFile) -> tuple[IO[bytes], int]:
+    """Returns the stream, and the size on which its limit for unpacking is based."""
+    try:
+        if file.member is None:
+            return open_bytes(file.location), file.size
+        # The members' total was held to the archive's limit when they were listed.
+        archive = open_archive(file.location, file.stamp)
+        return archive.open(file.member), archive.limit // MAX_EXPANSION + 1
+    except SourceError:
+        raise
+    except Exception as error:
+        raise PassingError(f"cannot open the file: {cause_of(error)}") from error
 
 
 def _check_unchanged(file: SourceFile) -> None:

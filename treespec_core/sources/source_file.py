@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from posixpath import splitext
 from typing import Literal
 
-from treespec_core.sources.unpacking import COMPRESSIONS
+from treespec_core.sources.unpacking import COMPRESSIONS, TAR_SUFFIXES
 from treespec_core.spec.routes import Format
 
 _JSON_LINES = (".jsonl", ".ndjson")
@@ -18,7 +18,7 @@ DocumentShape = Literal["xml", "json", "json-array", "json-lines"]
 class SourceFile:
     key: str
     location: str
-    """The local path or URL of the file, or of the zip that it is in."""
+    """The local path or URL of the file, or of the outermost archive that it is in."""
     stamp: str
     """A text that changes whenever the content may have changed."""
     size: int
@@ -51,7 +51,13 @@ def suffix_of(name: str) -> str:
 
 def without_compression(name: str) -> str:
     suffix = suffix_of(name)
+    if suffix in TAR_SUFFIXES:
+        return f"{name[: -len(suffix)]}.tar"
     return name[: -len(suffix)] if suffix in COMPRESSIONS else name
+
+
+def is_archive(name: str) -> bool:
+    return suffix_of(without_compression(name)) in (".zip", ".tar")
 
 
 def format_of(key: str) -> Format:

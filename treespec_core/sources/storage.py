@@ -63,7 +63,8 @@ def open_bytes(location: str) -> IO[bytes]:
     if path := local_path(location):
         return Path(path).open("rb")
     fs, path = file_system(location)
-    stream: IO[bytes] = fs.open(path)
+    # Without blocks it is one request, which needs no support for ranges.
+    stream: IO[bytes] = fs.open(path, block_size=0) if "http" in fs.protocol else fs.open(path)
     return stream
 
 

@@ -6,10 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import PrivateAttr, ValidationError
+from pydantic import PrivateAttr, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from treespec_core.errors import SpecError, suggest
+from treespec_core.spec.fetch_config import FetchConfig
 from treespec_core.spec.imports import import_object
 from treespec_core.spec.models import (
     UNION_TAGS,
@@ -30,6 +31,8 @@ class TreeSpec(Model):
 
     meta: Meta
     nodes: dict[str, NodeSpec]
+    fetch: FetchConfig | None = None
+    """The URLs that source files come from."""
     batching: BatchingConfig = BatchingConfig()
     code_lists: dict[TableName, CodeList] = {}  # noqa: RUF012
     """Dimension tables, published with the rest, and the coded columns that point to them."""
@@ -39,6 +42,12 @@ class TreeSpec(Model):
     """Name to URL: where Dagster delivers the tables. ${NAME} reads the environment."""
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
+
+    @model_validator(mode="after")
+    def _reads_what_is_fetched(self) -> Self:
+        if self.fetch and not self.batching.source:
+            self.batching = self.batching.model_copy(update={"source": self.fetch.into})
+        return self
 
     @property
     def folder(self) -> Path:

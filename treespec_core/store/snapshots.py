@@ -32,8 +32,8 @@ class SavedSpec:
 
     @staticmethod
     def of(spec: TreeSpec) -> "SavedSpec":
-        """Leaves out the destinations, whose URLs may hold passwords."""
-        data = {key: value for key, value in spec.to_dict().items() if key != "destinations"}
+        """Leaves out the destinations and what is fetched, which may hold passwords."""
+        data = {k: v for k, v in spec.to_dict().items() if k not in ("destinations", "fetch")}
         return SavedSpec(data, str(spec.folder))
 
     def load(self) -> TreeSpec:

@@ -36,9 +36,14 @@ class AssetSpecs:
         self._settings, self._customise = settings, get_asset_spec or (lambda spec: spec)
         job = settings.loaded
         self.schema, self.pipeline = job.schema, job.pipeline
+        self.fetched = None
+        if settings.fetch and job.spec.fetch:
+            into = {"into": job.spec.fetch.into}
+            self.fetched = self._spec(["fetched"], "What is new at the spec's URLs.", metadata=into)
         self.source_files = self._spec(
             ["source_files"],
             "The files that arrive from outside.",
+            [self.fetched.key] if self.fetched else [],
             metadata={"source": ", ".join(job.patterns)},
             kinds={"file"},
         )

@@ -7,6 +7,7 @@ import dagster as dg
 from treespec_dagster.assets import flattened, trees
 from treespec_dagster.assets.combined import combined_assets
 from treespec_dagster.assets.destination import destination_asset
+from treespec_dagster.assets.fetched import fetched_asset
 from treespec_dagster.assets.file_stage import FileStage
 from treespec_dagster.assets.io_manager import TreespecIOManager
 from treespec_dagster.assets.specs import AssetSpecs, GetAssetSpec, distinct_name
@@ -28,6 +29,10 @@ class Stages:
         for stage in (self.flatten, self.trees):
             self.jobs += [stage.range_job, stage.list_job]
 
+        self.fetch_job = None
+        if specs.fetched:
+            self._add_job("fetch", [fetched_asset(settings, specs.fetched)])
+            self.fetch_job = self.jobs[-1]
         self.combine_job = self._add_job("combine", [combined_assets(settings, specs)])
         self.steps_job = self._add_job("steps", specs.steps, mark_lasting) if specs.steps else None
         self.load_jobs = {

@@ -11,6 +11,7 @@ from treespec_core.pipeline import PipelineError
 from treespec_dagster.assets.stages import Stages
 from treespec_dagster.automation.backlog import Backlog
 from treespec_dagster.automation.blocking import BlockingChecks
+from treespec_dagster.automation.fetch_requests import fetch_request, first_fetch
 from treespec_dagster.automation.run_requests import Behind, file_requests, files_of
 from treespec_dagster.partitions import add_partitions, delete_partitions, partition_of
 
@@ -24,6 +25,9 @@ _HOURLY = "0 * * * *"
 def automation(stages: Stages) -> dg.Definitions:
     settings = stages.settings
     cron = settings.schedule or settings.loaded.spec.batching.schedule
+    # Where files are fetched, the schedule does that, and the sensor takes them as they come.
+    fetch_job = stages.fetch_job
+    takes_files_at_set_times = bool(cron) and not fetch_job
 
     def sensor_status(is_on: bool) -> dg.DefaultSensorStatus:
         return dg.DefaultSensorStatus["RUNNING" if is_on and settings.automate else "STOPPED"]
@@ -31,11 +35,13 @@ def automation(stages: Stages) -> dg.Definitions:
     @dg.sensor(
         name=settings.named("files"),
         description="Flattens new and changed files, once they have stopped growing.",
-        jobs=[stages.flatten.range_job, stages.flatten.list_job],
+        jobs=[stages.flatten.range_job, stages.flatten.list_job, *filter(None, [fetch_job])],
         minimum_interval_seconds=settings.interval_seconds,
-        default_status=sensor_status(not cron),
+        default_status=sensor_status(not takes_files_at_set_times),
     )
     def files(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
+        if fetch_job and not cron and (first := first_fetch(fetch_job.name, context.instance)):
+            return dg.SensorResult([first])
         order, due, unused, idle = _survey_files(stages, context.instance)
         if unused:
             partitions = list(map(partition_of, unused[:FILES_PER_TICK]))
@@ -56,7 +62,7 @@ def automation(stages: Stages) -> dg.Definitions:
         backlog = Backlog(stages, context.instance, checks=checks)
         if outdated := backlog.survey.under_older_spec():
             # Otherwise the new spec would wait for the schedule's next time.
-            if cron:
+            if takes_files_at_set_times:
                 order, due, *_ = _survey_files(stages, context.instance)
                 if due := [file for file in due if file.key in outdated]:
                     return _flattening(stages, due, order)
@@ -70,6 +76,9 @@ def automation(stages: Stages) -> dg.Definitions:
     def at_set_times(
         context: dg.ScheduleEvaluationContext,
     ) -> Iterator[dg.RunRequest | dg.SkipReason]:
+        if fetch_job:
+            yield fetch_request(fetch_job.name, context.instance)
+            return
         order, due, unused, idle = _survey_files(stages, context.instance)
         delete_partitions(settings, context.instance, unused[:FILES_PER_TICK])
         add_partitions(settings, context.instance, _without_partition(due, order))
@@ -83,13 +92,13 @@ def automation(stages: Stages) -> dg.Definitions:
     try:
         schedule = dg.ScheduleDefinition(
             name=settings.named("schedule"),
-            description="Flattens new and changed files at set times.",
-            job=stages.flatten.list_job,
+            description=f"{'Fetches' if fetch_job else 'Flattens'} what is new at set times.",
+            job=fetch_job or stages.flatten.list_job,
             cron_schedule=cron or _HOURLY,
             execution_timezone=settings.loaded.spec.meta.timezone,
             execution_fn=at_set_times,
             default_status=dg.DefaultScheduleStatus[
-                "RUNNING" if cron and settings.automate else "STOPPED"
+                "RUNNING" if (cron or fetch_job) and settings.automate else "STOPPED"
             ],
         )
     except dg.DagsterInvalidDefinitionError:

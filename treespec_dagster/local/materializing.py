@@ -9,6 +9,7 @@ import dagster as dg
 
 from treespec_core import Execution, Progress, RunReport, StepReport, Survey
 from treespec_core.pipeline import StepStatus
+from treespec_dagster.assets.fetched import fetch_event
 from treespec_dagster.assets.file_stage import FileStage
 from treespec_dagster.assets.stages import Stages
 from treespec_dagster.automation.backlog import Backlog
@@ -30,7 +31,7 @@ def materialize(
     check_home(settings.store)
     with ExitStack() as resources:
         execution = _AsDagsterRuns(stages, resources, progress, replace)
-        return execution.run(prune=prune, trees=True, started=started)
+        return execution.run(fetch=settings.fetch, prune=prune, trees=True, started=started)
 
 
 class _AsDagsterRuns(Execution):
@@ -47,6 +48,8 @@ class _AsDagsterRuns(Execution):
     def flatten(self, survey: Survey) -> None:
         # Dagster's history lies in the store, which exists only now.
         self._instance = instance = self._resources.enter_context(local_instance(self.job.store))
+        if self.fetched and (asset := self._stages.specs.fetched):
+            instance.report_runless_asset_event(fetch_event(asset.key, self.fetched))
         self._checks = BlockingChecks.recorded_in(instance, self._stages.combine_job)
         delete_partitions(self._stages.settings, instance, self._backlog(survey).unused_keys())
         files = self._backlog(survey).to_flatten()

@@ -1,0 +1,127 @@
+"""Fetching as the first stage of a run."""
+
+import json
+import re
+import zipfile
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from tests.fetching.feeds import NODES, archived, page
+from tests.fetching.web import Answer
+from tests.workbench import files_in, spec_of
+from treespec_core import TreeSpec, open_store, run
+from treespec_core.cli import app
+
+TENDERS = """
+meta: {name: tenders, root_element: feed, unmapped: drop}
+nodes:
+  feed:
+    table: feeds
+    fields: {}
+    children:
+      entries: {node: entry, path: entry, cardinality: many}
+      deletions: {node: deletion, path: deleted-entry, cardinality: many}
+  entry: {table: tenders, fields: {id: id, updated: {path: updated, type: datetime}}}
+  deletion: {table: deletions, fields: {ref: "@ref", when: {path: "@when", type: datetime}}}
+batching:
+  dedup:
+    table: tenders
+    key: id
+    strategy: last_wins
+    order_by: updated
+    deletes: {table: deletions, key: ref, order_by: when}
+"""
+
+
+def ids(out):
+    return [int(each) for each in open_store(out).table("entries").collect()["id"]]
+
+
+def tender_feed(pages):
+    """Links the real pages into one feed, whose newest page is its head."""
+    names = [*(f"{n}.atom" for n in range(len(pages) - 1)), "head.atom"]
+    files = {}
+    for name, older, text in zip(names, [None, *names], pages, strict=False):
+        links = f'<link href="{name}" rel="self"/>'
+        links += f'<link href="{older}" rel="next"/>' if older else ""
+        files[f"/{name}"] = re.sub(rb'(<link [^>]*rel="\w+"/>\s*)+', links.encode(), text, count=1)
+    return files
+
+
+def test_the_tender_feed_from_an_empty_folder_and_then_day_by_day(site, web, corpus):
+    pages = {path.name: path.read_bytes() for path in corpus.glob("placsp/*.atom")}
+    for archive in map(zipfile.ZipFile, corpus.glob("placsp/*.zip")):
+        pages |= {name: archive.read(name) for name in archive.namelist()}
+    pages = [pages[name] for name in sorted(pages)]
+    data = yaml.safe_load(TENDERS) | {"fetch": site.data(follow="next")["fetch"]}
+    spec = TreeSpec.from_dict(data, site.folder)
+
+    web.files = tender_feed(pages[:-1])
+    web.faults = {
+        "/7.atom": [Answer(status=503), Answer("<html><h1>Maintenance</h1></html>")],
+        "/3.atom": [Answer(web.files["/3.atom"], breaks_at=10**6)],
+    }
+    report = run(spec, site.out)
+    assert (report.ok, report.flattened) == (True, 10)
+
+    web.files = tender_feed(pages)
+    web.asked()
+    report = run(spec, site.out)
+    assert (web.asked(), report.flattened) == (["/head.atom", "/9.atom"], 1)
+    assert report.tables["tenders"].rows == 4326
+
+    report = run(spec, site.out)
+    assert (web.statuses, report.flattened, report.combined) == ([304], 0, False)
+
+
+def test_the_commands_fetch_first_and_exit_with_1_for_a_url_that_fails(site, web):
+    def treespec(*words):
+        return CliRunner().invoke(app, [*map(str, words)])
+
+    spec = site.spec_file(follow="next")
+    nothing = treespec("run", spec, "--out", site.out)
+    assert (nothing.exit_code, site.out.exists()) == (1, False)
+    assert f"failed: {web.url}/head.atom: the server answers 404" in nothing.stderr
+
+    web.files = archived(3) | {"/1.atom": Answer(status=403)}
+    some = treespec("run", spec, "--out", site.out)
+    assert (some.exit_code, ids(site.out)) == (1, [2, 3])
+    assert some.stdout.startswith("Fetched: 2 new files (0.0 MB), 1 failed, with 3 requests")
+
+    web.files = archived(3)
+    web.asked()
+    assert treespec("run", spec, "--out", site.out, "--no-fetch").exit_code == 0
+    assert web.asked() == []
+    report = json.loads(treespec("fetch", spec, "--json").stdout)
+    assert (report["ok"], len(report["files"]), ids(site.out)) == (True, 1, [2, 3])
+
+
+def test_secrets_reach_neither_the_store_nor_its_versions(site, web):
+    web.files = archived(2)
+    assert run(site.spec(follow="next", headers={"X-Key": "first-secret"}), site.out).ok
+    assert not [name for name, data in files_in(site.folder).items() if b"first-secret" in data]
+    report = run(site.spec(follow="next", headers={"X-Key": "other-secret"}), site.out)
+    assert (report.fetched.requests, report.combined) == (1, False)
+
+
+def test_a_source_that_misses_the_fetched_files_is_pointed_out(site, web, caplog):
+    web.files = archived(1)
+    (site.folder / "own.xml").write_text(page(7))
+    run(site.spec(), site.out, source=site.folder / "*.xml")
+    assert "was fetched, but the source does not match it" in caplog.text
+
+
+@pytest.mark.parametrize("spec", [spec_of(NODES), None], ids=["own spec", "inferred"])
+def test_a_source_that_is_a_feeds_head_keeps_each_days_rows(site, web, spec):
+    source, table = f"{web.url}/head.atom", "entries" if spec else "entry"
+    for day in (page(1, 2), page(3, 4), page(3, 4)):
+        web.files["/head.atom"] = day
+        report = run(spec, site.out, source=source, prune=True)
+    assert (report.ok, report.flattened, report.vanished) == (True, 0, [])
+
+    web.files["/head.atom"] = "<html>Try again later</html>"
+    report = run(spec, site.out, source=source, prune=True)
+    assert [each.file for each in report.failed] == ["head.atom"]
+    assert [int(each) for each in open_store(site.out).table(table).collect()["id"]] == [1, 2, 3, 4]

@@ -1,0 +1,1 @@
+"""Bringing feeds, archives and paged APIs from the web into a folder of source files."""

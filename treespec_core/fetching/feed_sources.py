@@ -1,0 +1,51 @@
+"""Keeping each version of a source that is the URL of a feed's page.
+
+Read as an ordinary file, today's page would replace the rows of yesterday's.
+"""
+
+from pathlib import Path
+
+from xxhash import xxh3_64_hexdigest
+
+from treespec_core.fetching.access import Access, absolute
+from treespec_core.fetching.bodies import CHUNK_BYTES, root_of
+from treespec_core.fetching.client import Client
+from treespec_core.fetching.fetcher import fetch_origins
+from treespec_core.fetching.file_names import name_of
+from treespec_core.fetching.hosts import Hosts
+from treespec_core.fetching.outcome import FetchError
+from treespec_core.fetching.pages import is_feed, link_header
+from treespec_core.progress import no_progress
+from treespec_core.sources.finding import find_sources
+from treespec_core.sources.source_file import SourceFile
+from treespec_core.spec.fetch_config import FetchConfig, Origin
+
+
+def keep_if_feed(url: str, kept: str) -> tuple[str, list[SourceFile]]:
+    """Returns the source to list in the URL's place, and an entry for it if it cannot be fetched.
+
+    The versions of a feed's page go into a folder below `kept`.
+    """
+    into, url_only = f"{kept}/{xxh3_64_hexdigest(url.encode())}", Origin(url=absolute("", url))
+    config = FetchConfig.model_validate({"into": ".", "from": [url_only]})
+    if not (find_sources([f"{into}/"], Path()).files or _is_page_of_feed(config)):
+        return url, []
+    failed = fetch_origins(config, into, {}, no_progress).failed
+    return f"{into}/", [SourceFile(name_of(url), url, "", 0, problem=each.cause) for each in failed]
+
+
+def _is_page_of_feed(config: FetchConfig) -> bool:
+    access = Access(config.from_[0])
+    try:
+        with (
+            Client(access, config, Hosts(1), Path()) as client,
+            client.open(access.url, {}) as page,
+        ):
+            if not page.ok:
+                return False
+            start = next(page.raw.stream(CHUNK_BYTES, decode_content=True), b"")
+    except FetchError:
+        return False  # Listing the URL will say what is wrong.
+    if (root := root_of(start)) is not None and is_feed(root):
+        return True
+    return bool(link_header(page)) or b"jsonfeed.org" in start[:200]
