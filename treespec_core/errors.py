@@ -16,6 +16,24 @@ class StoreError(TreespecError):
     """The folder is not a store that this version can use."""
 
 
+class DamageError(StoreError):
+    """A file of the store is missing, or is not as it was written."""
+
+    def __init__(self, store: str, name: str, state: str) -> None:
+        super().__init__(store, name, state)
+        self.store, self.name, self.state = store, name, state
+
+    def __str__(self) -> str:
+        return (
+            f"the store is damaged: {self.store}/{self.name} {self.state}. Nothing was built on "
+            f"it. Restore it from a backup, or run: treespec check {self.store} --repair"
+        )
+
+
+class ExpiredVersionError(StoreError):
+    """The store no longer keeps what is asked for."""
+
+
 class CombineError(TreespecError):
     """The files cannot be combined under the spec's rules."""
 

@@ -22,6 +22,7 @@ from treespec_core.spec.models import (
     NodeSpec,
     TableName,
 )
+from treespec_core.spec.store_config import StoreConfig
 from treespec_core.spec.validation import Location, find_problems
 from treespec_core.spec.yaml_text import YamlText
 
@@ -34,6 +35,7 @@ class TreeSpec(Model):
     fetch: FetchConfig | None = None
     """The URLs that source files come from."""
     batching: BatchingConfig = BatchingConfig()
+    store: StoreConfig = StoreConfig()
     code_lists: dict[TableName, CodeList] = {}  # noqa: RUF012
     """Dimension tables, published with the rest, and the coded columns that point to them."""
     pipeline: ImportPath | None = None
