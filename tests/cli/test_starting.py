@@ -4,9 +4,11 @@ import shlex
 import jsonschema
 import pytest
 import yaml
+from typer.testing import CliRunner
 
 from tests.objects.test_python_api import PATIENTS
-from tests.workbench import EXAMPLES, treespec
+from tests.workbench import EXAMPLES, files_in, treespec
+from treespec_core.cli import app
 
 
 def test_init_writes_an_example_that_runs_as_it_says(tmp_path):
@@ -16,6 +18,14 @@ def test_init_writes_an_example_that_runs_as_it_says(tmp_path):
 
     again = treespec("init", "my año", cwd=tmp_path)
     assert (again.returncode, "already there" in again.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("name", [path.parent.name for path in EXAMPLES.glob("*/spec.yaml")])
+def test_init_starts_from_any_ready_spec(tmp_path, name):
+    assert CliRunner().invoke(app, ["init", str(tmp_path), "--from", name]).exit_code == 0
+    written, ready = files_in(tmp_path), files_in(EXAMPLES / name)
+    assert written["spec.yaml"].endswith(ready["spec.yaml"])
+    assert {path for path in ready if "__pycache__" not in path} < written.keys()
 
 
 @pytest.fixture(scope="module")
