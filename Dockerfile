@@ -2,7 +2,7 @@
 FROM python:3.11-bookworm AS build
 WORKDIR /source
 COPY pyproject.toml setup.py MANIFEST.in constraints.txt README.md ./
-COPY examples/patients examples/patients
+COPY examples examples
 COPY treespec_core treespec_core
 COPY treespec_dagster treespec_dagster
 RUN python -m venv /venv \
