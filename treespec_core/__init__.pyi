@@ -15,6 +15,7 @@ from .operations.explain import (
 )
 from .operations.fetch import fetch as fetch
 from .operations.infer import InferReport as InferReport, infer as infer
+from .operations.query import query as query
 from .operations.rebuild import RebuildReport as RebuildReport, rebuild as rebuild
 from .operations.run import RunReport as RunReport, run as run
 from .operations.run_steps import StepReport as StepReport
