@@ -51,20 +51,27 @@ def family_of(value: Record | list[Record] | None) -> list[Record]:
 class RecordReader(BatchProcessor):
     """Yields lists of whole records: dicts with their children nested under each member's name.
 
-    The record itself also has its `_id`, `_file` and `_line`.
+    The record itself also has its `_id`, `_file` and `_line`. To read only some records, pass
+    their `rows` of the table.
     """
 
     def __init__(
-        self, context: Context, task: Task | None = None, *, table: str | None = None
+        self,
+        context: Context,
+        task: Task | None = None,
+        *,
+        table: str | None = None,
+        rows: pl.LazyFrame | None = None,
     ) -> None:
         super().__init__(context, task)
         snapshot: TableSource = context.snapshot
         self._schema = Schema(snapshot.spec)
         self._tables = snapshot.tables()
         self._top = record_table(self._schema, table)
+        self._rows = self._tables[self._top.name] if rows is None else rows
 
     def get_batch(self, max_batch_size: int) -> Generator[BatchResults, None, None]:
-        top = self._cells(self._top, own.ID, own.FILE, own.LINE)
+        top = self._cells(self._top, self._rows, own.ID, own.FILE, own.LINE)
         for rows in in_batches(top, max_batch_size):
             records = rows.to_dicts()
             level: _Level = {self._top.name: dict(zip(rows[own.ID], records, strict=True))}
@@ -72,8 +79,7 @@ class RecordReader(BatchProcessor):
                 level = self._add_children(level)
             yield self.report(BatchResults(records, {"records_read": len(rows)}, len(rows)))
 
-    def _cells(self, table: Table, *bookkeeping: str) -> pl.LazyFrame:
-        rows = self._tables[table.name]
+    def _cells(self, table: Table, rows: pl.LazyFrame, *bookkeeping: str) -> pl.LazyFrame:
         columns = rows.collect_schema().names()
         names = names_in_record(table, columns) | {name: name for name in bookkeeping}
         # By position, since Polars reads names such as `*` as patterns.
@@ -101,7 +107,8 @@ class RecordReader(BatchProcessor):
         """Yields (parent table, member, parent `_id`) and each row whose parent is in `level`."""
         members = {link.parent: link.member for link in table.up}
         parent_ids = [id_ for parent in table.parents for id_ in level.get(parent, ())]
-        rows = self._cells(table, own.ID, own.PARENT_ID, own.PARENT_TABLE, own.MEMBER)
+        links = own.ID, own.PARENT_ID, own.PARENT_TABLE, own.MEMBER
+        rows = self._cells(table, self._tables[table.name], *links)
         for child in rows.filter(pl.col(own.PARENT_ID).is_in(parent_ids)).collect().to_dicts():
             parent = child.pop(own.PARENT_TABLE, table.up[0].parent)
             member, parent_id = child.pop(own.MEMBER, members[parent]), child.pop(own.PARENT_ID)
