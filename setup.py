@@ -1,17 +1,34 @@
-"""Builds the compiled walker. Everything else is declared in pyproject.toml."""
+"""Builds the compiled module. Everything else is declared in pyproject.toml."""
+
+import os
+import shlex
+import shutil
+import sysconfig
+from importlib.util import find_spec
+from pathlib import Path
 
 import lxml
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
-walker = Extension(
-    "treespec_core.flatten.compiled.walker",
-    ["treespec_core/flatten/compiled/walker.pyx"],
-    include_dirs=lxml.get_include(),
+
+class BuildWithCompiler(build_ext):
+    def run(self):
+        compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))[0]
+        headers = Path(sysconfig.get_path("include"), "Python.h")
+        if not (shutil.which(compiler) and headers.exists()):
+            raise SystemExit(
+                "Treespec needs a C compiler and Python's headers: "
+                "apt install gcc python3-dev, or on macOS xcode-select --install"
+            )
+        super().run()
+
+
+native = Extension(
+    "treespec_core.flatten.compiled.native",
+    ["treespec_core/flatten/compiled/native.pyx"],
+    include_dirs=[*lxml.get_include(), *find_spec("yyjson").submodule_search_locations],
+    extra_compile_args=["-O2", "-g0"],
 )
-extensions = cythonize([walker], build_dir="build")
-for extension in extensions:
-    # With no compiler the install goes on, and the Python walker serves. Cython drops this flag.
-    extension.optional = True
-
-setup(ext_modules=extensions)
+setup(ext_modules=cythonize([native], build_dir="build"), cmdclass={"build_ext": BuildWithCompiler})

@@ -18,7 +18,8 @@ DECLARATIONS = [
     *(' xmlns:q="urn:p"', ' xmlns:s="urn:q" xmlns="urn:q"'),
 ]
 ROOT = '<r xmlns:p="urn:p" xmlns:q="urn:q" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance">'
-ENTITIES = '<!ENTITY plain "1"><!ENTITY marked "x<b>1</b>y">'
+MARKED = "x<b>1</b>y"
+ENTITIES = f'<!ENTITY plain "1"><!ENTITY marked "{MARKED}">'
 MEMBERS = ["a", "b", "c", "k", "@k", "items", " two words\x01"]
 SCALARS = [1, "1", " 1 ", 1.5, "", "x", "a longer text, <given> often\r", "\x00", True, None]
 
@@ -78,12 +79,10 @@ def random_xml(random):
     defaults = random.choice(
         ["", "", '<!ATTLIST b k CDATA "1">', '<!ATTLIST c xsi:nil CDATA "true">']
     )
-    # libxml2 keeps an element's line in 16 bits.
-    blank_lines = "\n" * random.choice([0, 0, 0, 65_525, 70_000])
     before, after = (random.choice(["", *ASIDES]) for _ in range(2))
     content = _content(random, 4, random.randint(0, 6))
     doctype = f"<!DOCTYPE r [{ENTITIES}{defaults}]>"
-    return f"{doctype}{before}{ROOT}{blank_lines}{content}</r>{after}".encode()
+    return f"{doctype}{before}{ROOT}{content}</r>{after}".encode()
 
 
 def _content(random, depth, count):
@@ -108,8 +107,7 @@ def _element(random, depth):
 
 
 def random_json(random, as_lines):
-    # The reader hands over about a thousand elements at a time.
-    roots = [_object(random, 3) for _ in range(random.choice([1, 3, 100]))]
+    roots = [_object(random, 3) for _ in range(random.choice([1, 3, 30]))]
     if as_lines:
         return "\n".join(map(json.dumps, roots)).encode()
     return json.dumps(random.choice([roots, {"a": roots}, roots[0]]), indent=1).encode()

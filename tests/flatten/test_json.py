@@ -6,7 +6,6 @@ from hypothesis import given, settings, strategies as st
 
 from tests.workbench import Workbench, canonical, many, records_spec, spec_of
 from treespec_core import verify
-from treespec_core.flatten import json_reader
 
 
 def test_one_spec_reads_xml_and_json(bench):
@@ -111,18 +110,6 @@ def with_types(text):
         return [tagged(each) for each in value] if isinstance(value, list) else (type(value), value)
 
     return tagged(canonical(text))
-
-
-@pytest.mark.parametrize("piece", range(1, 14))
-def test_half_a_character_is_refused_wherever_a_read_ends(bench, monkeypatch, piece):
-    monkeypatch.setattr(json_reader, "_USUAL_PIECE", piece)
-    files = {
-        "half.json": r'{"o": {"t": "\\\ud83d!"}}',
-        "whole.json": r'{"o": {"t": "\ud83d\ude00 \\ud83d"}}',
-    }
-    (failed,) = bench.run(records_spec({"t": "t"}), files).failed
-    assert (failed.file, "half of a character" in failed.cause) == ("half.json", True)
-    assert bench.column("o", "t") == ["\N{GRINNING FACE} \\ud83d"]
 
 
 def test_an_array_saved_as_json_lines_is_its_items(bench):

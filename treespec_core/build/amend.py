@@ -15,8 +15,7 @@ from treespec_core.build.editable_layout import (
     text_before,
 )
 from treespec_core.build.template import ADDED_SLOT
-from treespec_core.flatten.elements import is_element
-from treespec_core.flatten.streaming import Element
+from treespec_core.flatten.elements import Element, is_element
 from treespec_core.spec import json_elements, layout
 from treespec_core.spec.models import TypeName
 from treespec_core.spec.plan import XSI_NIL

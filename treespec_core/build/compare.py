@@ -11,8 +11,7 @@ from decimal import Decimal
 from itertools import zip_longest
 from typing import Any
 
-from treespec_core.flatten.elements import has_own_text, is_element, line_of
-from treespec_core.flatten.streaming import Element
+from treespec_core.flatten.elements import Element, has_own_text, is_element, line_of
 from treespec_core.spec.routes import XSI, split_tag
 
 _XSI_TYPE = f"{{{XSI}}}type"

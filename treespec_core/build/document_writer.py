@@ -37,15 +37,16 @@ class DocumentWriter:
 
     def document(self, key: str, shape: DocumentShape) -> str:
         self._roots = self._index.roots.get(key, [])
-        self._format: Format = "xml" if shape == "xml" else "json"
+        self._format: Format = "xml" if shape.startswith("xml") else "json"
         self._amended: dict[object, tuple[Template, dict[str, NewSlot]]] = {}
         self._prefixes: dict[str, str] | None = None
         roots = [self._write(row, self._place_of_root(row)) for row in self._roots]
-        if shape != "xml":
+        if self._format == "json":
             return json_document(roots, shape, is_json_lines(key))
-        if len(roots) != 1:
+        if shape == "xml" and len(roots) != 1:
             raise TreespecError(f"an XML document has one root, but {len(roots)} rows are in it")
-        return f"{_DECLARATION}{with_doctype(roots[0].lstrip(), self._is_edited)}\n"
+        texts = (with_doctype(root.lstrip(), self._is_edited) for root in roots)
+        return "".join(f"{_DECLARATION}{text}\n" for text in texts)
 
     def _place_of_root(self, row: IndexedRow) -> NewSlot:
         as_json = f'<{json_elements.ITEM} {json_elements.KIND}="{json_elements.OBJECT}"/>'

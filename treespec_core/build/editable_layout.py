@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator
 
 from lxml import etree
 
-from treespec_core.flatten.elements import has_own_text, holds, is_element
-from treespec_core.flatten.streaming import Element
+from treespec_core.flatten.elements import Element, has_own_text, holds, is_element
 from treespec_core.spec import json_elements, layout
 from treespec_core.spec.routes import Match, Route, split_tag
 

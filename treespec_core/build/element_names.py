@@ -6,8 +6,7 @@ from collections import Counter
 from lxml import etree
 
 from treespec_core.errors import TreespecError
-from treespec_core.flatten.elements import is_element
-from treespec_core.flatten.streaming import Element
+from treespec_core.flatten.elements import Element, is_element
 from treespec_core.spec import json_elements
 
 _NEW_NAME = "name"

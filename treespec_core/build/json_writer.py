@@ -2,17 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from lxml import etree
 
 from treespec_core.build.element_names import with_members_renamed
-from treespec_core.flatten.elements import is_element
-from treespec_core.flatten.streaming import Element
+from treespec_core.flatten.elements import Element, is_element
 from treespec_core.sources.source_file import DocumentShape
 from treespec_core.spec import json_elements as elements
 
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?|NaN|-?Infinity")
 _STEP = "  "
 
 
@@ -41,7 +41,7 @@ def _value(element: Element, indent: str) -> str:
         is_boolean = kind == elements.BOOLEAN and text in ("true", "false")
         return text if is_number or is_boolean else _string(elements.unescape_text(text))
     members = []
-    for name, (items, is_array) in _members(element).items():
+    for name, items, is_array in _members(element):
         value = _array(items, deeper) if is_array or len(items) > 1 else _value(items[0], deeper)
         members.append(f"{_string(elements.member_name(name))}: {value}")
     return _enclosed("{}", members, indent)
@@ -51,15 +51,22 @@ def _array(items: Iterable[Element], indent: str) -> str:
     return _enclosed("[]", [_value(item, indent and indent + _STEP) for item in items], indent)
 
 
-def _members(element: Element) -> dict[str, tuple[list[Element], bool]]:
-    arrays = {node.text for node in element if not is_element(node)}
-    found: dict[str, tuple[list[Element], bool]] = {}
+def _members(element: Element) -> Iterator[tuple[str, list[Element], bool]]:
+    """Yields each member's name and items, and whether it was an array."""
+    found: dict[tuple[str, int], list[Element]] = {}
+    arrays, repeats = set(), Counter[str]()
     for node in element:
         name = str(node.tag if is_element(node) else node.text)
-        items, _ = found.setdefault(name, ([], name in arrays))
-        if is_element(node):
+        target = getattr(node, "target", None)
+        repeats[name] += target == elements.REPEAT_TARGET
+        items = found.setdefault(member := (name, repeats[name]), [])
+        if target == elements.ARRAY_TARGET:
+            arrays.add(member)
+        elif not target:
             items.append(node)
-    return found
+    for member, items in found.items():
+        if items or member in arrays:
+            yield member[0], items, member in arrays
 
 
 def _enclosed(brackets: str, parts: list[str], indent: str) -> str:

@@ -1,20 +1,18 @@
-"""Reading lines, text and values from lxml elements, for the walkers."""
+"""Reading lines, text and values from lxml elements, for edits and for dataclasses."""
 
 from collections.abc import Iterator
 
 from lxml import etree
 
-from treespec_core.errors import SourceError
-from treespec_core.flatten.streaming import Element
-from treespec_core.flatten.xml_reader import html_page
 from treespec_core.spec import json_elements
 from treespec_core.spec.layout import BLANK
-from treespec_core.spec.plan import XSI_NIL, Column, Plan
-from treespec_core.spec.routes import XML, Match, Route, split_tag
+from treespec_core.spec.plan import XSI_NIL
+from treespec_core.spec.routes import XML, Match, Route
+
+Element = etree._Element
 
 _LAST_SHORT_LINE = 65535
 _XML_SPACE = f"{{{XML}}}space"
-_XSD_ROOT = "{http://www.w3.org/2001/XMLSchema}schema"
 
 
 def is_element(node: Element) -> bool:
@@ -86,20 +84,6 @@ def _runs_of_text(element: Element, preserves: bool) -> Iterator[tuple[str, bool
     yield text, preserves
 
 
-def inline_text(element: Element, column: Column, is_json: bool) -> str:
-    """Returns the column's cell for an element that may hold more than text."""
-    if column.is_typed:
-        return typed_text(element, is_json)
-    if column.obeys_xml_space:
-        return plain_text(element, is_json)
-    return column.value_of(all_text(element))
-
-
-def is_empty(element: Element) -> bool:
-    """Whether it holds nothing but comments and processing instructions."""
-    return not any(map(is_element, element)) and not all_text(element)
-
-
 def has_own_value(element: Element, is_json: bool) -> bool:
     """Whether it has text of its own, counting blanks that are data."""
     if is_json:
@@ -136,33 +120,3 @@ def _values(
         yield from (text.strip(BLANK) for tag, text in element.items() if route.attribute.fits(tag))
     else:
         yield plain_text(element, is_json)
-
-
-def check_root(root: Element, plan: Plan) -> None:
-    expected = plan.schema.root.elements
-    if plan.is_json or Match(tuple(expected), any_case=True).fits(str(root.tag)):
-        return
-    name = split_tag(str(root.tag))[1]
-    if name.lower() == "html":
-        raise html_page()
-    if root.tag == _XSD_ROOT:
-        raise SourceError("this is a schema; leave it out of the source", root.sourceline)
-    raise SourceError(
-        f"the root element is <{name}>, but the spec expects <{'> or <'.join(expected)}>; "
-        f"leave the file out of the source, or add {name} to the root node's `element`",
-        root.sourceline,
-    )
-
-
-def comment_markup(node: Element) -> str:
-    """Returns the markup of a comment or a processing instruction."""
-    return etree.tostring(node, encoding="unicode", with_tail=False)
-
-
-def prolog(root: Element) -> str:
-    before = reversed(list(root.itersiblings(preceding=True)))
-    return "".join(f"{comment_markup(node)}\n" for node in before)
-
-
-def epilog(root: Element) -> str:
-    return "".join(f"\n{comment_markup(node)}" for node in root.itersiblings())

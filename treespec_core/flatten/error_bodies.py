@@ -2,7 +2,7 @@
 
 import re
 
-from treespec_core.flatten.streaming import Element
+from treespec_core.flatten.compiled.native import TapeNode
 from treespec_core.spec.routes import split_tag
 
 ERROR_BODY = "this reads as a server's error; fetch it again or, if it is data, map it in a spec"
@@ -25,23 +25,24 @@ _COMPLAINT = re.compile(
 )
 
 
-def error_members(top: Element, is_json: bool) -> set[str]:
+def error_members(top: TapeNode, is_json: bool) -> set[str]:
     """Returns the tags of a document's members if they report an error and nothing else."""
-    if len(top) != 1 if is_json else top.attrib:
+    body = top.first if is_json else top
+    if not body or body.next or body.attributes:
         return set()
-    members: dict[str, Element] = {}
-    for each in (top[0] if is_json else top).iterchildren("*"):
-        if len(each) or each.text:
-            name = split_tag(str(each.tag))[1]
-            if not _USUAL_NAME.fullmatch(name) or (not is_json and (len(each) or name in members)):
+    members: dict[str, TapeNode] = {}
+    for each in body:
+        if each.is_element and (each.first or each.text):
+            name = split_tag(each.tag)[1]
+            if not _USUAL_NAME.fullmatch(name) or (not is_json and (each.first or name in members)):
                 return set()
             members[name] = each
-    texts = {name: "".join(map(str, each.itertext())).strip() for name, each in members.items()}
+    texts = {name: each.all_text.strip() for name, each in members.items()}
     errors = {text.lower() for name, text in texts.items() if NAMES_ERROR.search(name)}
     others = (text for name, text in texts.items() if not NAMES_ERROR.search(name))
     complains = any(map(_MESSAGE.search, texts)) and any(map(_COMPLAINT.search, others))
     is_error = complains or errors - {"", "false", "0", "ok", "none"}
-    return {str(each.tag) for each in members.values() if is_error}
+    return {each.tag for each in members.values() if is_error}
 
 
 def are_of_a_record(members: set[str], known: set[str], usual_count: int) -> bool:

@@ -4,15 +4,14 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from treespec_core.errors import SourceError
+from treespec_core.flatten.compiled.native import Tape, Walker
 from treespec_core.flatten.object_rows import stage_objects
 from treespec_core.flatten.object_walker import ObjectRow, walk_objects
 from treespec_core.flatten.python_values import as_text
 from treespec_core.flatten.recognition import Recognizer
 from treespec_core.flatten.results import Flattened, StoredVersion
-from treespec_core.flatten.rows import Walker
 from treespec_core.flatten.staging import Sink, Staging
 from treespec_core.flatten.streaming import CHUNK_SIZE, Document
-from treespec_core.flatten.walkers import new_walker
 from treespec_core.sources.opening import Opener
 from treespec_core.sources.source_columns import tree_attributes
 from treespec_core.sources.source_file import SourceFile, format_of, is_json_lines, usual_shape
@@ -40,6 +39,7 @@ class Flattener:
         self._chunk_size, self._on_objects = chunk_size, on_objects
         self._staging = Staging(schema, extensions.hooks, sink)
         self._walkers: dict[Format, tuple[Plan, Walker]] = {}
+        self._tape = Tape()
         self._format: Format = "xml"
         self._bytes_held = 0
 
@@ -80,14 +80,14 @@ class Flattener:
     def _walk(self, result: Flattened, opener: Opener) -> Iterator[None]:
         if self._format not in self._walkers:
             plan = Plan(self._schema, self._format)
-            self._walkers[self._format] = plan, new_walker(plan)
+            self._walkers[self._format] = plan, Walker(plan)
         plan, walker = self._walkers[self._format]
         walker.start_file(result.key)
         dtd = self._schema.spec.dtd_path
         with opener.open(result.file) as content:
             document = Document(result.key, content, dtd, self._chunk_size, marks_defaults=True)
-            recognizer, flushed = Recognizer(plan, walker, is_json_lines(result.key)), 0
-            for _ in document.stream(recognizer):
+            recognizer, flushed = Recognizer(plan, walker), 0
+            for _ in document.stream(recognizer, self._tape):
                 # Counted from this file's start, so that its rows do not depend on its batch.
                 if content.size - flushed >= FLUSH_BYTES:
                     flushed = content.size
@@ -97,7 +97,7 @@ class Flattener:
         if self._stored is not None:
             stored = self._stored.get(result.key)
             if not stored or stored.content_hash != result.content_hash:
-                recognizer.check_new(stored)
+                recognizer.check_new(stored, result.shape, is_json_lines(result.key))
         result.content_size = content.size
         self._bytes_held += content.size - flushed
         self._staging.add_unmapped(result.key, walker.unmapped)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 from treespec_core.errors import TreespecError
+from treespec_core.flatten.limits import MAX_DEPTH, too_deep
 from treespec_core.flatten.python_values import as_text, members_of
-from treespec_core.flatten.xml_reader import MAX_DEPTH, too_deep
 from treespec_core.spec.classes import holds_items
 from treespec_core.spec.hooks import HookRegistry, Row, run_hooks
 from treespec_core.spec.models import FieldSpec

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from treespec_core.errors import NoMatchError, SourceError
-from treespec_core.flatten.elements import is_element
+from treespec_core.flatten.compiled.native import TapeNode, Walker
 from treespec_core.flatten.error_bodies import (
     ERROR_BODY,
     NAMES_ERROR,
@@ -14,41 +14,49 @@ from treespec_core.flatten.error_bodies import (
     error_members,
 )
 from treespec_core.flatten.results import StoredVersion
-from treespec_core.flatten.rows import Unmapped, Walker
-from treespec_core.flatten.streaming import Element
+from treespec_core.flatten.rows import Unmapped
+from treespec_core.flatten.xml_reader import html_page
+from treespec_core.sources.source_file import DocumentShape
 from treespec_core.spec import json_elements
 from treespec_core.spec.plan import Move, Plan, State
+from treespec_core.spec.routes import Match, split_tag
 
+_XSD_ROOT = "{http://www.w3.org/2001/XMLSchema}schema"
 _REPEATS_IN_FEED_HEADERS = {"link", "category", "author", "contributor"}
 
 
 class Recognizer:
     """Wraps a walker, and inspects the document until some path of the spec matches."""
 
-    def __init__(self, plan: Plan, walker: Walker, is_lines: bool) -> None:
-        self._plan, self._walker, self._is_lines = plan, walker, is_lines
+    def __init__(self, plan: Plan, walker: Walker) -> None:
+        self._plan, self._walker = plan, walker
         root = plan.schema.root
         self._matches = self._takes_all = root.is_open or not plan.tables[root.name].starts
         self._has_list = False
         """Whether an XML element was found that would wrap a child's rows."""
-        self._whole: Element | None = None
+        self._whole: TapeNode | None = None
         """The document, if it is small enough to come in one piece, as an error does."""
-        self._odd_line: str | None = None
+        self._top: TapeNode | None = None
+        self._odd_line: int | None = None
 
-    def visit_root(self, root: Element) -> None:
+    def visit_root(self, root: TapeNode) -> None:
+        check_root(root.tag, root.line, self._plan)
         self._walker.visit_root(root)
         self._whole = root
         self._look(root, len(root))
 
-    def open(self, element: Element) -> bool:
+    def open(self, element: TapeNode) -> bool:
+        if not element.parent:
+            check_root(element.tag, element.line, self._plan)
+            self._top = element
         return self._walker.open(element)
 
-    def close(self, element: Element) -> None:
+    def close(self, element: TapeNode) -> None:
         self._walker.close(element)
 
-    def visit_children(self, parent: Element, count: int) -> None:
+    def visit_children(self, parent: TapeNode, count: int) -> None:
         self._walker.visit_children(parent, count)
-        self._look(parent.getroottree().getroot(), count if parent.getparent() is None else 0)
+        self._look(self._top or parent, 0 if parent.parent else count)
 
     def check(self) -> None:
         """Raises if the document, once read, is of another kind than the spec describes."""
@@ -57,14 +65,16 @@ class Recognizer:
             only_lists = not root.fields and any(link.many for link in root.down)
             check_is_empty(self._walker.unmapped, is_json, self._has_list or only_lists)
 
-    def check_new(self, stored: StoredVersion | None) -> None:
+    def check_new(self, stored: StoredVersion | None, shape: DocumentShape, is_lines: bool) -> None:
         """Raises if new content looks like an error. A guess must not take stored rows away."""
         root, is_json = self._plan.schema.root, self._plan.is_json
+        if shape == "xml-joined":
+            return
         if stored and stored.has_records:
             self._check_keeps_records(stored.unmapped)
-        if self._odd_line:
+        if self._odd_line and (is_lines or shape == "json-lines"):
             cause = "nothing of the spec matches this record; remove it, or map what it has"
-            raise SourceError(cause, int(self._odd_line))
+            raise SourceError(cause, self._odd_line)
         if self._whole is None or self._takes_all:
             return
         if members := error_members(self._whole, is_json):
@@ -87,49 +97,65 @@ class Recognizer:
                 "it again; otherwise move it away, prune, and put it back"
             )
 
-    def _look(self, top: Element, finished: int) -> None:
+    def _look(self, top: TapeNode, finished: int) -> None:
         self._matches = self._matches or any(self._matches_in(top))
-        if self._is_lines and not (self._takes_all or self._odd_line) and self._walker.unmapped:
+        if self._plan.is_json and not (self._takes_all or self._odd_line) and self._walker.unmapped:
             state = self._root_state(top)
             odd = (each for each in islice(top, finished) if not any(self._below(state, each)))
-            self._odd_line = next((each.get(json_elements.LINE) for each in odd if len(each)), None)
+            self._odd_line = next((each.line for each in odd if each.first), None)
 
-    def _root_state(self, top: Element) -> State:
-        start = self._plan.root(str(top.tag))
+    def _root_state(self, top: TapeNode) -> State:
+        start = self._plan.root(top.tag)
         move = _move(start.state, json_elements.ITEM) if self._plan.is_json else start
         assert move
         return move.state
 
-    def _matches_in(self, top: Element) -> Iterator[str]:
-        if self._plan.is_json and not len(top):
+    def _matches_in(self, top: TapeNode) -> Iterator[str]:
+        if self._plan.is_json and not top.first:
             yield "list"
         for root in top if self._plan.is_json else [top]:
             yield from self._below(self._root_state(top), root)
 
-    def _below(self, state: State, element: Element) -> Iterator[str]:
+    def _below(self, state: State, element: TapeNode) -> Iterator[str]:
         """Yields each match: a field's "value", a JSON "list", or a child's "row"."""
         is_json = self._plan.is_json
         if is_json:
-            kind = element.get(json_elements.KIND)
+            kind = element.kind
             if kind in (json_elements.OBJECT, json_elements.NULL_MEMBER) and state.takes_any_name:
                 yield "list"
             if state.texts and kind != json_elements.OBJECT:
                 yield "value"
         else:
             yield from (
-                "value" for each in (state.texts, *map(state.attribute, element.attrib)) if each
+                "value" for each in (state.texts, *map(state.attribute, element.attributes)) if each
             )
         for child in element:
-            if not is_element(child) and not is_json:
+            if not child.is_element and not is_json:
                 continue
-            # In JSON, any other node starts an array and has its name.
-            move = _move(state, str(child.tag) if is_element(child) else child.text or "")
+            # In JSON, any other node is a marker, with its member's name.
+            move = _move(state, child.tag)
             if move and move.opening:
-                is_null = is_json and child.get(json_elements.KIND) == json_elements.NULL_MEMBER
-                yield "row" if is_element(child) and not is_null else "list"
+                is_null = is_json and child.kind == json_elements.NULL_MEMBER
+                yield "row" if child.is_element and not is_null else "list"
             elif move:
                 self._has_list |= move.state.leads_to_rows
                 yield from self._below(move.state, child)
+
+
+def check_root(tag: str, line: int | None, plan: Plan) -> None:
+    expected = plan.schema.root.elements
+    if plan.is_json or Match(tuple(expected), any_case=True).fits(tag):
+        return
+    name = split_tag(tag)[1]
+    if name.lower() == "html":
+        raise html_page()
+    if tag == _XSD_ROOT:
+        raise SourceError("this is a schema; leave it out of the source", line)
+    raise SourceError(
+        f"the root element is <{name}>, but the spec expects <{'> or <'.join(expected)}>; "
+        f"leave the file out of the source, or add {name} to the root node's `element`",
+        line,
+    )
 
 
 def _move(state: State, tag: str) -> Move | None:

@@ -1,79 +1,118 @@
-"""Setting up lxml for a source file, and turning its errors into clear messages."""
+"""Reading XML onto a tape, and turning its errors into clear messages."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import Any
 
 from lxml import etree
 
 from treespec_core.errors import SourceError
+from treespec_core.flatten.compiled.native import Tape, XmlParser
 from treespec_core.flatten.dtd import external_subset
+from treespec_core.flatten.limits import too_deep, too_long
 from treespec_core.flatten.prolog import with_plain_doctype
 from treespec_core.sources.opening import Content
-
-MAX_DEPTH = 256
+from treespec_core.sources.source_file import DocumentShape
 
 _HEAD_BYTES = 2**16
 _DECLARATION = re.compile(rb"(\xef\xbb\xbf)?(\s*)(<\?xml\s[^>]*>)?")
+_NEXT_DOCUMENT = re.compile(rb"(\s*)(?:\xef\xbb\xbf)?(?=\s*<[^/\0])")
 _SAYS_UTF_16 = re.compile(rb"<\?xml[^>]*encoding=.utf-16", re.IGNORECASE)
 _HTML = re.compile(rb"<!doctype\s+html|<html[\s>]", re.IGNORECASE)
 _START_TAG = re.compile(rb"<[A-Za-z][^\0]")
-_OPTIONS: dict[str, Any] = {
-    "huge_tree": True,
-    "resolve_entities": "internal",
-    "attribute_defaults": True,
-    "no_network": True,
-    "collect_ids": False,
-}
 
 
 class XmlReader:
-    """Yields a document's bytes in chunks, with its prolog prepared for lxml."""
+    """Fills a tape with each of a file's documents in turn. Most files have just one."""
 
     def __init__(
-        self, content: Content, chunk_size: int, has_dtd: bool, marks_defaults: bool
+        self, content: Content, chunk_size: int, dtd: Path | None, marks_defaults: bool
     ) -> None:
-        self._content = content
-        self._chunk_size = chunk_size
-        self._head = head = content.read(_HEAD_BYTES)
+        self._content, self._chunk_size = content, chunk_size
+        self._has_dtd, self._marks_defaults = dtd is not None, marks_defaults
+        self.declarations = " " + (external_subset(dtd, marks_defaults) if dtd else "")
+        self.shape: DocumentShape = "xml"
+        self._unread = self._head = b""
+        self._first_line = 1
+
+    def fill(self, tape: Tape) -> Iterator[bool]:
+        """Parses a chunk at a time, and yields whether a document has ended."""
+        while (yield from self._fill_with_one(tape)):
+            self.shape = "xml-joined"
+            yield True
+        yield True
+
+    def _fill_with_one(self, tape: Tape) -> Generator[bool, None, bool]:
+        """Parses a document, and returns whether another follows it."""
+        parser = XmlParser(tape, self.declarations.encode(), self._first_line)
+        fed, recent = 0, list[bytes]()
+        try:
+            for chunk, is_last in self.chunks():
+                if not parser.size:
+                    del recent[:-1]
+                recent.append(chunk)
+                fed += len(chunk)
+                parser.feed(chunk, is_last)
+                if not is_last:
+                    yield False
+        except etree.XMLSyntaxError as error:
+            # What follows a root is an error to libxml2, also if it is a document.
+            passed = b"".join(recent)
+            rest = passed[len(passed) - (fed - parser.size) :] + self._unread
+            if not (parser.size and (start := _NEXT_DOCUMENT.match(rest))):
+                raise self.explain(error) from None
+            self._unread = rest[start.end() :]
+            self._first_line = parser.last_line + start[1].count(b"\n")
+            return True
+        return False
+
+    def chunks(self) -> Iterator[tuple[bytes, bool]]:
+        """Yields the bytes from a document's start, and with each chunk whether it is the last."""
+        self._unread = self._prepared(self._read(_HEAD_BYTES)) + self._unread
+        while True:
+            chunk = self._read(self._chunk_size)
+            self._unread = self._unread or self._content.read(_HEAD_BYTES)
+            is_last = not self._unread
+            yield chunk, is_last
+            if is_last:
+                return
+
+    def _read(self, size: int) -> bytes:
+        if len(self._unread) < size:
+            self._unread += self._content.read(size - len(self._unread))
+        data, self._unread = self._unread[:size], self._unread[size:]
+        return data
+
+    def _prepared(self, head: bytes) -> bytes:
+        self._head = head
         start = _DECLARATION.match(head)
         assert start
         bom, blanks, declaration = start.groups(b"")
-        rest = head[start.end() :]
-        # Blank lines move behind the declaration, where they are allowed and are still counted.
-        self._start = bom + declaration + blanks + rest
-        if has_dtd or not _START_TAG.match(rest.lstrip()):
-            self._start = with_plain_doctype(self._start, content.read, has_dtd, marks_defaults)
-
-    def __iter__(self) -> Iterator[bytes]:
-        for offset in range(0, len(self._start), self._chunk_size):
-            yield self._start[offset : offset + self._chunk_size]
-        while chunk := self._content.read(self._chunk_size):
-            yield chunk
+        if blanks and declaration:
+            # Blank lines move behind the declaration, where they are allowed and still counted.
+            head = bom + declaration + blanks + head[start.end() :]
+        if self._has_dtd or not _START_TAG.match(head[start.end() : start.end() + 99].lstrip()):
+            return with_plain_doctype(head, self._read, self._has_dtd, self._marks_defaults)
+        return head
 
     def explain(self, error: etree.XMLSyntaxError) -> SourceError:
         start = self._head.removeprefix(b"\xef\xbb\xbf").lstrip()
         if not start:
             return SourceError("the file is empty; fetch it again")
         if _HTML.search(start[:512]):
-            return html_page()
+            return html_page(self._first_line)
         if _SAYS_UTF_16.match(start):
             return SourceError("it declares UTF-16 but is not; make that the real encoding", 1)
         if start[:1] in b"{[":
             return SourceError("this looks like JSON; give it the suffix .json or .jsonl", 1)
-        return explain(error)
+        return _explain(error)
 
 
-def html_page() -> SourceError:
-    return SourceError("this is an HTML page, perhaps an error page; fetch the file again", 1)
+def html_page(line: int = 1) -> SourceError:
+    return SourceError("this is an HTML page, perhaps an error page; fetch the file again", line)
 
 
-def too_deep(line: int | None) -> SourceError:
-    return SourceError(f"elements are nested more than {MAX_DEPTH} deep, which is the limit", line)
-
-
-def explain(error: etree.XMLSyntaxError) -> SourceError:
+def _explain(error: etree.XMLSyntaxError) -> SourceError:
     line, column = error.position
     cause = re.sub(r",? line \d+, column \d+$", "", error.msg or "").strip()
     if entity := re.match(r"Entity '(.*)' not defined", cause):
@@ -87,9 +126,7 @@ def explain(error: etree.XMLSyntaxError) -> SourceError:
     if "Excessive depth" in cause:
         return too_deep(line)
     if "XML_PARSE_HUGE" in cause:
-        return SourceError(
-            "one value is over 1 GB, which is the limit; split it or remove it", line
-        )
+        return too_long(line)
     if "Premature end" in cause or error.code == etree.ErrorTypes.ERR_TAG_NOT_FINISHED:
         return SourceError(f"the file is cut off at column {column}; fetch it again", line)
     if "Start tag expected" in cause:
@@ -97,22 +134,3 @@ def explain(error: etree.XMLSyntaxError) -> SourceError:
     if "encoding" in cause.lower():
         cause += "; make the declared encoding the one that the file is saved in"
     return SourceError(f"not well-formed XML at column {column}: {cause}", line)
-
-
-def new_parser(
-    dtd: Path | None, marks_defaults: bool, events: Sequence[Any] = ()
-) -> "etree.XMLPullParser[etree._Element]":
-    parser = etree.XMLPullParser(events, load_dtd=bool(dtd), **_OPTIONS)
-    # Needed with no DTD too, since libxml2 asks for one despite load_dtd=False.
-    parser.resolvers.add(_OwnDtd(" " + (external_subset(dtd, marks_defaults) if dtd else "")))
-    return parser
-
-
-class _OwnDtd(etree.Resolver):
-    """Answers every request for an external DTD with the declarations of the spec's own."""
-
-    def __init__(self, declarations: str) -> None:
-        self._declarations = declarations
-
-    def resolve(self, system_url: str | None, public_id: str | None, context: Any) -> Any:
-        return self.resolve_string(self._declarations, context)

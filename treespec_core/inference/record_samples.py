@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from treespec_core.flatten.streaming import Element
+from treespec_core.flatten.compiled.native import TapeNode
 from treespec_core.inference.words import is_about_change, words_of
 from treespec_core.spec.layout import BLANK
 from treespec_core.spec.routes import split_tag
@@ -65,14 +65,14 @@ def cell_key(steps: Iterable[str]) -> int:
 class WalkState:
     """The state of a walk that all of its samplers share."""
 
-    def __init__(self, is_json: bool) -> None:
-        self.is_json = is_json
+    def __init__(self) -> None:
         self.file = 0
         self.open_depth = 0
         """The elements down to this depth are read in parts, and cannot be sketched."""
 
     def start(self, key: str) -> None:
         self.file = xxh3_64_intdigest(key.encode(errors="surrogateescape")) >> 16
+        self.open_depth = 0
 
 
 class Sampler:
@@ -84,8 +84,8 @@ class Sampler:
         self._walk_state, self._depth = walk_state, depth
         self._highest = max(earlier) if len(earlier) == _MOST_VALUES else 2**64
 
-    def note(self, text: str | None, element: Element) -> None:
-        if not text or not (value := text.strip(BLANK)):
+    def note(self, text: str, element: TapeNode) -> None:
+        if not (value := text.strip(BLANK)):
             return
         rank = xxh3_64_intdigest(value.encode())
         if value[-1] == "1" and _FIRST_NUMBER.fullmatch(value):
@@ -103,28 +103,29 @@ class Sampler:
             del self.copies[max(self.copies)]
             self._highest = max(self.copies)
 
-    def _sketches(self, element: Element, identifier: str) -> Iterator[Sketch]:
-        levels = min(LEVELS, self._depth - self._walk_state.open_depth)
-        for each in islice((element, *islice(element.iterancestors(), LEVELS)), levels):
-            yield _sketch(each, identifier, self._walk_state.is_json)
-            neighbours = each.getprevious(), each.getnext()
-            if any(getattr(one, "tag", "") == each.tag for one in neighbours):
+    def _sketches(self, element: TapeNode, identifier: str) -> Iterator[Sketch]:
+        for _ in range(min(LEVELS, self._depth - self._walk_state.open_depth)):
+            yield _sketch(element, identifier)
+            neighbours = (one for one in (element.previous, element.next) if one and one.is_element)
+            if not element.parent or any(one.tag == element.tag for one in neighbours):
                 return
+            element = element.parent
 
 
-def _sketch(record: Element, identifier: str, is_json: bool) -> Sketch:
+def _sketch(record: TapeNode, identifier: str) -> Sketch:
     """Samples a record's values, except its identifier and those that differ between versions."""
     cells: dict[int, int] = {}
     queue = [(0, record)]
     for key, element in queue:
-        values = [] if is_json else [(_key_below(key, f"@{n}"), v) for n, v in element.items()]
+        values = [(_key_below(key, f"@{n}"), v) for n, v in element.attributes.items()]
         for at, text in [(key, element.text), *values]:
             if text and (value := text.strip(BLANK)) and value != identifier and at >= 0:
                 cells.setdefault(at, xxh3_64_intdigest(value.encode()) % _CELL_VALUES)
         if len(cells) >= _MOST_CELLS:
             break
-        for child in islice(element.iterchildren("*"), _MOST_ELEMENTS - len(queue)):
-            if (below := _key_below(key, str(child.tag))) >= 0:
+        children = (child for child in element if child.is_element)
+        for child in islice(children, _MOST_ELEMENTS - len(queue)):
+            if (below := _key_below(key, child.tag)) >= 0:
                 queue.append((below, child))
     return tuple(key * _CELL_VALUES + value for key, value in cells.items())
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Self
 
-from lxml import etree
 from pydantic import BeforeValidator, PlainSerializer
 
 from treespec_core.errors import SourceError, SpecError
+from treespec_core.flatten.compiled.native import Tape, TapeNode
 from treespec_core.flatten.error_bodies import (
     ERROR_BODY,
     LARGEST_BYTES,
@@ -17,8 +16,8 @@ from treespec_core.flatten.error_bodies import (
     error_members,
 )
 from treespec_core.flatten.results import Failure
-from treespec_core.flatten.streaming import Document, Element
-from treespec_core.flatten.xml_reader import MAX_DEPTH, html_page, too_deep
+from treespec_core.flatten.streaming import Document
+from treespec_core.flatten.xml_reader import html_page
 from treespec_core.inference.facts import FactsByPath, add_facts
 from treespec_core.inference.observer import Tally, take_facts
 from treespec_core.sources.opening import Content, Opener
@@ -31,7 +30,6 @@ WHOLE_BYTES = 2**20
 BATCH_BYTES = 2**23
 """Values are kept as text, to be tried in one go, until this much has been read."""
 
-_TOO_DEEP = etree.XPath("/*" * (MAX_DEPTH + 1))
 # The keys of a JSON object cannot be tuples.
 _TO_PAIRS = PlainSerializer(lambda mapping: list(mapping.items()))
 _FROM_PAIRS = BeforeValidator(lambda pairs: {tuple(key): value for key, value in pairs})
@@ -77,7 +75,7 @@ def observe(
     files: Iterable[SourceFile], dtd: Path | None = None, are_data: bool = False
 ) -> Summary:
     """Summarises the files. One that cannot be read to its end only adds to `failures`."""
-    summary, unsettled = Summary(), 0
+    summary, unsettled, tape = Summary(), 0, Tape()
     tops = {format: Tally((format,), summary.paths) for format in ("xml", "json")}
 
     def settle() -> None:
@@ -88,8 +86,8 @@ def observe(
         for file in files:
             try:
                 with opener.open(file) as content:
-                    observer = _FileObserver(file.key, content, summary.paths)
-                    observer.read(dtd)
+                    observer = _FileObserver(file.key, content, dtd, summary.paths)
+                    observer.read(tape)
             except SpecError:
                 raise
             except Exception as error:
@@ -112,28 +110,28 @@ def observe(
     return summary
 
 
-def _walk_whole(top: Tally, key: str, root: Element) -> None:
+def _walk_whole(top: Tally, key: str, root: TapeNode) -> None:
     top.walk_state.start(key)
     top.visit += 1
-    top.walk(root if top.path[0] == "json" else [root])
+    if first := root.first if top.path[0] == "json" else root:
+        top.walk(first, -1)
 
 
 class _FileObserver:
-    """Holds one file back until it is read without error: as a tree if small, or else as facts."""
+    """Holds one file back until it is read without error: on the tape if small, else as facts."""
 
-    def __init__(self, key: str, content: Content, earlier: FactsByPath) -> None:
+    def __init__(self, key: str, content: Content, dtd: Path | None, earlier: FactsByPath) -> None:
         self.summary = Summary()
-        self.whole: Element | None = None
-        self._key, self._content = key, content
+        self.whole: TapeNode | None = None
+        self._key, self._content, self._document = key, content, Document(key, content, dtd)
         self._top = Tally((format_of(key),), earlier)
-        self._top.visit = 1
         self._top.walk_state.start(key)
         self._open: list[Tally] = []
         self._previous: Tally | None = None
 
-    def read(self, dtd: Path | None) -> None:
+    def read(self, tape: Tape) -> None:
         settled = 0
-        for _ in Document(self._key, self._content, dtd).stream(self):
+        for _ in self._document.stream(self, tape):
             if self._content.size - settled > BATCH_BYTES:
                 self._settle()
                 settled = self._content.size
@@ -144,44 +142,40 @@ class _FileObserver:
     def _settle(self) -> None:
         add_facts(self.summary.paths, take_facts(self._top, self.summary.paths))
 
-    def _note_root(self, root: Element) -> None:
+    def _note_root(self, root: TapeNode) -> None:
         format = self._top.path[0]
-        if str(root.tag).lower() == "html":
+        if root.tag.lower() == "html":
             raise html_page()
-        self.summary.files[format, ITEM if format == "json" else str(root.tag)] = [self._key]
-        self.summary.prefixes = {(prefix, uri) for prefix, uri in root.nsmap.items() if prefix}
+        self.summary.files[format, ITEM if format == "json" else root.tag] = [self._key]
+        self.summary.prefixes |= {(prefix, uri) for prefix, uri in root.declared.items() if prefix}
 
-    def visit_root(self, root: Element) -> None:
+    def visit_root(self, root: TapeNode) -> None:
         self._note_root(root)
-        if too_far_down := _TOO_DEEP(root):
-            raise too_deep(too_far_down[0].sourceline)
-        self.whole = root
+        if self._document.shape == "xml-joined":
+            _walk_whole(self._top, self._key, root)
+        else:
+            self.whole = root
 
-    def open(self, element: Element) -> bool:
+    def open(self, element: TapeNode) -> bool:
         if self._content.size <= WHOLE_BYTES:
             return False
         if not self._open:
             self._note_root(element)
+            self._top.visit, self._previous = self._top.visit + 1, None
             if self._top.path[0] == "json":
                 self._open.append(self._top)
                 return True
         parent = self._open[-1] if self._open else self._top
-        tally = parent.meet(element, self._previous)
-        assert tally
-        tally.repeats |= tally.parent_visit == parent.visit
-        tally.parent_visit = parent.visit
-        for name, value in element.items():
-            tally.attribute(name).append(value)
-        tally.enter(element)
-        self._open.append(tally)
+        self._open.append(parent.open(element, self._previous))
         self._previous = None
         return True
 
-    def visit_children(self, parent: Element, count: int) -> None:
+    def visit_children(self, parent: TapeNode, count: int) -> None:
         self._top.walk_state.open_depth = len(self._open[-1].path) - 1
-        self._previous = self._open[-1].walk(islice(parent, count), self._previous)
+        assert parent.first
+        self._previous = self._open[-1].walk(parent.first, count, self._previous)
 
-    def close(self, element: Element) -> None:
+    def close(self, element: TapeNode) -> None:
         self._previous = self._open.pop()
-        if self._open and (element.tail or "").strip(BLANK):
+        if self._open and element.tail.strip(BLANK):
             self._open[-1].loose_texts += 1

@@ -7,19 +7,21 @@ from typing import Any
 import polars as pl
 
 from treespec_core.errors import SourceError
-from treespec_core.flatten.elements import check_root
+from treespec_core.flatten.elements import Element
 from treespec_core.flatten.flattener import Flattener
+from treespec_core.flatten.lxml_trees import whole_document, whole_json
 from treespec_core.flatten.object_rows import stage_objects
 from treespec_core.flatten.object_walker import ObjectRow, walk_objects
 from treespec_core.flatten.python_values import as_text
-from treespec_core.flatten.recognition import check_is_empty
+from treespec_core.flatten.recognition import check_is_empty, check_root
 from treespec_core.flatten.results import Flattened
 from treespec_core.flatten.rows import Unmapped, first_id, unmapped_error
 from treespec_core.flatten.staging import Sink
-from treespec_core.flatten.streaming import Document, Element
+from treespec_core.flatten.streaming import Document
 from treespec_core.objects.class_reader import OWN_TEXT, ClassReader, XmlPlace
 from treespec_core.sources.opening import Opener
 from treespec_core.sources.source_columns import tree_attributes
+from treespec_core.sources.source_file import format_of
 from treespec_core.spec.classes import ClassField, class_fields
 from treespec_core.spec.columns import REJECTS, REPORT_SCHEMAS
 from treespec_core.spec.extensions import Extensions
@@ -53,17 +55,18 @@ class ClassFlattener(Flattener):
 
     def _walk(self, result: Flattened, opener: Opener) -> Iterator[None]:
         with opener.open(result.file) as content:
-            self._stage(result, Document(result.key, content, self._schema.spec.dtd_path))
+            if format_of(result.key) == "json":
+                self._stage(result, whole_json(Document(result.key, content)), True)
+            else:
+                self._stage(result, whole_document(content, self._schema.spec.dtd_path), False)
         return iter(())  # The file is read whole, so there is no flush part of the way through.
 
     def _fields_of(self, cls: type) -> dict[str, ClassField]:
         return self._fields.get(cls) or class_fields(cls, *self._extensions.classes.values())
 
-    def _stage(self, result: Flattened, document: Document) -> None:
-        top = document.whole()
-        is_json = document.shape != "xml"
+    def _stage(self, result: Flattened, top: Element, is_json: bool) -> None:
         if not is_json:
-            check_root(top, self._plan)
+            check_root(str(top.tag), top.sourceline, self._plan)
         zone = self._meta.timezone if "timezone" in self._meta.model_fields_set else None
         reader = ClassReader(self._fields_of, is_json=is_json, timezone=zone, is_strict=False)
         roots = top.findall("*") if is_json else [top]

@@ -12,6 +12,7 @@ from lxml import etree
 
 from treespec_core.errors import SourceError, TreespecError
 from treespec_core.flatten.elements import (
+    Element,
     has_no_value,
     has_own_text,
     has_own_value,
@@ -20,8 +21,9 @@ from treespec_core.flatten.elements import (
     plain_text,
     typed_text,
 )
-from treespec_core.flatten.streaming import Element, whole_document
-from treespec_core.flatten.xml_reader import MAX_DEPTH, html_page, too_deep
+from treespec_core.flatten.limits import MAX_DEPTH, too_deep
+from treespec_core.flatten.lxml_trees import whole_document
+from treespec_core.flatten.xml_reader import html_page
 from treespec_core.objects.class_values import from_text
 from treespec_core.sources.opening import Opener
 from treespec_core.sources.storage import local_file

@@ -7,7 +7,6 @@ from functools import cache, partial
 
 from treespec_core.errors import SourceError
 from treespec_core.flatten.results import Failure, Flattened, StoredVersion
-from treespec_core.flatten.walkers import warn_if_slow
 from treespec_core.operations.job import PreparedJob
 from treespec_core.operations.survey import Survey
 from treespec_core.operations.workers import WORKER_DIED, share_out
@@ -37,7 +36,6 @@ def flatten_files(
     """Returns a receipt for each file. Unchanged content is parsed again only under `force`."""
     if not files:
         return []
-    warn_if_slow()
     job, store = survey.job, survey.job.store.create()
     store.save_plan(job.plan_hash, job.spec)
     generation = cache(partial(store.take_generation, survey.ledger))

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from treespec_core.build.compare import Difference, json_difference, xml_difference
 from treespec_core.errors import SourceError
+from treespec_core.flatten.lxml_trees import whole_document
 from treespec_core.flatten.results import Flattened
-from treespec_core.flatten.streaming import whole_document
 from treespec_core.operations.built_documents import Built, originals
 from treespec_core.operations.saving import describe, each_alone
 from treespec_core.operations.workers import WORKER_DIED, share_out

@@ -10,7 +10,7 @@ from treespec_core.spec.routes import Format
 _JSON_LINES = (".jsonl", ".ndjson")
 _JSON = (".json", ".geojson", ".topojson", ".jsonld", ".har", ".ipynb", *_JSON_LINES)
 
-DocumentShape = Literal["xml", "json", "json-array", "json-lines"]
+DocumentShape = Literal["xml", "xml-joined", "json", "json-array", "json-lines"]
 """How a document holds its roots. XML and plain JSON have one, the others any number."""
 
 

@@ -1,7 +1,7 @@
 # Columns in Arrow's memory format, handed to Polars through Arrow's C data interface.
 
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
-from libc.stdint cimport INT32_MAX, INT64_MIN, int32_t, int64_t
+from libc.stdint cimport INT32_MAX, INT64_MIN
 from libc.stdlib cimport calloc
 
 cdef int64_t NO_NUMBER = INT64_MIN

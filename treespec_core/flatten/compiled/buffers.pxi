@@ -11,6 +11,7 @@ cdef struct Text:
 
 
 cdef Text NO_TEXT = Text(b"", 0)
+cdef bytes BLANK = layout.BLANK.encode()
 
 
 cdef inline Text c_text(const char* string) noexcept:
@@ -19,6 +20,14 @@ cdef inline Text c_text(const char* string) noexcept:
 
 cdef inline Text bytes_text(bytes data) noexcept:
     return Text(data, len(data))
+
+
+cdef inline bytes text_bytes(Text text):
+    return text.start[: text.size]
+
+
+cdef inline const char* or_empty(const char* string) noexcept:
+    return string if string is not NULL else NO_TEXT.start
 
 
 cdef inline str decoded(Text text):
@@ -89,11 +98,11 @@ cdef class Buffer:
     cdef inline char* extend(self, Py_ssize_t size) except NULL:
         """Appends `size` bytes for the caller to fill, and returns their address."""
         if self.size + size >= self.capacity:
-            self._grow(max(2 * self.capacity, self.size + size + 1, 256))
+            self.grow(max(2 * self.capacity, self.size + size + 1, 256))
         self.size += size
         return self.data + self.size - size
 
-    cdef int _grow(self, Py_ssize_t capacity) except -1:
+    cdef int grow(self, Py_ssize_t capacity) except -1:
         cdef char* data = <char*> realloc(self.data, capacity)
         if data is NULL:
             raise MemoryError

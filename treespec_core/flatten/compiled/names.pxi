@@ -1,7 +1,7 @@
 # Interned names of elements and attributes, and the namespaces in scope.
 
 from cpython.ref cimport PyObject
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport strcmp
 
 cdef enum:
@@ -16,12 +16,17 @@ cdef class XmlName:
     cdef bytes local, prefix, uri
     cdef str tag
     cdef bytes tag_start, end_tag
+    cdef bint is_xml_space, is_xsi_nil
+    cdef bytes member  # in JSON, the name as the document has it
+    cdef int64_t last_object  # in JSON, the number of the last object that had this member
 
     def __init__(self, bytes local, bytes prefix, bytes uri):
         self.local, self.prefix, self.uri = local, prefix, uri
         self.tag = (b"{%b}%b" % (uri, local) if uri else local).decode()
         written = b"%b:%b" % (prefix, local) if prefix else local
         self.tag_start, self.end_tag = b"<" + written, b"</%b>" % written
+        self.is_xml_space = self.tag == f"{{{XML}}}space"
+        self.is_xsi_nil = self.tag == f"{{{XSI}}}nil"
 
     cdef inline bint equals(self, const char* local, const char* prefix, const char* uri) noexcept:
         return not (
@@ -30,17 +35,34 @@ cdef class XmlName:
 
 
 @cython.final
-cdef class NameCache:
-    """Finds a name by its bytes, not by its address, which libxml2 frees and reuses."""
+cdef class Names:
+    """Keeps one object for each name, so that the tape and the plan can go by its address."""
 
     cdef dict known
     cdef PyObject* recent[NAME_SLOTS]
+    cdef PyObject* recent_members[NAME_SLOTS]
+    cdef int64_t objects  # how many JSON objects have been read
 
     def __init__(self):
         self.known = {}
 
+    cdef inline XmlName member(self, Text member):
+        cdef PyObject** slot = &self.recent_members[mixed(0, member) >> (64 - NAME_SLOT_BITS)]
+        if slot[0] is NULL or not are_equal(member, bytes_text((<XmlName> slot[0]).member)):
+            name = self._new_member(text_bytes(member))
+            slot[0] = <PyObject*> name
+        return <XmlName> slot[0]
+
+    cdef XmlName _new_member(self, bytes member):
+        cdef XmlName name = self.known.get(member)
+        if name is None:
+            local = json_elements.element_name(member.decode()).encode()
+            name = self.known[member] = XmlName(local, b"", b"")
+            name.member = member
+        return name
+
     cdef XmlName get(self, const char* local, const char* prefix, const char* uri):
-        cdef size_t slot = mixed(mixed(0, prefix), local) >> (64 - NAME_SLOT_BITS)
+        cdef size_t slot = mixed(mixed(0, c_text(prefix)), c_text(local)) >> (64 - NAME_SLOT_BITS)
         cdef XmlName name
         if self.recent[slot] is not NULL:
             name = <XmlName> self.recent[slot]
@@ -54,9 +76,10 @@ cdef class NameCache:
         return name
 
 
-cdef inline uint64_t mixed(uint64_t seed, const char* string) noexcept:
+cdef inline uint64_t mixed(uint64_t seed, Text text) noexcept:
     """Returns a hash with well-mixed high bits, of a long string's two ends and length only."""
-    cdef size_t size = strlen(string), index
+    cdef const char* string = text.start
+    cdef size_t size = text.size, index
     cdef uint64_t start = 0, end = 0
     if size >= sizeof(start):
         memcpy(&start, string, sizeof(start))

@@ -1,4 +1,4 @@
-# Buffers for the rows being built and for finished tables. Nothing here depends on lxml.
+# Buffers for the rows being built and for finished tables.
 
 cdef struct Cell:
     Py_ssize_t column

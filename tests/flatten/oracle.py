@@ -1,15 +1,15 @@
-"""The reference walker, in Python. It defines how elements become cells and layouts."""
+"""The walker's oracle: how elements become cells and layouts, in plain Python on a whole tree."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import polars as pl
+from lxml import etree
 
+from tests.flatten.oracle_rows import OpenRow, RowBuffer
 from treespec_core.flatten import elements
-from treespec_core.flatten.rows import OpenRow, RowBuffer, Unmapped, first_id, unmapped_error
-from treespec_core.flatten.streaming import Element
-from treespec_core.flatten.xml_reader import MAX_DEPTH, too_deep
+from treespec_core.flatten.elements import Element
+from treespec_core.flatten.rows import Unmapped, first_id, unmapped_error
 from treespec_core.spec import json_elements, layout
 from treespec_core.spec.layout import BLANK, escape_attribute, escape_text, mark
 from treespec_core.spec.paths import WILDCARD
@@ -41,7 +41,7 @@ class _WalkFrame:
     opening: Opening | None = None
 
 
-class PythonWalker:
+class Oracle:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._is_json = plan.is_json
@@ -51,8 +51,6 @@ class PythonWalker:
 
     def start_file(self, key: str) -> None:
         self._file, self._next_id = key, first_id(key)
-        self._open: list[_WalkFrame | None] = []
-        """None stands for an element that is being dropped."""
         self.unmapped: Unmapped = {}
 
     def drain(self) -> dict[str, pl.DataFrame]:
@@ -60,40 +58,6 @@ class PythonWalker:
 
     def visit_root(self, root: Element) -> None:
         self._finish(self._enter_root(root), root)
-
-    def open(self, element: Element) -> bool:
-        frame = None
-        if not self._open:
-            if not self._plan.root(str(element.tag)).state.can_stream:
-                return False
-            frame = self._enter_root(element)
-        elif parent := self._open[-1]:
-            if not self._can_stream(parent, element):
-                return False
-            self._write_loose_text(parent)
-            frame = self._enter_child(parent, element, self._move(parent, element))
-        if frame:
-            frame.pending = element.text or ""
-        self._open.append(frame)
-        return True
-
-    def visit_children(self, parent: Element, count: int) -> None:
-        if frame := self._open[-1]:
-            self._children(frame, islice(parent, count))
-
-    def close(self, element: Element) -> None:
-        if frame := self._open.pop():
-            self._write_pending(frame)
-            self._leave(frame, element)
-        if self._open and (parent := self._open[-1]):
-            parent.pending = element.tail or ""
-
-    def _can_stream(self, parent: _WalkFrame, element: Element) -> bool:
-        conditions = parent.state.choice(str(element.tag)).conditions
-        if any(route.elements or not route.attribute for route, _ in conditions):
-            return False
-        move = self._move(parent, element)
-        return move is None or (move.state.can_stream and move.overlap is None)
 
     def _move(self, parent: _WalkFrame, element: Element) -> Move | None:
         choice = parent.state.choice(str(element.tag))
@@ -119,10 +83,9 @@ class PythonWalker:
             is_of_dropped_array = not frame.state.choice(node.text or "").candidates
             if is_of_dropped_array and not frame.state.is_open:
                 return
-        frame.out += [escape_text(frame.pending), elements.comment_markup(node)]
+        frame.out += [escape_text(frame.pending), comment_markup(node)]
 
     def _enter_root(self, root: Element) -> _WalkFrame:
-        elements.check_root(root, self._plan)
         move, outside = self._plan.root(str(root.tag)), OpenRow(None)
         return self._enter(_WalkFrame(move.state, outside, outside.layout), root, move)
 
@@ -171,8 +134,6 @@ class PythonWalker:
 
     def _enter(self, parent: _WalkFrame, element: Element, move: Move) -> _WalkFrame:
         line = elements.line_of(element, self._is_json)
-        if parent.depth >= MAX_DEPTH:
-            raise too_deep(line)
         frame = _WalkFrame(move.state, parent.row, parent.out, self._path(parent, element), line)
         frame.depth, frame.is_overlap = parent.depth + 1, parent.is_overlap
         frame.is_claimed = parent.is_claimed or move is self._plan.verbatim
@@ -203,7 +164,7 @@ class PythonWalker:
             parent.row.opened.add(opening)
             row.slot = layout.OVERLAP_SLOT if parent.is_overlap else parent.row.place_child(opening)
         elif not self._is_json:
-            row.layout.append(elements.prolog(element))
+            row.layout.append(prolog(element))
         frame.row, frame.out, frame.opening, frame.is_overlap = row, row.layout, opening, False
 
     def _start_tag(self, frame: _WalkFrame, parent: _WalkFrame, element: Element) -> None:
@@ -261,7 +222,7 @@ class PythonWalker:
     def _fill_from(
         self, frame: _WalkFrame, columns: list[Column], element: Element
     ) -> Column | None:
-        cells = {each: elements.inline_text(element, each, self._is_json) for each in columns}
+        cells = {each: inline_text(element, each, self._is_json) for each in columns}
         return self._fill(frame, cells)
 
     @staticmethod
@@ -275,7 +236,7 @@ class PythonWalker:
         """Applies the defaults for an empty element, and returns the columns still unfilled."""
         frame.row.found.update(frame.state.texts)
         for column in columns:
-            if column.default_for == "empty element" and elements.is_empty(element):
+            if column.default_for == "empty element" and is_empty(element):
                 self._fill_default(frame, column)
         return [column for column in columns if column not in frame.row.cells]
 
@@ -355,7 +316,7 @@ class PythonWalker:
                 self._fill_default(frame, column)
         if frame.opening:
             if not frame.opening.link and not self._is_json:
-                frame.out.append(elements.epilog(element))
+                frame.out.append(epilog(element))
             self._buffer.add(frame.row, frame.opening, self._file)
 
 
@@ -370,3 +331,31 @@ def _slotted(
     before = text[: len(text) - len(text.lstrip(BLANK))]
     after = text[max(len(before), len(text.rstrip(BLANK))) :]
     return escape(before) + mark(kind, owner.name) + escape(after)
+
+
+def inline_text(element: Element, column: Column, is_json: bool) -> str:
+    """Returns the column's cell for an element that may hold more than text."""
+    if column.is_typed:
+        return elements.typed_text(element, is_json)
+    if column.obeys_xml_space:
+        return elements.plain_text(element, is_json)
+    return column.value_of(elements.all_text(element))
+
+
+def is_empty(element: Element) -> bool:
+    """Whether it holds nothing but comments and processing instructions."""
+    return not any(map(elements.is_element, element)) and not elements.all_text(element)
+
+
+def comment_markup(node: Element) -> str:
+    """Returns the markup of a comment or a processing instruction."""
+    return etree.tostring(node, encoding="unicode", with_tail=False)
+
+
+def prolog(root: Element) -> str:
+    before = reversed(list(root.itersiblings(preceding=True)))
+    return "".join(f"{comment_markup(node)}\n" for node in before)
+
+
+def epilog(root: Element) -> str:
+    return "".join(f"\n{comment_markup(node)}" for node in root.itersiblings())

@@ -1,31 +1,9 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-"""The compiled twin of `python_walker`, which creates no Python object for a value."""
+# The walker, which follows a plan over the tape and creates no Python object for a value.
 
-cimport cython
-
-import polars as pl
-
-from treespec_core.errors import SourceError
-from treespec_core.flatten import elements
-from treespec_core.flatten.rows import CELL_LINE, RAW_SCHEMA, first_id, unmapped_error
-from treespec_core.flatten.xml_reader import MAX_DEPTH, too_deep
-from treespec_core.spec import json_elements, layout
-from treespec_core.spec.paths import WILDCARD
-from treespec_core.spec.routes import XML, split_tag
-
-include "buffers.pxi"
-include "arrow.pxi"
-include "names.pxi"
-include "plan.pxi"
-include "rows.pxi"
-include "paths.pxi"
-include "tree.pxi"
-
-cdef Py_ssize_t DEEPEST = MAX_DEPTH
 cdef int64_t OVERLAP_SLOT = layout.OVERLAP_SLOT
 cdef bytes INLINE_END = layout.mark(layout.INLINE_END).encode()
 cdef bytes DTD_DEFAULTS_MARKUP = layout.DTD_DEFAULTS_MARKUP.encode()
-cdef bytes JSON_KIND_START = b' %b="' % JSON_KIND
+cdef bytes JSON_KIND_START = b' %b="' % json_elements.KIND.encode()
 cdef XmlName ANY_NAME = XmlName(WILDCARD.encode(), b"", b"")
 
 
@@ -58,7 +36,7 @@ cdef class WalkFrame:
         return other
 
     cdef int hold(self, Text pending) except -1:
-        """Copies the pending text, so that it outlives its node."""
+        """Copies the pending text, so that it outlives its part of the tape."""
         self.held = pending.start[: pending.size]
         self.pending = bytes_text(self.held)
 
@@ -73,20 +51,21 @@ cdef class WalkFrame:
         write_slotted(self.out, text, is_preserved, owner, escaping)
 
     cdef inline int fill_content(
-        self, tuple columns, xmlNode* element, Text text, Escaping escaping
+        self, tuple columns, Node* element, Text text, Escaping escaping
     ) except -1:
         """Fills the columns from an element's text. Even an empty element then gets an end tag."""
-        self.fill(columns, text, keeps_blanks(element, text), escaping)
+        self.fill(columns, text, element.is_preserved, escaping)
         self.start_tag_end = -1
 
 
 @cython.final
-cdef class CompiledWalker:
+cdef class Walker:
     cdef object plan
-    cdef dict states
+    cdef dict states, roots
     cdef Move verbatim
     cdef bint is_json, drops, refuses
-    cdef Tree tree
+    cdef Tape tape
+    cdef Scope outermost_scope
     cdef Paths paths
     cdef RowBuffer buffer
     cdef bytes file
@@ -97,7 +76,8 @@ cdef class CompiledWalker:
         self.plan, self.states, self.is_json = plan, {}, plan.is_json
         self.verbatim = Move(plan.verbatim, self.states)
         self.drops, self.refuses = plan.on_unmapped == "drop", plan.on_unmapped == "error"
-        self.tree, self.paths, self.buffer = Tree(self.is_json), Paths(self.is_json), RowBuffer()
+        self.paths, self.buffer, self.roots = Paths(self.is_json), RowBuffer(), {}
+        self.outermost_scope = Scope({}, {})
         self.start_file("")
 
     @property
@@ -106,122 +86,119 @@ cdef class CompiledWalker:
 
     def start_file(self, str key):
         self.file, self.next_id, self.open_frames = key.encode(), first_id(key), []
-        self.tree.document = None
         self.paths.forget_counts()
 
     def drain(self):
         return self.buffer.drain()
 
-    def visit_root(self, root not None):
-        cdef xmlNode* node = self.tree.enter(root)
-        self._finish(self._enter_root(node), node)
+    def visit_root(self, TapeNode root not None):
+        self._finish(self._enter_root(root), root.node())
 
-    def open(self, element not None):
-        cdef xmlNode* node = self.tree.enter(element)
-        cdef XmlName name = self.tree.name(node.name, node.ns)
+    def open(self, TapeNode element not None):
+        cdef Node* node = element.node()
         cdef WalkFrame frame = None, parent = self._innermost()
         if not self.open_frames:
-            if not self.plan.root(name.tag).state.can_stream:
+            if not self._root_move(name_of(node)).state.can_stream:
                 return False
-            frame = self._enter_root(node)
+            frame = self._enter_root(element)
         elif parent is not None:
-            if not self._can_stream(parent, node, name):
+            if not self._can_stream(parent, node):
                 return False
             self._write_loose_text(parent)
-            frame = self._enter_child(parent, node, name, self._move(parent, node, name))
+            frame = self._enter_child(parent, node, self._move(parent, node))
         if frame is not None:
-            frame.hold(self.tree.text_from(node.children))
+            frame.hold(node.text)
         self.open_frames.append(frame)
         return True
 
-    def visit_children(self, parent not None, Py_ssize_t count):
+    def visit_children(self, TapeNode parent not None, Py_ssize_t count):
         cdef WalkFrame frame = self._innermost()
         if frame is not None:
-            self._children(frame, self.tree.enter(parent), count)
+            self._children(frame, parent.node(), count)
             frame.hold(frame.pending)
 
-    def close(self, element not None):
-        cdef xmlNode* node = self.tree.enter(element)
+    def close(self, TapeNode element not None):
+        cdef Node* node = element.node()
         cdef WalkFrame frame = self.open_frames.pop(), parent = self._innermost()
         if frame is not None:
             self._write_pending(frame)
             self._leave(frame, node)
         if parent is not None:
-            parent.hold(self.tree.text_from(node.next))
+            parent.hold(node.tail)
 
     cdef WalkFrame _innermost(self):
         return self.open_frames[len(self.open_frames) - 1] if self.open_frames else None
 
-    cdef bint _can_stream(self, WalkFrame parent, xmlNode* element, XmlName name) except -1:
-        if parent.state.choice(name).looks_inside:
+    cdef bint _can_stream(self, WalkFrame parent, Node* element) except -1:
+        if parent.state.choice(name_of(element)).looks_inside:
             return False
-        cdef Move move = self._move(parent, element, name)
+        cdef Move move = self._move(parent, element)
         return move is None or (move.state.can_stream and move.overlap is None)
 
-    cdef inline Move _move(self, WalkFrame parent, xmlNode* element, XmlName name):
+    cdef Move _root_move(self, XmlName name):
+        if name not in self.roots:
+            self.roots[name] = Move(self.plan.root(name.tag), self.states)
+        return self.roots[name]
+
+    cdef inline Move _move(self, WalkFrame parent, Node* element):
         if not (parent.state.leads_on or parent.state.is_open):
             return None
-        cdef Choice choice = parent.state.choice(name)
+        cdef Choice choice = parent.state.choice(name_of(element))
         if not choice.conditions:
             return choice.unconditional_move()
-        return choice.move(tuple([self.tree.holds(element, each, 0) for each in choice.conditions]))
+        return choice.move(tuple([holds(element, each, 0) for each in choice.conditions]))
 
-    cdef int _children(self, WalkFrame frame, xmlNode* element, Py_ssize_t count=-1) except -1:
-        cdef xmlNode* child = past_text(element.children)
+    cdef int _children(self, WalkFrame frame, Node* element, Py_ssize_t count=-1) except -1:
+        cdef Node* child = first_child(element)
         while child is not NULL and count != 0:
             self._write_loose_text(frame)
-            if is_element(child):
-                name = self.tree.name(child.name, child.ns)
-                move = self._move(frame, child, name)
-                self._finish(self._enter_child(frame, child, name, move), child)
+            if child.type == ELEMENT:
+                self._finish(self._enter_child(frame, child, self._move(frame, child)), child)
             else:
-                self._comment(frame, self.tree.proxy(child))
-            frame.pending = self.tree.text_from(child.next)
-            child = past_text(child.next)
+                self._aside(frame, child)
+            frame.pending = child.tail
+            child = next_sibling(child)
             count -= 1
 
-    cdef inline int _finish(self, WalkFrame frame, xmlNode* element) except -1:
+    cdef inline int _finish(self, WalkFrame frame, Node* element) except -1:
         if frame is not None:
             self._content(frame, element)
             self._leave(frame, element)
 
-    cdef int _comment(self, WalkFrame frame, node) except -1:
+    cdef int _aside(self, WalkFrame frame, Node* aside) except -1:
         if self.is_json and self.drops and not frame.is_claimed:
-            name = self.tree.names.get((node.text or "").encode(), b"", b"")
-            if not frame.state.choice(name).has_candidates and not frame.state.is_open:
+            if not frame.state.choice(name_of(aside)).has_candidates and not frame.state.is_open:
                 return 0
         frame.out.write_escaped(frame.pending, AS_TEXT)
-        frame.out.write_bytes(elements.comment_markup(node).encode())
+        frame.out.write(aside.text)
 
-    cdef WalkFrame _enter_root(self, xmlNode* root):
-        elements.check_root(self.tree.proxy(root), self.plan)
-        cdef XmlName name = self.tree.name(root.name, root.ns)
-        cdef Move move = Move(self.plan.root(name.tag), self.states)
+    cdef WalkFrame _enter_root(self, TapeNode root):
+        cdef Move move = self._root_move(name_of(root.node()))
         cdef WalkFrame outside = WalkFrame.__new__(WalkFrame)
         outside.state, outside.row, outside.pending = move.state, self.buffer.new_row(), NO_TEXT
         outside.out, outside.path = outside.row.layout, self.paths.named("")
-        outside.scope = Scope({}, {})
-        return self._enter(outside, root, name, move)
+        outside.scope, self.tape = self.outermost_scope, root.tape
+        return self._enter(outside, root.node(), move)
 
-    cdef WalkFrame _enter_child(self, WalkFrame parent, xmlNode* element, XmlName name, Move move):
+    cdef WalkFrame _enter_child(self, WalkFrame parent, Node* element, Move move):
         if move is not None:
             if move.overlap is not None:
                 aside = parent.aside(parent.state, True)
-                self._finish(self._enter_child(aside, element, name, move.overlap), element)
+                self._finish(self._enter_child(aside, element, move.overlap), element)
             is_named_row = move.opening is not None and not move.opening.is_wildcard
-            if is_named_row and self.tree.is_null_member(element):
-                return self._enter(parent, element, name, self.verbatim)
+            if is_named_row and element.kind == NULL_MEMBER:
+                return self._enter(parent, element, self.verbatim)
             if not repeats(parent.row, move):
-                return self._enter(parent, element, name, move)
+                return self._enter(parent, element, move)
         if parent.is_claimed or self._keeps(
-            self._path_below(parent, name), self.tree.line(element)
+            self._path_below(parent, name_of(element)), element.line
         ):
-            return self._enter(parent, element, name, self.verbatim)
+            return self._enter(parent, element, self.verbatim)
         return None
 
     cdef bint _keeps(self, CountedPath unmapped, int64_t line) except -1:
         if self.refuses:
-            raise unmapped_error(unmapped.text, optional(line))
+            raise unmapped_error(unmapped.text, line)
         self.paths.count(unmapped, line)
         return not self.drops
 
@@ -236,12 +213,10 @@ cdef class CompiledWalker:
             return self.paths.named(self.plan.schema.root.path)
         return self.paths.element(self._path(parent), name)
 
-    cdef WalkFrame _enter(self, WalkFrame parent, xmlNode* element, XmlName name, Move move):
+    cdef WalkFrame _enter(self, WalkFrame parent, Node* element, Move move):
         cdef WalkFrame frame = WalkFrame.__new__(WalkFrame)
-        frame.line = self.tree.line(element)
-        if parent.depth >= DEEPEST:
-            raise too_deep(optional(frame.line))
-        frame.state, frame.row, frame.out, frame.name = move.state, parent.row, parent.out, name
+        frame.line, frame.name = element.line, name_of(element)
+        frame.state, frame.row, frame.out = move.state, parent.row, parent.out
         frame.depth, frame.scope, frame.pending = parent.depth + 1, parent.scope, NO_TEXT
         frame.is_claimed = parent.is_claimed or move is self.verbatim
         frame.parent, frame.is_overlap = parent, parent.is_overlap
@@ -252,7 +227,7 @@ cdef class CompiledWalker:
         return frame
 
     cdef int _start_row(
-        self, WalkFrame frame, WalkFrame parent, xmlNode* element, Opening opening
+        self, WalkFrame frame, WalkFrame parent, Node* element, Opening opening
     ) except -1:
         cdef OpenRow row = self.buffer.new_row()
         row.id, row.parent_id, row.line = self.next_id, parent.row.id, frame.line
@@ -261,8 +236,9 @@ cdef class CompiledWalker:
         if not opening.is_root:
             parent.row.opened.set_bit(opening.index)
             row.slot = OVERLAP_SLOT if parent.is_overlap else parent.row.place_child(opening)
-        elif not self.is_json:
-            row.layout.write_bytes(elements.prolog(self.tree.proxy(element)).encode())
+        else:
+            for aside in self.tape.prolog:
+                row.layout.write_bytes(aside + b"\n")
         frame.row, frame.out, frame.opening, frame.is_overlap = row, row.layout, opening, False
         if opening.name_columns:
             self._fill_names(frame, opening)
@@ -275,21 +251,20 @@ cdef class CompiledWalker:
         for column in opening.name_columns:
             frame.row.put(column, bytes_text(name), frame.line)
 
-    cdef inline int _start_tag(self, WalkFrame frame, xmlNode* element) except -1:
-        cdef xmlAttr* attribute = element.properties
+    cdef inline int _start_tag(self, WalkFrame frame, Node* element) except -1:
+        cdef Node* attribute = first_attribute(element)
         frame.out.write_bytes(frame.name.tag_start)
         if self.is_json:
             frame.out.write_bytes(JSON_KIND_START)
-            frame.out.write(c_text(json_attribute(element, JSON_KIND)))
+            frame.out.write_character(element.kind)
             frame.out.write_character(c'"')
         else:
-            if element.nsDef is not NULL:
-                frame.scope = self.tree.scope(element, frame.scope)
+            if declarations_of(element) is not NULL:
+                frame.scope = scope_inside(element, frame.scope)
                 frame.out.write_bytes(frame.scope.own_declarations)
             while attribute is not NULL:
-                name = self.tree.name(attribute.name, attribute.ns)
-                self._attribute(frame, name, self.tree.text_from(attribute.children))
-                attribute = attribute.next
+                self._attribute(frame, name_of(attribute), attribute.text)
+                attribute = next_attribute(element, attribute)
         frame.out.write_character(c">")
         frame.start_tag_end = frame.out.size
 
@@ -304,19 +279,19 @@ cdef class CompiledWalker:
             frame.fill(empty, text, False, AS_ATTRIBUTE)
             frame.out.write_character(c'"')
 
-    cdef Column _fill_from(self, WalkFrame frame, tuple columns, xmlNode* element):
+    cdef Column _fill_from(self, WalkFrame frame, tuple columns, Node* element):
         """Fills the columns. Returns the one that owns the element's text, and writes its mark."""
         cdef Column column, owner = None
         cdef bytes cell
         for column in columns:
-            cell = self.tree.inline_text(element, column)
+            cell = inline_text(element, column)
             is_overlap = frame.is_overlap or owner is not None
             if frame.row.fill(column, bytes_text(cell), frame.line, is_overlap):
                 owner = column
                 frame.out.write_bytes(digest_mark(layout.INLINE, bytes_text(cell), owner))
         return owner
 
-    cdef tuple _default_if_empty(self, WalkFrame frame, xmlNode* element, tuple columns):
+    cdef tuple _default_if_empty(self, WalkFrame frame, Node* element, tuple columns):
         cdef Column column
         for column in frame.state.texts:
             frame.row.found.set_bit(column.index)
@@ -325,16 +300,15 @@ cdef class CompiledWalker:
                 frame.row.fill_default(column, frame.line)
         return frame.row.empty_among(columns)
 
-    cdef int _default_if_missing(self, WalkFrame frame, xmlNode* element) except -1:
+    cdef int _default_if_missing(self, WalkFrame frame, Node* element) except -1:
         cdef Column column
         for column in frame.state.defaults:
             is_settled = frame.row.has(column) or frame.row.found.has_bit(column.index)
-            if not is_settled and not self.tree.is_null_member(element):
+            if not is_settled and element.kind != NULL_MEMBER:
                 frame.row.fill_default(column, frame.line)
 
-    cdef int _content(self, WalkFrame frame, xmlNode* element) except -1:
+    cdef int _content(self, WalkFrame frame, Node* element) except -1:
         cdef tuple columns = self._text_columns(frame, element)
-        cdef Text text = self.tree.text_from(element.children)
         cdef Column owner = None
         frame.is_claimed |= len(columns) > 0 or frame.state.is_text_claimed
         if frame.state.texts_have_defaults:
@@ -342,53 +316,52 @@ cdef class CompiledWalker:
         for column in columns:
             if (<Column> column).is_markup:
                 return self._markup(frame, element, columns)
-        if columns and past_text(element.children) is NULL:
-            return frame.fill_content(columns, element, text, AS_TEXT)
+        if columns and first_child(element) is NULL:
+            return frame.fill_content(columns, element, element.text, AS_TEXT)
         if columns:
             owner = self._fill_from(frame, columns, element)
         if owner is not None and owner.is_discovered:
             frame.state = self.verbatim.state
-        frame.pending = text
+        frame.pending = element.text
         self._children(frame, element)
         self._write_pending(frame)
         if owner is not None:
             frame.out.write_bytes(INLINE_END)
 
-    cdef tuple _text_columns(self, WalkFrame frame, xmlNode* element):
+    cdef tuple _text_columns(self, WalkFrame frame, Node* element):
         cdef State state = frame.state
         cdef tuple columns = frame.row.empty_among(state.texts)
         if not columns:
             return ()
-        if self.tree.has_no_value(element):
-            if not self.is_json or element.children is NULL or state.leads_on or frame.is_overlap:
+        if has_no_value(element):
+            if not self.is_json or first_child(element) is NULL:
+                return ()
+            if state.leads_on or frame.is_overlap:
                 return ()
             return tuple([column for column in columns if (<Column> column).is_typed])
-        cdef bint has_text = self.tree.has_own_value(element), has_elements = False
-        cdef xmlNode* child = element.children
+        cdef bint has_text = has_own_value(element), is_branch = False
+        cdef Node* child = first_child(element)
         while child is not NULL:
-            if is_element(child):
-                has_elements = True
-                if not has_text and (
-                    state.is_open
-                    or state.choice(self.tree.name(child.name, child.ns)).has_candidates
-                ):
+            if child.type == ELEMENT:
+                is_branch = True
+                if not has_text and (state.is_open or state.choice(name_of(child)).has_candidates):
                     return those_with_markup(columns, True)
-            child = child.next
-        if (not has_elements or not state.leads_on) if has_text else state.discovers_blanks:
+            child = next_sibling(child)
+        if (not is_branch or not state.leads_on) if has_text else state.discovers_blanks:
             return columns
         return tuple([column for column in columns if not (<Column> column).is_discovered])
 
-    cdef int _markup(self, WalkFrame frame, xmlNode* element, tuple columns) except -1:
+    cdef int _markup(self, WalkFrame frame, Node* element, tuple columns) except -1:
         cdef WalkFrame aside = frame.aside(frame.state, True)
         if frame.state.leads_on:
             self._children(aside, element)
         self._fill_from(aside, those_with_markup(columns, False), element)
 
         cdef WalkFrame copy = frame.aside(self.verbatim.state, frame.is_overlap)
-        copy.pending = self.tree.text_from(element.children)
+        copy.pending = element.text
         self._children(copy, element)
         self._write_pending(copy)
-        cdef bytes markup = copy.out.text().start[: copy.out.size].replace(DTD_DEFAULTS_MARKUP, b"")
+        cdef bytes markup = text_bytes(copy.out.text()).replace(DTD_DEFAULTS_MARKUP, b"")
         frame.fill_content(those_with_markup(columns, True), element, bytes_text(markup), AS_MARKUP)
 
     cdef inline int _write_loose_text(self, WalkFrame frame) except -1:
@@ -402,7 +375,7 @@ cdef class CompiledWalker:
         self._write_loose_text(frame)
         frame.out.write_escaped(frame.pending, AS_TEXT)
 
-    cdef int _leave(self, WalkFrame frame, xmlNode* element) except -1:
+    cdef int _leave(self, WalkFrame frame, Node* element) except -1:
         if frame.out.size == frame.start_tag_end:
             frame.out.size -= 1
             frame.out.write_bytes(b"/>")
@@ -411,9 +384,19 @@ cdef class CompiledWalker:
         if frame.state.defaults:
             self._default_if_missing(frame, element)
         if frame.opening is not None:
-            if frame.opening.is_root and not self.is_json:
-                frame.out.write_bytes(elements.epilog(self.tree.proxy(element)).encode())
+            if frame.opening.is_root:
+                for aside in self.tape.epilog:
+                    frame.out.write_bytes(b"\n" + aside)
             self.buffer.add(frame.row, frame.opening, self.file)
+
+
+cdef Scope scope_inside(Node* element, Scope outer):
+    key = text_bytes(declarations_of(element).text)
+    if key not in outer.inner:
+        own = declared_by(element)
+        inherited = {prefix: uri for prefix, uri in outer.bindings.items() if prefix not in own}
+        outer.inner[key] = Scope(own | inherited, outer.bindings)
+    return outer.inner[key]
 
 
 cdef inline bint repeats(OpenRow row, Move move) except -1:

@@ -1,0 +1,91 @@
+from collections.abc import Iterator
+from typing import Any, Self
+
+import polars as pl
+
+from treespec_core.flatten.rows import Unmapped
+from treespec_core.spec.plan import Plan
+
+class Tape:
+    """Holds the part of one document that has been parsed and not yet released."""
+
+    @property
+    def root(self) -> TapeNode | None: ...
+    def release(self, parent: TapeNode, count: int) -> None: ...
+
+class TapeNode:
+    """An element, or else a comment, an instruction or a JSON marker, whose text is its markup."""
+
+    is_element: bool
+    tag: str
+    """In lxml's notation. A JSON marker has its member's."""
+    kind: str
+    """One of the kinds in `json_elements`. It is empty in XML."""
+    line: int
+    text: str
+    tail: str
+    all_text: str
+    attributes: dict[str, str]
+    declared: dict[str | None, str]
+    """The URI of each prefix that the element itself declares."""
+    parent: TapeNode | None
+    first: TapeNode | None
+    next: TapeNode | None
+    previous: TapeNode | None
+
+    def __len__(self) -> int: ...
+    def __bool__(self) -> bool: ...
+    def __iter__(self) -> Iterator[TapeNode]: ...
+
+class XmlParser:
+    size: int
+    """How many bytes the document has taken. It is 0 until the root has ended."""
+    last_line: int
+
+    def __init__(self, tape: Tape, dtd: bytes, first_line: int) -> None: ...
+    def feed(self, chunk: bytes, is_last: bool) -> None: ...
+
+class JsonSyntaxError(Exception): ...
+
+class JsonParser:
+    count: int
+    """How many outermost values have begun."""
+    line: int
+
+    def __init__(self, tape: Tape, window: int, lists_roots: bool, first_line: int) -> None: ...
+    def feed(self, chunk: bytes, is_last: bool) -> None: ...
+
+def end_of_first_value(text: bytes) -> int | None: ...
+
+class Walker:
+    unmapped: Unmapped
+
+    def __init__(self, plan: Plan) -> None: ...
+    def start_file(self, key: str) -> None:
+        """Forgets the elements left open by a file that failed. Its finished rows stay."""
+
+    def drain(self) -> dict[str, pl.DataFrame]:
+        """Returns the rows finished since the last call, in the order in which they ended.
+
+        Each table that has any gets RAW_SCHEMA, then a text column for each column that has a
+        value, with a CELL_LINE column beside each typed one.
+        """
+
+    def visit_root(self, root: TapeNode) -> None: ...
+    def open(self, element: TapeNode) -> bool: ...
+    def visit_children(self, parent: TapeNode, count: int) -> None: ...
+    def close(self, element: TapeNode) -> None: ...
+
+class PathCounter:
+    visit: int
+    branches: int
+    leaves: int
+    loose_texts: int
+    repeats: bool
+    has_strings: bool
+    has_one_name: bool
+    values: dict[str, int]
+    sampler: Any
+
+    def walk(self, first: TapeNode, count: int, previous: Self | None = None) -> Self | None: ...
+    def open(self, child: TapeNode, previous: Self | None) -> Self: ...

@@ -1,0 +1,34 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
+"""The tape, the parsers that fill it, and the walks that read it."""
+
+cimport cython
+
+import os
+
+import polars as pl
+from xxhash import xxh3_128_digest
+
+from treespec_core.errors import SourceError
+from treespec_core.flatten.limits import MAX_DEPTH, MAX_VALUE_BYTES, too_deep, too_long
+from treespec_core.flatten.rows import CELL_LINE, RAW_SCHEMA, first_id, unmapped_error
+from treespec_core.spec import json_elements, layout
+from treespec_core.spec.paths import WILDCARD
+from treespec_core.spec.routes import XML, XSI, split_tag
+
+include "buffers.pxi"
+include "names.pxi"
+include "tape.pxi"
+include "libxml2.pxi"
+include "xml_parser.pxi"
+include "yyjson.pxi"
+include "json_values.pxi"
+include "json_parser.pxi"
+
+include "arrow.pxi"
+include "plan.pxi"
+include "rows.pxi"
+include "paths.pxi"
+include "values.pxi"
+include "tape_node.pxi"
+include "walker.pxi"
+include "tally.pxi"
