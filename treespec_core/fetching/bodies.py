@@ -7,11 +7,11 @@ from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
-import ijson
 from lxml import etree
 
 from treespec_core.fetching.client import Download
 from treespec_core.fetching.outcome import TransientError
+from treespec_core.flatten.json_reader import is_cut_off
 from treespec_core.sources.source_file import format_of, suffix_of, without_compression
 from treespec_core.sources.unpacking import COMPRESSIONS, DAMAGE, unpacking_limit
 from treespec_core.spec.routes import split_tag
@@ -88,7 +88,9 @@ def _plain_name(name: str, download: Download, chunks: Iterator[bytes]) -> str:
             _check_xml_ends(start, chunks)
         return name if suffix else f"{name}.xml"
     if first in (b"{", b"[") and suffix not in (*_XML_SUFFIXES, ".zip", ".tar"):
-        _check_json_ends(chain([start.removeprefix(b"\xef\xbb\xbf")], chunks))
+        # Any other fault is the publisher's, and flattening will say where it is.
+        if is_cut_off(chain([start.removeprefix(b"\xef\xbb\xbf")], chunks)):
+            raise TransientError(_CUT_SHORT)
         lines = "l" if _LINES_TYPE.search(content_type) else ""
         return name if is_json_name else f"{name}.json{lines}"
     if not start and suffix in (".jsonl", ".ndjson"):
@@ -120,18 +122,3 @@ def _check_xml_ends(start: bytes, chunks: Iterator[bytes]) -> None:
     closing += "" if len(root) else "|/>"
     if not re.search(rf"({closing})\s*($|<!--|<\?(?!xml\s))".encode(), end.replace(b"\0", b"")):
         raise TransientError(_CUT_SHORT)
-
-
-def _check_json_ends(chunks: Iterator[bytes]) -> None:
-    events = ijson.sendable_list()
-    parser = ijson.basic_parse_coro(events, multiple_values=True)
-    try:
-        for chunk in chunks:
-            parser.send(chunk)
-            events.clear()
-    except (ijson.JSONError, ValueError, ArithmeticError, SystemError):
-        return  # The fault is the publisher's, and flattening will say where it is.
-    try:
-        parser.close()
-    except ijson.JSONError:
-        raise TransientError(_CUT_SHORT) from None

@@ -20,6 +20,7 @@ from treespec_core.sources.source_file import DocumentShape
 
 _HEAD_BYTES = 2**16
 _HELD_IN_MEMORY = 2**24
+_CUT_OFF = "end of data"
 _SPACE = b" \t\r\n"
 _HALF_CHARACTER = re.compile(r"\\u[dD][89a-fA-F]\w\w")
 _COMMENT = re.compile(r"//|/\*|#")
@@ -47,7 +48,7 @@ class JsonReader:
             return
         # Only what follows the array shows whether it is a record or the list of them.
         with SpooledTemporaryFile(_HELD_IN_MEMORY) as held:
-            is_array = self._is_one_value(filter(held.write, chain([head], chunks)))
+            is_array = not _first_fault(filter(held.write, chain([head], chunks)), True)
             held.seek(0)
             again = iter(partial(held.read, _HEAD_BYTES), b"")
             yield from self._parse(tape, chain(again, chunks), is_array)
@@ -63,19 +64,6 @@ class JsonReader:
             yield from map(str.encode, codecs.iterdecode(chain([head], rest), encoding))
         except UnicodeDecodeError as error:
             raise SourceError(f"the text is not {error.encoding}; save it as UTF-8") from None
-
-    def _is_one_value(self, chunks: Iterable[bytes]) -> bool:
-        tape = Tape()
-        parser = JsonParser(tape, _HEAD_BYTES, True, 1)
-        try:
-            for chunk in chunks:
-                parser.feed(chunk, False)
-                if (root := tape.root) and len(root) > 1:
-                    tape.release(root, len(root) - 1)
-            parser.feed(b"", True)
-        except JsonSyntaxError:
-            return False
-        return True
 
     def _parse(self, tape: Tape, chunks: Iterable[bytes], is_array: bool) -> Iterator[bool]:
         size = self._chunk_size
@@ -95,10 +83,36 @@ class JsonReader:
             raise kind("the file is empty; fetch it again", parser.line)
 
 
+def is_cut_off(chunks: Iterable[bytes]) -> bool:
+    """Whether UTF-8 JSON is sound as far as it goes, but ends within a value."""
+    try:
+        return _CUT_OFF in _first_fault(chunks, False)
+    except SourceError:
+        return False
+
+
+def _first_fault(chunks: Iterable[bytes], is_one_array: bool) -> str:
+    """Parses the text without keeping it, and returns what is wrong with it, if anything."""
+    tape = Tape()
+    parser = JsonParser(tape, _HEAD_BYTES, is_one_array, 1)
+    try:
+        for chunk in chunks:
+            parser.feed(chunk, False)
+            element = tape.root
+            while element:
+                if (complete := len(element) - 1) > 0:
+                    tape.release(element, complete)
+                element = element.first
+        parser.feed(b"", True)
+    except JsonSyntaxError as error:
+        return str(error.args[0])
+    return ""
+
+
 def _explain(cause: str, line: int, passed: bytes, ahead: bytes, *, is_first: bool) -> SourceError:
     before, after = (each.decode(errors="replace") for each in (passed, ahead))
     near = repr(before.rpartition("\n")[2].lstrip() + after.partition("\n")[0].rstrip())
-    if "end of data" in cause:
+    if _CUT_OFF in cause:
         return SourceError("the file is cut off; fetch it again", line)
     if "UTF-8" in cause:
         return SourceError("the text is not utf-8; save it as UTF-8", line)
