@@ -120,7 +120,7 @@ cdef class TextColumn(ArrowColumn):
         if text.size <= LONGEST_INLINE:
             memset(place, 0, sizeof(View))
             (<View*> place).size = <int32_t> text.size
-            memcpy(place + sizeof(int32_t), text.start, text.size)
+            copy_text(place + sizeof(int32_t), text)
             return 0
         cdef View* last = &self.recent[text.size % SIZES_REMEMBERED]
         if not are_equal(text, Text(self.texts.text().start + last.offset, last.size)):

@@ -38,6 +38,26 @@ cdef inline bint are_equal(Text one, Text other) noexcept:
     return one.size == other.size and memcmp(one.start, other.start, one.size) == 0
 
 
+cdef inline void copy_text(char* to, Text text) noexcept:
+    """Copies a short text as two overlapping blocks of a fixed size, which take no call."""
+    if text.size > 32:
+        memcpy(to, text.start, text.size)
+    elif text.size >= 16:
+        copy_ends(to, text, 16)
+    elif text.size >= 8:
+        copy_ends(to, text, 8)
+    elif text.size >= 4:
+        copy_ends(to, text, 4)
+    elif text.size:
+        to[text.size // 2] = text.start[text.size // 2]
+        copy_ends(to, text, 1)
+
+
+cdef inline void copy_ends(char* to, Text text, Py_ssize_t size) noexcept:
+    memcpy(to, text.start, size)
+    memcpy(to + text.size - size, text.start + text.size - size, size)
+
+
 cdef inline bint is_space(char character) noexcept:
     return character in b" \t\r\n"
 
@@ -61,6 +81,7 @@ cdef inline Py_ssize_t indentation_in(Text text) noexcept:
 
 
 cdef inline bint is_blank(Text text) noexcept:
+    cdef Py_ssize_t index
     for index in range(indentation_in(text), text.size):
         if not is_space(text.start[index]):
             return False
@@ -114,7 +135,7 @@ cdef class Buffer:
             memset(self.extend(missing), 0, missing)
 
     cdef inline int write(self, Text text) except -1:
-        memcpy(self.extend(text.size), text.start, text.size)
+        copy_text(self.extend(text.size), text)
 
     cdef inline int write_bytes(self, bytes data) except -1:
         self.write(bytes_text(data))
@@ -122,7 +143,11 @@ cdef class Buffer:
     cdef inline int write_character(self, char character) except -1:
         self.extend(1)[0] = character
 
-    cdef int write_escaped(self, Text text, Escaping escaping) except -1:
+    cdef inline int write_escaped(self, Text text, Escaping escaping) except -1:
+        if text.size:
+            self._write_escaped(text, escaping)
+
+    cdef int _write_escaped(self, Text text, Escaping escaping) except -1:
         cdef const char* is_escaped = IS_ESCAPED[<int> escaping]
         cdef Py_ssize_t written = 0, index
         cdef unsigned char byte

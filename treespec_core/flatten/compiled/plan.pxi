@@ -60,6 +60,7 @@ cdef class Move:
     cdef State state
     cdef Opening opening
     cdef Move overlap
+    cdef Column only_column  # if all that the move does is to put the element's text in it
 
     def __init__(self, move, dict states):
         if move.state not in states:
@@ -67,6 +68,10 @@ cdef class Move:
         self.state = states[move.state]
         self.opening = Opening(move.opening) if move.opening else None
         self.overlap = Move(move.overlap, states) if move.overlap else None
+        state = self.state
+        if len(state.texts) == 1 and not (self.opening or state.defaults or state.texts_have_defaults):
+            column = <Column> state.texts[0]
+            self.only_column = None if column.is_markup or column.is_probe else column
 
 
 @cython.final
@@ -144,10 +149,12 @@ cdef class State:
         self.discovers_blanks, self.is_single_value = state.discovers_blanks, state.is_single_value
 
     cdef inline Choice choice(self, XmlName name):
-        choice = self.choices.get(name)
-        if choice is None:
-            choice = self.choices[name] = self._copied(self.state.choice(name.tag))
-        return <Choice> choice
+        if name.last_state is not self:
+            choice = self.choices.get(name)
+            if choice is None:
+                choice = self.choices[name] = self._copied(self.state.choice(name.tag))
+            name.last_state, name.last_choice = self, choice
+        return <Choice> name.last_choice
 
     cdef Choice _copied(self, planned):
         """Returns the compiled copy of a choice, which many names can share."""

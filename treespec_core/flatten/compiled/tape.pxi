@@ -196,7 +196,7 @@ cdef class Tape:
         return self.characters.size + size < self.characters.capacity
 
     cdef inline void extend_in_room(self, Text* text, Text more) noexcept:
-        memcpy(self._end(), more.start, more.size)
+        copy_text(self._end(), more)
         self.characters.size += more.size
         text.size += more.size
 

@@ -3,7 +3,7 @@
 cdef int64_t OVERLAP_SLOT = layout.OVERLAP_SLOT
 cdef bytes INLINE_END = layout.mark(layout.INLINE_END).encode()
 cdef bytes DTD_DEFAULTS_MARKUP = layout.DTD_DEFAULTS_MARKUP.encode()
-cdef bytes JSON_KIND_START = b' %b="' % json_elements.KIND.encode()
+cdef bytes JSON_KIND = b' %b="?"' % json_elements.KIND.encode()
 cdef XmlName ANY_NAME = XmlName(WILDCARD.encode(), b"", b"")
 
 
@@ -153,7 +153,11 @@ cdef class Walker:
         while child is not NULL and count != 0:
             self._write_loose_text(frame)
             if child.type == ELEMENT:
-                self._finish(self._enter_child(frame, child, self._move(frame, child)), child)
+                move = self._move(frame, child)
+                if is_plain_leaf(frame, child, move):
+                    take_plain_leaf(frame, child, move.only_column)
+                else:
+                    self._finish(self._enter_child(frame, child, move), child)
             else:
                 self._aside(frame, child)
             frame.pending = child.tail
@@ -253,18 +257,13 @@ cdef class Walker:
 
     cdef inline int _start_tag(self, WalkFrame frame, Node* element) except -1:
         cdef Node* attribute = first_attribute(element)
-        frame.out.write_bytes(frame.name.tag_start)
-        if self.is_json:
-            frame.out.write_bytes(JSON_KIND_START)
-            frame.out.write_character(element.kind)
-            frame.out.write_character(c'"')
-        else:
-            if declarations_of(element) is not NULL:
-                frame.scope = scope_inside(element, frame.scope)
-                frame.out.write_bytes(frame.scope.own_declarations)
-            while attribute is not NULL:
-                self._attribute(frame, name_of(attribute), attribute.text)
-                attribute = next_attribute(element, attribute)
+        write_tag_start(frame.out, element)
+        if declarations_of(element) is not NULL:
+            frame.scope = scope_inside(element, frame.scope)
+            frame.out.write_bytes(frame.scope.own_declarations)
+        while attribute is not NULL:
+            self._attribute(frame, name_of(attribute), attribute.text)
+            attribute = next_attribute(element, attribute)
         frame.out.write_character(c">")
         frame.start_tag_end = frame.out.size
 
@@ -388,6 +387,34 @@ cdef class Walker:
                 for aside in self.tape.epilog:
                     frame.out.write_bytes(b"\n" + aside)
             self.buffer.add(frame.row, frame.opening, self.file)
+
+
+cdef inline int write_tag_start(Buffer out, Node* element) except -1:
+    out.write_bytes(name_of(element).tag_start)
+    if element.kind:
+        out.write_bytes(JSON_KIND)
+        out.data[out.size - 2] = element.kind
+
+
+cdef inline bint is_plain_leaf(WalkFrame parent, Node* element, Move move) noexcept:
+    """Whether the element is nothing but the text of one empty cell, as most are."""
+    return (
+        element.size == 1
+        and move is not None
+        and move.only_column is not None
+        and not (parent.is_overlap or parent.row.has(move.only_column) or is_blank(element.text))
+    )
+
+
+cdef inline int take_plain_leaf(WalkFrame parent, Node* element, Column column) except -1:
+    """Does for a plain leaf what entering, reading and leaving it would, with no frame."""
+    cdef Buffer out = parent.out
+    parent.row.put(column, column.value_of(element.text, element.is_preserved), element.line)
+    out.write_escaped(parent.pending, AS_TEXT)
+    write_tag_start(out, element)
+    out.write_character(c">")
+    write_slotted(out, element.text, element.is_preserved, column, AS_TEXT)
+    out.write_bytes(name_of(element).end_tag)
 
 
 cdef Scope scope_inside(Node* element, Scope outer):
