@@ -44,7 +44,7 @@ def test_a_first_load_has_rows_keys_and_a_report(shop, database):
     assert database.constraints() == KEYS
     assert columns(database, "lines") == {
         *("item", "count", "order_number"),
-        *("_id", "_parent_id", "_file", "_line"),
+        *("_id", "_parent_id", "_file", "_line", "_key", "_parent_key", "_position"),
     }
     rows = 1 + 3 + 3 + 5
     assert (statistics["rows_read"], statistics["rows_written"]) == (rows, rows)
