@@ -98,12 +98,14 @@ def test_the_commands_fetch_first_and_exit_with_1_for_a_url_that_fails(site, web
     assert (report["ok"], len(report["files"]), ids(site.out)) == (True, 1, [2, 3])
 
 
-def test_secrets_reach_neither_the_store_nor_its_versions(site, web):
-    web.files = archived(2)
-    assert run(site.spec(follow="next", headers={"X-Key": "first-secret"}), site.out).ok
-    assert not [name for name, data in files_in(site.folder).items() if b"first-secret" in data]
-    report = run(site.spec(follow="next", headers={"X-Key": "other-secret"}), site.out)
+def test_secrets_reach_neither_the_store_nor_its_versions(site, web, monkeypatch):
+    web.files, headers = archived(2), {"X-Key": "${KEY}", "X-Other": "secret-in-the-spec"}
+    for key in ("secret-of-today", "secret-of-tomorrow"):
+        monkeypatch.setenv("KEY", key)
+        report = run(site.spec(follow="next", headers=headers), site.out)
     assert (report.fetched.requests, report.combined) == (1, False)
+    assert not [name for name, data in files_in(site.folder).items() if b"secret-" in data]
+    assert not run(site.spec(follow="next"), site.out).combined
 
 
 def test_a_source_that_misses_the_fetched_files_is_pointed_out(site, web, caplog):

@@ -63,6 +63,8 @@ def test_awkward_names_are_distinct_files_and_stay_inside_the_output(bench):
         ("in [1]/**/*.xml", ["a.xml", "sub/b.xml"]),
         ("in*/s?b/*", ["in [1]/sub/b.xml"]),
         ("in [1]/sub/b.xml", ["b.xml"]),
+        ("**/in [1]/*.xml", ["in [1]/a.xml"]),
+        ("in [[]1]/[a-c].xml", ["in [1]/a.xml"]),
         (["in [1]/sub", "in [1]/*.xml", "in [1]/a.xml"], ["a.xml", "b.xml"]),
     ],
 )
@@ -73,6 +75,14 @@ def test_a_key_is_the_path_below_the_fixed_folder(bench, monkeypatch, source, ke
     monkeypatch.chdir(bench.inbox)
     assert run(SPEC, bench.out, source=source).ok
     assert bench.column("o", "_file") == keys
+
+
+def test_a_folder_with_brackets_that_has_gone_is_missing_and_not_pruned(bench):
+    bench.write({"in [1]/a.xml": document(1)})
+    run(SPEC, bench.out, source=bench.inbox / "in [1]/*.xml")
+    (bench.inbox / "in [1]").rename(bench.inbox / "away")
+    with pytest.raises(TreespecError, match="is not there, so nothing is pruned"):
+        run(SPEC, bench.out, source=bench.inbox / "in [1]/*.xml", prune=True)
 
 
 @pytest.mark.parametrize("scheme", ["", "file://"])

@@ -9,10 +9,14 @@ import fsspec
 import pytest
 from s3fs import S3FileSystem
 
+from tests.fetching.feeds import Site, archived
+from tests.fetching.web import serving
 from tests.servers.s3 import ACCESS_KEY, REGION, SECRET_KEY, proxy_for, s3_server
+from tests.sources.test_archives import tarred
 from tests.sources.test_finding import SPEC, document, zipped
 from tests.workbench import files_in, treespec
 from treespec_core import TreespecError, run, verify
+from treespec_core.fetching.fetch_folder import open_folder
 
 servers = pytest.mark.servers
 
@@ -313,3 +317,32 @@ def test_a_missing_extra_is_one_line(bench):
     )
     (line,) = result.stderr.splitlines()
     assert (result.returncode, "pip install 'treespec[s3]'" in line) == (2, True)
+
+
+@servers
+def test_a_feed_is_fetched_into_a_prefix_and_read_from_there(bench, server, configure):
+    configure(ENDPOINT_URL=f"http://127.0.0.1:{server.port}")
+    bucket = Bucket(server)
+    with serving() as web:
+        site = Site(web, bench.folder)
+        spec = site.spec(follow="next", config={"into": f"{bucket.url}/feed/"})
+        for count, requests in [(3, 3), (4, 2), (4, 1)]:
+            web.files = archived(count)
+            report = run(spec, bench.out)
+            assert (report.ok, report.fetched.requests) == (True, requests)
+        assert bench.column("entries", "id") == ["1", "2", "3", "4"]
+        with pytest.raises(TreespecError, match="cannot fetch into s3://no-such-bucket"):
+            site.fetch(config={"into": "s3://no-such-bucket/feed"})
+
+    with open_folder(f"{bucket.url}/late") as folder:
+        bucket.write({"late/a.xml": b"first"})
+        (draft := folder.scratch / "draft").write_bytes(b"second")
+        assert not folder.add("a.xml", draft)
+
+
+@servers
+def test_a_tar_is_downloaded_once(bench, bucket, proxy):
+    bucket.write({"t.tgz": gzip.compress(tarred({f"{n}.xml": document(n) for n in (2, 1)}))})
+    for downloads in (["t.tgz"], []):
+        assert run(SPEC, bench.out, source=bucket.url).ok
+        assert (proxy.take_downloads(), bench.column("o", "t")) == (downloads, ["1", "2"])

@@ -17,7 +17,8 @@ from treespec_core.spec.fetch_config import DATE, VARIABLE, Origin
 SHORTEST_SECRET = 6
 """A shorter value would be found by chance in other parts of a URL."""
 
-_SECRET_NAME = r"[\w.-]*(?:key|token|secret|sig|pass|auth|credential|session|cookie)[\w.-]*"
+_SECRET_WORDS = r"key(?!word)|token|secret|sig\b|signature|pass\b|passw|auth\b|authoriz|credential"
+_SECRET_NAME = rf"[\w.-]*(?:{_SECRET_WORDS}|session|cookie)[\w.-]*"
 _SECRET_PARAMETER = re.compile(rf"(?<=[?&;])({_SECRET_NAME})=([^&#\s]+)", re.IGNORECASE)
 _LOGIN = re.compile(r"(?<=://)([^/?#\s]*)@")
 
@@ -39,16 +40,12 @@ class Access:
             if unquote(value) not in self._secrets.values():
                 self._secrets[name] = unquote(value)
         self._secrets = {k: v for k, v in self._secrets.items() if len(v) >= SHORTEST_SECRET}
+        self.identity = repr([origin.url, origin.headers, _SECRET_PARAMETER.sub("", self.url)])
+        """What tells this origin from others. It outlasts a new secret in the environment."""
         try:
             self._home = absolute("", DATE.sub("0", self.url))
         except FetchError as error:
             raise TreespecError(f"cannot fetch {self.shown(self.url)}: {error}") from None
-
-    @property
-    def identity(self) -> str:
-        """What tells this origin from others, and stays the same when a secret is changed."""
-        public = {k: v for k, v in self._headers.items() if not _is_secret_name(k)}
-        return self.masked(f"{self.url} {public}")
 
     def headers_for(self, url: str) -> dict[str, str]:
         """Returns the spec's headers if the URL is on the first one's host, and no less secure."""
@@ -109,7 +106,7 @@ class Access:
         value = VARIABLE.sub(lambda variable: self._secrets[variable[1]], written).strip()
         if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not re.fullmatch(r"[\t -~]*", value):
             raise TreespecError(f"fetch: the header {name!r} must be one line of plain ASCII")
-        if _is_secret_name(name) and not VARIABLE.search(written):
+        if re.fullmatch(_SECRET_NAME, name, re.IGNORECASE) and not VARIABLE.search(written):
             self._secrets[name] = value.rpartition(" ")[2]
         return value
 
@@ -134,10 +131,6 @@ def host_of(url: str) -> str:
     parts = parse_url(url)
     is_usual = parts.port in (None, 443 if parts.scheme == "https" else 80)
     return str(parts.host) if is_usual else f"{parts.host}:{parts.port}"
-
-
-def _is_secret_name(name: str) -> bool:
-    return bool(re.fullmatch(_SECRET_NAME, name, re.IGNORECASE))
 
 
 def _is_private(url: str) -> bool:

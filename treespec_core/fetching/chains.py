@@ -72,7 +72,7 @@ class Chain:
                 return False
             finally:
                 errand.advance(1, 0)
-            self._set_gap(position.url, None)
+            self._close_gaps(position.url)
             if not fetched:
                 return False
             is_repeat = fetched.digest in self._visited.values()
@@ -82,19 +82,23 @@ class Chain:
             if not errand.origin.recheck and self._has_all_after(position, before, fetched, url):
                 return False
             position = PagePlace(url, position.time, position.depth + 1, position.url)
-            self._set_gap(url, position)
+            self._state.gaps.append(position)
             errand.state_file.save_if_due()
 
     def _has_all_after(
         self, position: PagePlace, before: Fetched | None, now: Fetched, next_url: str
     ) -> bool:
-        if not ((following := self._state.urls.get(next_url)) and following.position):
+        if before and (before.digest, before.next_url) == (now.digest, next_url):
+            return True
+        known = self._state.urls.get(next_url)
+        gaps = (gap for gap in self._state.gaps if gap.url == next_url)
+        if not (following := known.position if known else next(gaps, None)):
             return False
-        if now.digest in self._finished or (before and before.digest == now.digest):
+        if now.digest in self._finished:
             return True
         # Pages that are numbered from the newest shift, and have to be asked for again. A page
         # that has been put in front of a known one shows that these keep their addresses.
-        return following.position.referrer != position.url
+        return following.referrer != position.url
 
     def _visit(self, position: PagePlace, before: Fetched | None) -> Fetched | None:
         """Asks for a page, and keeps it if it is new."""
@@ -152,14 +156,11 @@ class Chain:
         is_dead = isinstance(error, NotFoundError) and position.depth > 0
         if is_dead and days_since(position.time) > DAYS_OF_TRYING_A_DEAD_LINK:
             self._errand.fail(position.url, f"{error}; it will not be asked for again")
-            self._set_gap(position.url, None)
+            self._close_gaps(position.url)
             self._state.urls.pop(position.url, None)
         else:
             self._errand.fail(position.url, error)
         self._visited.setdefault(position.url, "")
 
-    def _set_gap(self, url: str, position: PagePlace | None) -> None:
-        """Notes where the walk goes on. An older gap at that URL keeps its earlier time."""
-        same = [gap for gap in self._state.gaps if gap.url == url]
-        others = [gap for gap in self._state.gaps if gap.url != url]
-        self._state.gaps = others + (same or [position] if position else [])
+    def _close_gaps(self, url: str) -> None:
+        self._state.gaps = [gap for gap in self._state.gaps if gap.url != url]

@@ -11,7 +11,9 @@ from functools import cache
 from http.client import responses
 from importlib.metadata import version
 from pathlib import Path
+from string import punctuation
 from typing import IO, TypeVar
+from urllib.parse import quote
 from uuid import uuid4
 
 import requests
@@ -103,11 +105,12 @@ class Client(ExitStack):
         for _ in range(1 + MOST_REDIRECTS):
             own = self._access.headers_for(url)
             with self._hosts.turn(url) as host, self._sent(url, own | headers) as response:
-                if not (location := self._session(url).get_redirect_target(response)):
+                if not response.is_redirect:
                     if not response.ok:
                         host.pause(_retry_after(response))
                     yield response
                     return
+            location = quote(response.headers["Location"], safe=punctuation, encoding="latin-1")
             self._access.check_redirect(url := absolute(url, location))
         raise FetchError(f"it redirects more than {MOST_REDIRECTS} times")
 

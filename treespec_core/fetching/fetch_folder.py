@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from uuid import uuid4
 
 from treespec_core.errors import TreespecError
 from treespec_core.fetching.client import digest_of
@@ -65,7 +66,7 @@ class FetchFolder(ABC):
 
 class _FolderOnDisk(FetchFolder):
     def write_state(self, name: str, data: bytes) -> None:
-        (draft := self.scratch / name).write_bytes(data)
+        (draft := self.scratch / uuid4().hex).write_bytes(data)
         _flush(draft)
         draft.replace(Path(self.location, STATE_FOLDER, name))
 
@@ -97,7 +98,10 @@ class _FolderOnS3(FetchFolder):
         with self._explained():
             try:
                 fs.put_file(str(path), f"{folder}/{name}", mode="create")
-            except FileExistsError:
+            except OSError:
+                # Servers word the refusal of a name that is taken in several ways.
+                if not fs.exists(f"{folder}/{name}"):
+                    raise
                 return False
         return True
 

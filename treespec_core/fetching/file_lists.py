@@ -25,6 +25,7 @@ from treespec_core.fetching.file_names import (
     with_offered_suffixes,
 )
 from treespec_core.fetching.outcome import FetchError, NotFoundError
+from treespec_core.fetching.pages import parsed
 from treespec_core.spec.fetch_config import DATE
 
 LARGEST_INDEX_MEGABYTES = 64
@@ -89,7 +90,7 @@ def _names_sort_by_date(template: str) -> bool:
 def _linked(errand: Errand, index: Download) -> Iterator[_Wanted]:
     is_utf8 = "utf-8" in index.response.headers.get("Content-Type", "").lower()
     parser = etree.HTMLParser(encoding="utf-8" if is_utf8 else None, huge_tree=True)
-    if (page := etree.fromstring(index.path.read_bytes() or b" ", parser)) is None:
+    if (page := parsed(index.path.read_bytes(), parser)) is None:
         return
     base = absolute(
         index.url, next((str(e.get("href")) for e in page.iterfind("*/base[@href]")), "")

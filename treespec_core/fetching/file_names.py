@@ -77,7 +77,8 @@ def with_offered_suffixes(name: str, download: Download) -> str:
 
 
 def _safe(name: str) -> str:
-    stem, suffixes = split_name(re.sub(r"[^\w.=+-]", "_", name).strip("._") or "index")
+    stem, suffixes = split_name(re.sub(r"[^\w.=+-]", "_", name).rstrip("."))
+    stem = stem.lstrip("._") or "index"
     if len(suffixes) > 20:
         stem, suffixes = f"{stem}{suffixes}".replace(".", "_"), ""
     return stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore") + suffixes

@@ -3,6 +3,8 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from urllib.parse import urljoin
 
 import polars as pl
@@ -10,13 +12,19 @@ from lxml import etree
 from requests import Response
 from xxhash import xxh3_64_hexdigest
 
-from treespec_core.errors import SourceError
+from treespec_core.errors import SpecError
 from treespec_core.fetching.client import Download
 from treespec_core.fetching.outcome import FetchError
 from treespec_core.flatten.flattener import Flattener
-from treespec_core.sources.opening import Opener
-from treespec_core.sources.source_file import SourceFile, format_of, is_json_lines
+from treespec_core.sources.source_file import (
+    SourceFile,
+    format_of,
+    is_json_lines,
+    suffix_of,
+    without_compression,
+)
 from treespec_core.sources.storage import local_file
+from treespec_core.sources.unpacking import COMPRESSIONS
 from treespec_core.spec.extensions import Extensions
 from treespec_core.spec.routes import split_tag
 from treespec_core.spec.schema import Schema
@@ -36,20 +44,29 @@ class Page:
 
 
 def read_page(name: str, download: Download, follow: str, namespaces: Mapping[str, str]) -> Page:
-    file, page = local_file(download.path, name), Page(name, download.digest)
-    try:
-        with Opener() as opener, opener.open(file) as content:
-            data = content.read()
-    except SourceError as error:
-        raise FetchError(error.cause) from None
+    limit, page = LARGEST_PAGE_MEGABYTES * 10**6, Page(name, download.digest)
+    with download.path.open("rb") as file:
+        unpacking = COMPRESSIONS.get(suffix_of(name))
+        data = unpacking(file).read(limit + 1) if unpacking else file.read()
+    if len(data) > limit:
+        raise FetchError(f"it unpacks to over the limit of {LARGEST_PAGE_MEGABYTES} MB")
     if format_of(name) == "xml":
         page = _xml_page(page, data, download.url)
     elif not is_json_lines(name):
         page = _json_page(page, data)
     if follow == "next":
         return replace(page, next_link=link_header(download.response) or page.next_link)
-    root = page.outline[0] if page.outline and format_of(name) == "xml" else "page"
-    return replace(page, next_link=_value_at(follow, file, root, namespaces))
+    with NamedTemporaryFile(dir=download.path.parent) as plain:
+        (path := Path(plain.name)).write_bytes(data)
+        source = local_file(path, without_compression(name))
+        return replace(page, next_link=_value_at(follow, source, page, namespaces))
+
+
+def parsed(data: bytes, parser: etree.XMLParser | etree.HTMLParser) -> etree._Element | None:
+    try:
+        return etree.fromstring(data, parser)
+    except etree.XMLSyntaxError:
+        return None
 
 
 def is_feed(root: etree._Element) -> bool:
@@ -69,7 +86,7 @@ def _says_next(relations: str | None) -> bool:
 def _xml_page(page: Page, data: bytes, url: str) -> Page:
     # A page with a stray character must not cut off the pages after it.
     parser = etree.XMLParser(recover=True, resolve_entities=False, huge_tree=True)
-    if not data.strip() or (root := etree.fromstring(data.lstrip(), parser)) is None:
+    if (root := parsed(data.lstrip(), parser)) is None:
         return page
     page = replace(page, outline=(split_tag(str(root.tag))[1],))
     holders = [root, *root.iterfind("{*}channel")]
@@ -105,12 +122,18 @@ def _json_page(page: Page, data: bytes) -> Page:
     return replace(page, outline=tuple(top), next_link=link if isinstance(link, str) else None)
 
 
-def _value_at(path: str, file: SourceFile, root: str, namespaces: Mapping[str, str]) -> str | None:
+def _value_at(path: str, file: SourceFile, page: Page, namespaces: Mapping[str, str]) -> str | None:
     """Returns the value of a path, by flattening the page under a spec that has only that field."""
     meta = {"name": "page", "root_element": "page", "namespaces": namespaces, "unmapped": "drop"}
-    # The root's name always matches, so a last page does not pass for another kind of document.
-    node = {"table": "page", "element": root, "fields": {"next": path, "own": "."}}
-    spec = TreeSpec.from_dict({"meta": meta, "nodes": {"page": node}})
+    # Without the wildcard, a last page that has no link would count as another kind of document.
+    others = {"others": {"node": "other", "path": "*", "cardinality": "many"}}
+    root = {"table": "page", "fields": {"next": path}, "children": others}
+    root["element"] = page.outline[:1] if format_of(page.name) == "xml" else []
+    try:
+        nodes = {"page": root, "other": {"table": "other", "fields": {}}}
+        spec = TreeSpec.from_dict({"meta": meta, "nodes": nodes})
+    except SpecError as error:
+        raise SpecError(f"fetch: follow: {str(error).partition(': ')[2]}") from None
     values: list[str | None] = []
 
     def keep(table: str, rows: pl.DataFrame) -> None:

@@ -163,4 +163,10 @@ def _readable(name: str) -> str:
 
 
 def _is_meant_literally(base: Path, part: str) -> bool:
-    return "*" not in part and "?" not in part and (base / part).exists()
+    """Whether brackets are part of a name. A folder that has gone must not turn into a pattern."""
+    if "*" in part or "?" in part:
+        return False
+    pattern = Glob([part])
+    return (base / part).exists() or not (
+        base.is_dir() and any(pattern.matches(each.name) for each in base.iterdir())
+    )

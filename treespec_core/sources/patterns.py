@@ -13,9 +13,11 @@ class Glob:
 
     def __init__(self, parts: Sequence[str]) -> None:
         self._parts = [*parts, "*"] if parts and parts[-1] == "**" else list(parts or ["**", "*"])
-        self._parts[-1] = _with_suffixes_in_any_case(self._parts[-1])
-        self._matchers = [re.compile(_expression(part)).match for part in self._parts]
         self._last = len(self._parts) - 1
+        self._matchers = [
+            re.compile(_expression(part, is_last=at == self._last)).match
+            for at, part in enumerate(self._parts)
+        ]
         self.crosses_folders = self._last > 0
         self.start = frozenset(self._from(0))
 
@@ -42,9 +44,13 @@ class Glob:
         return [at, *self._from(at + 1)] if self._parts[at] == "**" else [at]
 
 
-def _expression(part: str) -> str:
+def _expression(part: str, is_last: bool) -> str:
     """Returns a part as a regular expression. Hidden names match only if it starts with a dot."""
-    return translate(part) if part.startswith(".") else rf"(?!\.){translate(part)}"
+    # A name may have brackets of its own, as in "exports [2025]".
+    readings = dict.fromkeys([part, part.replace("[", "[[]")])
+    globs = map(_with_suffixes_in_any_case, readings) if is_last else readings
+    either = f"(?:{'|'.join(map(translate, globs))})"
+    return either if part.startswith(".") else rf"(?!\.){either}"
 
 
 def _with_suffixes_in_any_case(part: str) -> str:

@@ -53,6 +53,10 @@ def is_s3(location: str) -> bool:
 def refuse_credentials(pattern: str) -> None:
     """Refuses a URL with a secret in it, since URLs are kept in the store and shown in reports."""
     if is_url(pattern) and _CREDENTIALS.search(pattern):
+        if pattern.startswith(("http://", "https://")):
+            raise TreespecError(
+                "a source's URL cannot hold credentials or options; name it under fetch in the spec"
+            )
         raise TreespecError(
             "a source's URL cannot hold credentials or options; put them in the environment "
             "(for S3: AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL)"
