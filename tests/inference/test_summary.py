@@ -31,7 +31,7 @@ def test_neither_order_nor_batching_changes_the_spec(folder):
 def small_limits(monkeypatch):
     def shrink():
         monkeypatch.setattr(summary, "WHOLE_BYTES", 1000)
-        monkeypatch.setattr(summary, "BATCH_BYTES", 50_000)
+        monkeypatch.setattr(summary, "FIRST_HELD_BYTES", 1000)
 
     return shrink
 

@@ -8,7 +8,14 @@ from xxhash import xxh3_64_intdigest
 
 from treespec_core.flatten.compiled.native import PathCounter
 from treespec_core.inference import words
-from treespec_core.inference.facts import MAX_NAMES, OTHER_NAMES, SAMPLE_SIZE, Facts, FactsByPath
+from treespec_core.inference.facts import (
+    MAX_NAMES,
+    OTHER_NAMES,
+    SAMPLE_SIZE,
+    Facts,
+    FactsByPath,
+    add_facts,
+)
 from treespec_core.inference.readings import ALL_READINGS, JSON_LITERALS, narrow_readings
 from treespec_core.inference.record_samples import Sampler, WalkState, merge_copies
 from treespec_core.spec.routes import split_tag
@@ -17,33 +24,31 @@ _EXAMPLE_LENGTH = 40
 
 
 class Tally(PathCounter):
-    """The counts and values at one path since `take_facts` was last called."""
+    """The counts and values at one path since `settle` was last called."""
 
-    def __init__(
-        self, path: tuple[str, ...], earlier: FactsByPath, walk_state: WalkState | None = None
-    ) -> None:
-        """`earlier` has the facts of the files that came before."""
-        self.path, self.earlier = path, earlier
-        self.walk_state = walk_state or WalkState()
+    walk_state: WalkState
+    sampler: Sampler | None
+
+    def __init__(self, path: tuple[str, ...], walk_state: WalkState) -> None:
+        self.path, self.walk_state = path, walk_state
         self.has_one_name = path[-1] != OTHER_NAMES
         self.children: dict[str, Tally] = {}
         self.attributes: dict[str, Tally] = {}
         self.follows: set[str] = set()
         if _is_identifier(path):
-            copies = earlier[path].copies if path in earlier else {}
             depth = len(path) - 1 - path[-1].startswith("@")
-            self.sampler = Sampler(self.walk_state, depth, copies)
+            self.sampler = Sampler(self.walk_state, depth)
 
     def attribute(self, tag: str) -> "Tally":
         if tag not in self.attributes:
-            self.attributes[tag] = Tally((*self.path, f"@{tag}"), self.earlier, self.walk_state)
+            self.attributes[tag] = Tally((*self.path, f"@{tag}"), self.walk_state)
         return self.attributes[tag]
 
     def child(self, tag: str) -> "Tally":
         if tag not in self.children and len(self.children) >= MAX_NAMES:
             tag = OTHER_NAMES
         if tag not in self.children:
-            self.children[tag] = Tally((*self.path, tag), self.earlier, self.walk_state)
+            self.children[tag] = Tally((*self.path, tag), self.walk_state)
         return self.children[tag]
 
     def meet(self, tag: str, previous: "Tally | None") -> "Tally":
@@ -61,37 +66,45 @@ class Tally(PathCounter):
             queue += tally.children.values()
 
 
-def take_facts(top: Tally, known: FactsByPath) -> FactsByPath:
-    """Returns the tallies as facts and empties them. It skips readings that `known` rules out."""
+def settle(top: Tally, known: FactsByPath) -> None:
+    """Adds the tallies to the facts, and empties them. Their samples of records stay."""
     found: FactsByPath = {}
     batch: list[tuple[Facts, list[str]]] = []
-    with_strings = []
-    for tally in top.descendants():
+    tallies = list(top.descendants())
+    for tally in tallies:
         path, count = tally.path, tally.branches + tally.leaves
         facts = Facts(count, tally.repeats, set(tally.follows), tally.loose_texts, tally.branches)
-        found[path] = facts
+        found[path], facts.filled = facts, tally.filled
         if tally.values:
-            facts.copies = merge_copies(tally.sampler.copies, {}) if tally.sampler else {}
             facts.fits = known[path].fits if path in known else None
-            _describe(facts, path, tally.values)
+            _describe(facts, tally)
             batch.append((facts, list(tally.values)))
-        if tally.has_strings:
-            with_strings.append(facts)
-        tally.branches = tally.leaves = tally.loose_texts = 0
-        tally.values, tally.has_strings = {}, False
     narrow_readings(batch)
-    for facts in with_strings:
-        facts.fits = (ALL_READINGS if facts.fits is None else facts.fits) - JSON_LITERALS
-    return found
+    for tally in tallies:
+        facts = found[tally.path]
+        if tally.has_strings:
+            facts.fits = (ALL_READINGS if facts.fits is None else facts.fits) - JSON_LITERALS
+        tally.keeps_only_extremes |= facts.fits == frozenset() and not tally.sampler
+        tally.branches = tally.leaves = tally.loose_texts = tally.filled = 0
+        tally.values, tally.has_strings = {}, False
+    top.walk_state.held_bytes = 0
+    add_facts(known, found)
+
+
+def add_samples(top: Tally, known: FactsByPath) -> None:
+    """Adds the samples of records to the facts, after the last `settle`."""
+    for tally in top.descendants():
+        if tally.sampler:
+            known[tally.path].copies = merge_copies(tally.sampler.copies, {})
 
 
 def _is_identifier(path: tuple[str, ...]) -> bool:
     return words.is_identifier(words.subject_of([split_tag(tag)[1] for tag in path[-3:]]))
 
 
-def _describe(facts: Facts, path: tuple[str, ...], values: dict[str, int]) -> None:
-    facts.filled = sum(values.values())
+def _describe(facts: Facts, tally: Tally) -> None:
+    values = tally.values
     facts.example = min(values)[:_EXAMPLE_LENGTH]
-    if _is_identifier(path):
+    if tally.sampler:
         hashes = zip(map(xxh3_64_intdigest, map(str.encode, values)), values.values(), strict=True)
         facts.sample = Counter(dict(nsmallest(SAMPLE_SIZE, hashes)))

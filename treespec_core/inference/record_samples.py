@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from heapq import nsmallest
-from itertools import islice
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from treespec_core.flatten.compiled.native import TapeNode
+from treespec_core.flatten.compiled.native import (
+    CountingState,
+    RankFilter,
+    TapeNode,
+    nearest_values,
+)
 from treespec_core.inference.words import is_about_change, words_of
 from treespec_core.spec.layout import BLANK
 from treespec_core.spec.routes import split_tag
@@ -40,8 +43,8 @@ CopiesByRank = dict[int, list[Copy]]
 
 def merge_copies(some: CopiesByRank, others: CopiesByRank) -> CopiesByRank:
     return {
-        rank: nsmallest(_MOST_COPIES, {*some.get(rank, ()), *others.get(rank, ())})
-        for rank in nsmallest(_MOST_VALUES, {*some, *others})
+        rank: sorted({*some.get(rank, ()), *others.get(rank, ())})[:_MOST_COPIES]
+        for rank in sorted({*some, *others})[:_MOST_VALUES]
     }
 
 
@@ -62,7 +65,7 @@ def cell_key(steps: Iterable[str]) -> int:
     return key
 
 
-class WalkState:
+class WalkState(CountingState):
     """The state of a walk that all of its samplers share."""
 
     def __init__(self) -> None:
@@ -75,14 +78,13 @@ class WalkState:
         self.open_depth = 0
 
 
-class Sampler:
+class Sampler(RankFilter):
     """Samples the identifiers at one path. It reads a record only if that enters the sample."""
 
-    def __init__(self, walk_state: WalkState, depth: int, earlier: CopiesByRank) -> None:
-        """Starts from the sample of `earlier` files, to skip records that would not enter it."""
-        self.copies = merge_copies(earlier, {})
+    def __init__(self, walk_state: WalkState, depth: int) -> None:
+        self.copies: CopiesByRank = {}
         self._walk_state, self._depth = walk_state, depth
-        self._highest = max(earlier) if len(earlier) == _MOST_VALUES else 2**64
+        self.highest, self.most_in_one_file = 2**64 - 1, _MOST_IN_ONE_FILE
 
     def note(self, text: str, element: TapeNode) -> None:
         if not (value := text.strip(BLANK)):
@@ -91,17 +93,17 @@ class Sampler:
         if value[-1] == "1" and _FIRST_NUMBER.fullmatch(value):
             # Numbering that starts again in each file is sure to show at its first number.
             rank //= _FIRST_NUMBERS
-        if rank > self._highest:
+        if rank > self.highest:
             return
         file, copies = self._walk_state.file, self.copies.setdefault(rank, [])
         if len(copies) == _MOST_COPIES and file >= copies[-1].file:
             return
         if (place := sum(copy.file == file for copy in copies)) < _MOST_IN_ONE_FILE:
             copy = Copy(file, place, tuple(self._sketches(element, value)))
-            copies[:] = nsmallest(_MOST_COPIES, [*copies, copy])
+            copies[:] = sorted([*copies, copy])[:_MOST_COPIES]
         if len(self.copies) > _MOST_VALUES:
             del self.copies[max(self.copies)]
-            self._highest = max(self.copies)
+            self.highest = max(self.copies)
 
     def _sketches(self, element: TapeNode, identifier: str) -> Iterator[Sketch]:
         for _ in range(min(LEVELS, self._depth - self._walk_state.open_depth)):
@@ -114,20 +116,8 @@ class Sampler:
 
 def _sketch(record: TapeNode, identifier: str) -> Sketch:
     """Samples a record's values, except its identifier and those that differ between versions."""
-    cells: dict[int, int] = {}
-    queue = [(0, record)]
-    for key, element in queue:
-        values = [(_key_below(key, f"@{n}"), v) for n, v in element.attributes.items()]
-        for at, text in [(key, element.text), *values]:
-            if text and (value := text.strip(BLANK)) and value != identifier and at >= 0:
-                cells.setdefault(at, xxh3_64_intdigest(value.encode()) % _CELL_VALUES)
-        if len(cells) >= _MOST_CELLS:
-            break
-        children = (child for child in element if child.is_element)
-        for child in islice(children, _MOST_ELEMENTS - len(queue)):
-            if (below := _key_below(key, child.tag)) >= 0:
-                queue.append((below, child))
-    return tuple(key * _CELL_VALUES + value for key, value in cells.items())
+    cells = nearest_values(record, identifier, _key_below, _MOST_CELLS, _MOST_ELEMENTS)
+    return tuple([key * _CELL_VALUES + value % _CELL_VALUES for key, value in cells.items()])
 
 
 @lru_cache(maxsize=2**14)

@@ -19,7 +19,8 @@ from treespec_core.flatten.results import Failure
 from treespec_core.flatten.streaming import Document
 from treespec_core.flatten.xml_reader import html_page
 from treespec_core.inference.facts import FactsByPath, add_facts
-from treespec_core.inference.observer import Tally, take_facts
+from treespec_core.inference.observer import Tally, add_samples, settle
+from treespec_core.inference.record_samples import WalkState
 from treespec_core.sources.opening import Content, Opener
 from treespec_core.sources.source_file import SourceFile, format_of
 from treespec_core.spec.json_elements import ITEM
@@ -27,8 +28,8 @@ from treespec_core.spec.layout import BLANK
 
 WHOLE_BYTES = 2**20
 """A file up to this size is parsed to its end before any of it is counted."""
-BATCH_BYTES = 2**23
-"""Values are kept as text, to be tried in one go, until this much has been read."""
+FIRST_HELD_BYTES, MOST_HELD_BYTES = 2**19, 2**25
+"""Values are held as text, to be tried in one go. The first lot shows which are only text."""
 
 # The keys of a JSON object cannot be tuples.
 _TO_PAIRS = PlainSerializer(lambda mapping: list(mapping.items()))
@@ -75,72 +76,89 @@ def observe(
     files: Iterable[SourceFile], dtd: Path | None = None, are_data: bool = False
 ) -> Summary:
     """Summarises the files. One that cannot be read to its end only adds to `failures`."""
-    summary, unsettled, tape = Summary(), 0, Tape()
-    tops = {format: Tally((format,), summary.paths) for format in ("xml", "json")}
-
-    def settle() -> None:
-        for top in tops.values():
-            add_facts(summary.paths, take_facts(top, summary.paths))
-
+    summary, batch = Summary(), _Batch()
     with Opener() as opener:
         for file in files:
             try:
                 with opener.open(file) as content:
-                    observer = _FileObserver(file.key, content, dtd, summary.paths)
-                    observer.read(tape)
+                    observer = _FileObserver(file.key, content, dtd, batch)
+                    observer.read()
             except SpecError:
                 raise
             except Exception as error:
                 is_worded = isinstance(error, SourceError)
                 summary.failures[file.key] = str(error) if is_worded else Failure.of(error).cause
+                if batch.is_within_a_file:
+                    # Its counts cannot be told from those of the files before it.
+                    summary.merge(observe(batch.files, dtd, are_data))
+                    batch = _Batch()
                 continue
             is_json, whole = format_of(file.key) == "json", observer.whole
             may_be_error = not are_data and content.size <= LARGEST_BYTES
             if whole is not None and may_be_error and (members := error_members(whole, is_json)):
                 summary.failures[file.key], summary.suspects[file.key] = ERROR_BODY, members
                 continue
-            summary.merge(observer.summary)
-            if observer.whole is not None:
-                _walk_whole(tops[format_of(file.key)], file.key, observer.whole)
-                unsettled += content.size
-            if unsettled > BATCH_BYTES:
-                settle()
-                unsettled = 0
-    settle()
-    return summary
+            if whole is not None:
+                observer.count(whole)
+            batch.end_file(file, observer.summary)
+    return summary.merge(batch.finish())
 
 
-def _walk_whole(top: Tally, key: str, root: TapeNode) -> None:
-    top.walk_state.start(key)
-    top.visit += 1
-    if first := root.first if top.path[0] == "json" else root:
-        top.walk(first, -1)
+class _Batch:
+    """The files that have been counted into one set of tallies."""
+
+    def __init__(self) -> None:
+        self.files: list[SourceFile] = []
+        self.is_within_a_file = False
+        self.tape, self._summary, self._state = Tape(), Summary(), WalkState()
+        self.tops = {format: Tally((format,), self._state) for format in ("xml", "json")}
+        self._most_held = FIRST_HELD_BYTES
+
+    def end_file(self, file: SourceFile, summary: Summary) -> None:
+        self.files.append(file)
+        self._summary.merge(summary)
+        self.is_within_a_file = False
+        self.settle_if_full()
+
+    def settle_if_full(self) -> None:
+        if self._state.held_bytes > self._most_held:
+            self._most_held = min(16 * self._most_held, MOST_HELD_BYTES)
+            for top in self.tops.values():
+                settle(top, self._summary.paths)
+
+    def finish(self) -> Summary:
+        for top in self.tops.values():
+            settle(top, self._summary.paths)
+            add_samples(top, self._summary.paths)
+        return self._summary
 
 
 class _FileObserver:
-    """Holds one file back until it is read without error: on the tape if small, else as facts."""
+    """Counts a large file as it is read. A small one waits on the tape until it proves sound."""
 
-    def __init__(self, key: str, content: Content, dtd: Path | None, earlier: FactsByPath) -> None:
+    def __init__(self, key: str, content: Content, dtd: Path | None, batch: _Batch) -> None:
         self.summary = Summary()
         self.whole: TapeNode | None = None
         self._key, self._content, self._document = key, content, Document(key, content, dtd)
-        self._top = Tally((format_of(key),), earlier)
+        self._batch, self._top = batch, batch.tops[format_of(key)]
         self._top.walk_state.start(key)
         self._open: list[Tally] = []
         self._previous: Tally | None = None
 
-    def read(self, tape: Tape) -> None:
-        settled = 0
-        for _ in self._document.stream(self, tape):
-            if self._content.size - settled > BATCH_BYTES:
-                self._settle()
-                settled = self._content.size
-        if self.whole is None:
-            self._settle()
+    def read(self) -> None:
+        for _ in self._document.stream(self, self._batch.tape):
+            self._batch.settle_if_full()
         self.summary.hashes[self._key] = self._content.hash()
 
-    def _settle(self) -> None:
-        add_facts(self.summary.paths, take_facts(self._top, self.summary.paths))
+    def count(self, root: TapeNode) -> None:
+        self._begin_document()
+        if first := root.first if self._top.path[0] == "json" else root:
+            self._top.walk(first, -1)
+
+    def _begin_document(self) -> None:
+        self._batch.is_within_a_file = True
+        self._top.visit, self._previous = self._top.visit + 1, None
+        self._top.walk_state.open_depth = 0
 
     def _note_root(self, root: TapeNode) -> None:
         format = self._top.path[0]
@@ -152,7 +170,7 @@ class _FileObserver:
     def visit_root(self, root: TapeNode) -> None:
         self._note_root(root)
         if self._document.shape == "xml-joined":
-            _walk_whole(self._top, self._key, root)
+            self.count(root)
         else:
             self.whole = root
 
@@ -161,7 +179,7 @@ class _FileObserver:
             return False
         if not self._open:
             self._note_root(element)
-            self._top.visit, self._previous = self._top.visit + 1, None
+            self._begin_document()
             if self._top.path[0] == "json":
                 self._open.append(self._top)
                 return True

@@ -92,6 +92,29 @@ cdef inline uint64_t mixed(uint64_t seed, Text text) noexcept:
 
 
 @cython.final
+cdef class ByName:
+    """A dictionary of names that is quick for the two which were last asked for."""
+
+    cdef dict entries
+    cdef XmlName name, other_name
+    cdef object value, other_value
+
+    def __cinit__(self):
+        self.entries = {}
+
+    cdef inline object get(self, XmlName name):
+        if name is self.name:
+            return self.value
+        if name is self.other_name:
+            return self.other_value
+        value = self.entries.get(name)
+        if value is not None:
+            self.other_name, self.other_value = self.name, self.value
+            self.name, self.value = name, value
+        return value
+
+
+@cython.final
 cdef class Scope:
     """The namespaces in scope at an element."""
 

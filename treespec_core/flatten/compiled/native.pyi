@@ -1,5 +1,5 @@
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from typing import Self
 
 import polars as pl
 
@@ -76,6 +76,23 @@ class Walker:
     def visit_children(self, parent: TapeNode, count: int) -> None: ...
     def close(self, element: TapeNode) -> None: ...
 
+class RankFilter:
+    highest: int
+    most_in_one_file: int
+
+def nearest_values(
+    record: TapeNode,
+    left_out: str,
+    key_below: Callable[[int, str], int],
+    most: int,
+    most_elements: int,
+) -> dict[int, int]: ...
+
+class CountingState:
+    held_bytes: int
+    """About how much memory the counters' values take."""
+    file: int
+
 class PathCounter:
     visit: int
     branches: int
@@ -84,8 +101,12 @@ class PathCounter:
     repeats: bool
     has_strings: bool
     has_one_name: bool
+    filled: int
     values: dict[str, int]
-    sampler: Any
+    keeps_only_extremes: bool
+    """Whether `values` takes only what is the shortest, the longest or the lowest so far."""
+    walk_state: CountingState
+    sampler: RankFilter | None
 
     def walk(self, first: TapeNode, count: int, previous: Self | None = None) -> Self | None: ...
     def open(self, child: TapeNode, previous: Self | None) -> Self: ...

@@ -6,7 +6,7 @@ cimport cython
 import os
 
 import polars as pl
-from xxhash import xxh3_128_digest
+from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from treespec_core.errors import SourceError
 from treespec_core.flatten.limits import MAX_DEPTH, MAX_VALUE_BYTES, too_deep, too_long
@@ -31,4 +31,5 @@ include "paths.pxi"
 include "values.pxi"
 include "tape_node.pxi"
 include "walker.pxi"
+include "sampling.pxi"
 include "tally.pxi"

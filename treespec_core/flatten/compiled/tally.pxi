@@ -1,20 +1,33 @@
 # The inner loop of inference, which counts the elements and the values at each path.
 
+cdef enum:
+    BYTES_FOR_A_VALUE = 100  # what Python needs beyond its characters
+
+
+cdef class CountingState:
+    """What all the counters of one walk share."""
+
+    cdef public Py_ssize_t held_bytes
+    cdef public object file
+
+
 cdef class PathCounter:
     """The counts at one path. A subclass makes the counters below it, in `meet` and `attribute`."""
 
-    cdef public Py_ssize_t visit, branches, leaves, loose_texts
-    cdef public bint repeats, has_strings, has_one_name
+    cdef public Py_ssize_t visit, branches, leaves, loose_texts, filled
+    cdef public bint repeats, has_strings, has_one_name, keeps_only_extremes
     cdef public dict values
-    cdef public object sampler
-    cdef Py_ssize_t parent_visit
+    cdef public CountingState walk_state
+    cdef public RankFilter sampler
+    cdef Py_ssize_t parent_visit, shortest, longest
+    cdef bytes lowest
     # By name: the children that have come first, and the siblings that have come next. One look-up
     # thus both finds a counter and shows that the order is known.
-    cdef dict first, next, by_attribute
+    cdef ByName first, next, by_attribute, by_marker
 
     def __cinit__(self):
-        self.values, self.first, self.next, self.by_attribute = {}, {}, {}, {}
-        self.has_one_name = True
+        self.first, self.next, self.by_attribute, self.by_marker = [ByName() for _ in range(4)]
+        self.values, self.has_one_name = {}, True
 
     def walk(self, TapeNode first not None, Py_ssize_t count, PathCounter previous=None):
         """Counts children of the current element, and returns the last child's counter."""
@@ -38,16 +51,21 @@ cdef class PathCounter:
         return previous
 
     cdef PathCounter _below(self, XmlName name):
-        return self.child(name.tag)
+        cdef PathCounter counter = <PathCounter> self.by_marker.get(name)
+        if counter is None:
+            counter = self.child(name.tag)
+            if counter.has_one_name:
+                self.by_marker.entries[name] = counter
+        return counter
 
     cdef PathCounter _arrive(self, Tape tape, Node* element, PathCounter previous):
-        cdef dict expected = self.first if previous is None else previous.next
+        cdef ByName expected = self.first if previous is None else previous.next
         cdef PathCounter counter = <PathCounter> expected.get(name_of(element))
         cdef Node* attribute = first_attribute(element)
         if counter is None:
             counter = self.meet(name_of(element).tag, previous)
             if counter.has_one_name:
-                expected[name_of(element)] = counter
+                expected.entries[name_of(element)] = counter
         counter.repeats |= counter.parent_visit == self.visit
         counter.parent_visit = self.visit
         while attribute is not NULL:
@@ -58,7 +76,7 @@ cdef class PathCounter:
     cdef inline PathCounter _attribute(self, XmlName name):
         cdef PathCounter counter = <PathCounter> self.by_attribute.get(name)
         if counter is None:
-            counter = self.by_attribute[name] = self.attribute(name.tag)
+            counter = self.by_attribute.entries[name] = self.attribute(name.tag)
         return counter
 
     cdef inline void _enter(self, Node* element) noexcept:
@@ -81,8 +99,41 @@ cdef class PathCounter:
         self.leaves += 1
         if not element.kind:
             text = trimmed(text)
-        if text.size:
-            value = decoded(text)
-            self.values[value] = <Py_ssize_t> self.values.get(value, 0) + 1
-            if self.sampler is not None:
-                self.sampler.note(value, node_at(tape, element))
+        if not text.size:
+            return 0
+        self.filled += 1
+        if self.keeps_only_extremes and not self._is_extreme(text):
+            return 0
+        value = decoded(text)
+        cdef Py_ssize_t count = self.values.get(value, 0)
+        self.values[value] = count + 1
+        if not count:
+            self.walk_state.held_bytes += text.size + BYTES_FOR_A_VALUE
+        if self.sampler is not None and self.sampler.passes(trimmed(text), self.walk_state.file):
+            self.sampler.note(value, node_at(tape, element))
+
+    cdef bint _is_extreme(self, Text text) except -1:
+        """Whether it is the shortest, the longest or the lowest so far."""
+        cdef Py_ssize_t length = text.size
+        if not 4 * self.shortest <= length <= self.longest:
+            length = characters_in(text)
+        cdef bint is_lowest = self.lowest is None or is_lower(text, bytes_text(self.lowest))
+        if not is_lowest and self.shortest <= length <= self.longest:
+            return False
+        length = characters_in(text)
+        self.shortest, self.longest = min(self.shortest or length, length), max(self.longest, length)
+        if is_lowest:
+            self.lowest = text_bytes(text)
+        return True
+
+
+cdef inline Py_ssize_t characters_in(Text text) noexcept:
+    cdef Py_ssize_t count = 0, index
+    for index in range(text.size):
+        count += (text.start[index] & 0xC0) != 0x80
+    return count
+
+
+cdef inline bint is_lower(Text one, Text other) noexcept:
+    cdef int order = memcmp(one.start, other.start, min(one.size, other.size))
+    return order < 0 or (order == 0 and one.size < other.size)
