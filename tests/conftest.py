@@ -1,4 +1,7 @@
+import gc
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -9,6 +12,14 @@ from tests.workbench import Workbench
 os.environ.update(DAGSTER_DISABLE_TELEMETRY="1", AWS_EC2_METADATA_DISABLED="true")
 # Otherwise each command that a test starts would compile the whole source again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+# A store and Dagster's SQLite wait for the disk after each write, and in memory they need not.
+MEMORY = Path("/dev/shm")
+if "TMPDIR" not in os.environ and MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 4e9:
+    os.environ["TMPDIR"] = tempfile.tempdir = str(MEMORY)
+
+# By default the collector would go through all of Dagster's and pytest's objects again and again.
+gc.set_threshold(100_000)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
@@ -38,3 +49,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.get_closest_marker("servers"):
             item.add_marker(pytest.mark.skip(reason="starts servers; run `make test-servers`"))
+
+
+def pytest_collection_finish():
+    gc.freeze()
