@@ -128,6 +128,14 @@ nodes:
     table: deletions
     fields: {pmid: ., version: {path: "@Version", type: int}}
 
+# For the real files, uncomment `fetch`, delete `source` below, and run with a new --out.
+# The baseline is tens of GB. Leave it out for only what has changed since it was made.
+# fetch:
+#   into: downloads
+#   from:
+#     - {url: "https://ftp.ncbi.nlm.nih.gov/pubmed/baseline/", links: "pubmed*.xml.gz"}
+#     - {url: "https://ftp.ncbi.nlm.nih.gov/pubmed/updatefiles/", links: "pubmed*.xml.gz"}
+
 batching:
   source: data/*
   dedup:

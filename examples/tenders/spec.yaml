@@ -90,6 +90,15 @@ nodes:
       ref: "@ref"
       when: {path: "@when", type: datetime}
 
+# For the real feed, uncomment `fetch`, delete `source` below, and run with a new --out.
+# The first fetch goes back through every page that the feed links to, each of several MB.
+# fetch:
+#   into: downloads
+#   from:
+#     - url: https://contrataciondelestado.es/sindicacion/sindicacion_1044/PlataformasAgregadasSinMenores.atom
+#       follow: next
+#       hosts: contrataciondelsectorpublico.gob.es  # the platform's other name
+
 batching:
   source: pages/*
   source_columns:

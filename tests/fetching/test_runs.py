@@ -61,10 +61,10 @@ def test_the_tender_feed_from_an_empty_folder_and_then_day_by_day(site, web, cor
     web.files = tender_feed(pages[:-1])
     web.faults = {
         "/7.atom": [Answer(status=503), Answer("<html><h1>Maintenance</h1></html>")],
-        "/3.atom": [Answer(web.files["/3.atom"], breaks_at=10**6)],
+        "/3.atom": [Answer(web.files["/3.atom"], breaks_at=10**5)],
     }
     report = run(spec, site.out)
-    assert (report.ok, report.flattened) == (True, 10)
+    assert (report.ok, report.flattened, report.fetched.requests) == (True, 10, 13)
 
     web.files = tender_feed(pages)
     web.asked()
