@@ -1,9 +1,11 @@
 import shutil
+from random import Random
 
 import pytest
 from hypothesis import given, settings, strategies as st
 from lxml import etree
 
+from tests.flatten.random_cases import random_json, random_spec, random_xml
 from tests.workbench import Workbench, canonical, many, records_spec, spec_of
 from treespec_core import verify
 
@@ -77,6 +79,19 @@ def test_any_document_is_rebuilt(tmp_path_factory, name, documents):
     bench.assert_lossless()
     assert bench.rebuilt() == bench.rebuilt(original=True)
     assert verify(bench.out).same == len(documents)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_spec_rebuilds_what_it_read(bench, seed):
+    random = Random(seed)
+    spec = random_spec(random)
+    spec.meta.unmapped = "keep"
+    # The comparison's parser leaves an entity's elements outside the default namespace.
+    files = {f"{n}.xml": random_xml(random).replace(b"&marked;", b"") for n in range(6)}
+    bench.run(spec, files | {f"{n}.json": random_json(random, False) for n in range(4)})
+    report = verify(bench.out)
+    assert report.different == {}
+    assert report.same
 
 
 def test_originals_need_no_sources_and_have_the_losing_copies(bench):

@@ -39,6 +39,9 @@ class _WalkFrame:
     name: str = ""
     start_tag_end: int = 0
     opening: Opening | None = None
+    group: "_WalkFrame | None" = None
+    """The wrapper that takes its next children, and whose `out` it then has."""
+    own_out: list[str] | None = None
 
 
 class Oracle:
@@ -60,15 +63,47 @@ class Oracle:
         self._finish(self._enter_root(root), root)
 
     def _move(self, parent: _WalkFrame, element: Element) -> Move | None:
-        choice = parent.state.choice(str(element.tag))
-        holding = (elements.holds(element, *each, self._is_json) for each in choice.conditions)
-        return choice.move(tuple(holding))
+        return parent.state.choice(str(element.tag)).move(self._outcomes(parent, element))
+
+    def _outcomes(self, parent: _WalkFrame, element: Element) -> tuple[bool, ...]:
+        tests = parent.state.choice(str(element.tag)).conditions
+        return tuple(elements.holds(element, each, self._is_json) for each in tests)
+
+    def _visit(self, parent: _WalkFrame, element: Element) -> None:
+        move, choice = self._move(parent, element), parent.state.choice(str(element.tag))
+        parent.state = choice.state_after(self._outcomes(parent, element))
+        if group := parent.group:
+            starts_another = move and move.opening and move.opening.table.table.is_group
+            is_mapped = not group.state.is_open and self._move(group, element)
+            if not move or (is_mapped and not starts_another):
+                group.pending = parent.pending
+                self._visit(group, element)
+                return
+            self._end_group(parent, element)
+        self._finish(self._enter_child(parent, element, move), element)
+
+    def _wrap(self, parent: _WalkFrame, element: Element, move: Move) -> None:
+        line = elements.line_of(element, self._is_json)
+        wrapper = replace(parent, state=move.state, line=line, name=_written_name(element))
+        self._start_row(wrapper, parent, element, move.opening)
+        wrapper.path = parent.path
+        self._fill_names(wrapper, move.opening, element)
+        self._visit(wrapper, element)
+        parent.group, parent.own_out, parent.out = wrapper, parent.out, wrapper.out
+        if not move.opening.table.table.is_group:
+            self._end_group(parent, element)
+
+    def _end_group(self, parent: _WalkFrame, element: Element) -> None:
+        if wrapper := parent.group:
+            parent.group, parent.out = None, parent.own_out
+            self._end_group(wrapper, element)
+            self._end_row(wrapper, element, is_null=False)
 
     def _children(self, frame: _WalkFrame, children: Iterable[Element]) -> None:
         for child in children:
             self._write_loose_text(frame)
             if elements.is_element(child):
-                self._finish(self._enter_child(frame, child, self._move(frame, child)), child)
+                self._visit(frame, child)
             else:
                 self._comment(frame, child)
             frame.pending = child.tail or ""
@@ -95,6 +130,7 @@ class Oracle:
         if move and move.overlap:
             aside = replace(parent, out=[], pending="", is_claimed=True, is_overlap=True)
             self._finish(self._enter_child(aside, element, move.overlap), element)
+            self._end_group(aside, element)
         if move and move.opening and not move.opening.is_wildcard and self._is_null_member(element):
             return self._enter(parent, element, self._plan.verbatim)
         if move and not self._repeats(parent.row, move):
@@ -132,7 +168,9 @@ class Oracle:
             return self._plan.schema.root.path
         return f"{parent.path}/{json_elements.member_name(name)}"
 
-    def _enter(self, parent: _WalkFrame, element: Element, move: Move) -> _WalkFrame:
+    def _enter(self, parent: _WalkFrame, element: Element, move: Move) -> _WalkFrame | None:
+        if move.opening and move.opening.table.table.is_wrapper:
+            return self._wrap(parent, element, move)
         line = elements.line_of(element, self._is_json)
         frame = _WalkFrame(move.state, parent.row, parent.out, self._path(parent, element), line)
         frame.depth, frame.is_overlap = parent.depth + 1, parent.is_overlap
@@ -143,14 +181,16 @@ class Oracle:
             frame.out.append(escape_text(parent.pending))
         self._start_tag(frame, parent, element)
         if move.opening:
-            self._fill_names(frame, move.opening)
+            self._fill_names(frame, move.opening, element)
         return frame
 
-    def _fill_names(self, frame: _WalkFrame, opening: Opening) -> None:
+    def _fill_names(self, frame: _WalkFrame, opening: Opening, element: Element) -> None:
         """Fills the `name()` columns. They need no mark, since the layout has the name too."""
         for column in opening.table.name_columns:
             name = json_elements.name_as_text(frame.name) if self._is_json else frame.name
             frame.row.cells[column] = (name, frame.line)
+        for column in opening.table.uri_columns:
+            frame.row.cells[column] = (split_tag(str(element.tag))[0], frame.line)
 
     def _start_row(
         self, frame: _WalkFrame, parent: _WalkFrame, element: Element, opening: Opening
@@ -168,8 +208,7 @@ class Oracle:
         frame.row, frame.out, frame.opening, frame.is_overlap = row, row.layout, opening, False
 
     def _start_tag(self, frame: _WalkFrame, parent: _WalkFrame, element: Element) -> None:
-        name = split_tag(str(element.tag))[1]
-        frame.name = f"{element.prefix}:{name}" if element.prefix else name
+        frame.name = _written_name(element)
         frame.out.append(f"<{frame.name}")
         if self._is_json:
             frame.out.append(f' {json_elements.KIND}="{element.get(json_elements.KIND)}"')
@@ -283,6 +322,7 @@ class Oracle:
         aside = replace(frame, out=[], is_overlap=True)
         if frame.state.leads_on:
             self._children(aside, element)
+            self._end_group(aside, element)
         self._fill_from(aside, [column for column in columns if not column.is_markup], element)
 
         copy = replace(frame, state=self._plan.verbatim.state, out=[], pending=element.text or "")
@@ -302,6 +342,7 @@ class Oracle:
 
     def _write_pending(self, frame: _WalkFrame) -> None:
         self._write_loose_text(frame)
+        self._end_group(frame, None)
         if frame.pending:
             frame.out.append(escape_text(frame.pending))
 
@@ -310,14 +351,22 @@ class Oracle:
             frame.out[-1] = "/>"
         else:
             frame.out.append(f"</{frame.name}>")
+        self._end_row(frame, element, self._is_null_member(element))
+
+    def _end_row(self, frame: _WalkFrame, element: Element, is_null: bool) -> None:
         for column in frame.state.defaults:
             is_settled = column in frame.row.cells or column in frame.row.found
-            if not is_settled and not self._is_null_member(element):
+            if not is_settled and not is_null:
                 self._fill_default(frame, column)
         if frame.opening:
             if not frame.opening.link and not self._is_json:
                 frame.out.append(epilog(element))
             self._buffer.add(frame.row, frame.opening, self._file)
+
+
+def _written_name(element: Element) -> str:
+    name = split_tag(str(element.tag))[1]
+    return f"{element.prefix}:{name}" if element.prefix else name
 
 
 def _slotted(

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.workbench import spec_of
+from tests.workbench import many, spec_of
 
 NAMES = ["a", "b", "c", "a", "b", "A", "é"]
 PREFIXES = ["", "", "", "p:", "q:"]
@@ -25,7 +25,9 @@ SCALARS = [1, "1", " 1 ", 1.5, "", "x", "a longer text, <given> often\r", "\x00"
 
 
 def random_spec(random):
-    nodes = {name: _node(random, name) for name in ("r", "a", "b")}
+    nodes = {name: _node(random, name) for name in ("r", "a", "b", "g")}
+    if nodes["r"]["fields"] is not None and random.random() < 0.2:
+        nodes["r"]["children"]["own"] = many("a", random.choice([".[a]", ".[not(b)]"]))
     probe = {"from": "attribute", "path": random.choice(["a", "b.k", "k"])}
     return spec_of(
         nodes,
@@ -44,6 +46,10 @@ def _node(random, name):
         }
         for member in random.sample(["b", "items", "more"], random.randint(name == "r", 3))
     }
+    if name == "g":
+        children = dict(list(children.items())[:1])
+    if random.random() < 0.3:
+        children["group"] = many("g", "b/" * (name == "g") + _steps(random), group=True)
     names = random.sample(["c", "k", "f1", "f2", "f3", "f4"], random.randint(0, 6))
     fields = {each: _field(random) for each in names} if random.random() < 0.7 else None
     return {"table": name, "fields": fields, "children": children}
@@ -52,12 +58,12 @@ def _node(random, name):
 def _field(random):
     attribute = random.choice(["@k", "@n", "@p:k"])
     paths = [_steps(random), _steps(random), f"{_steps(random)}/{attribute}", attribute, ".", None]
-    paths.append("name()")
+    paths += ["name()", "namespace-uri()"]
     kind = random.choice(
         [{}, {}, {"trim": False}, {"trim": True}, {"type": "int"}, {"type": "xml"}]
     )
-    path = random.choices(paths, [3, 3, 3, 2, 1, 1, 1])[0]
-    if path not in (None, "name()") and random.random() < 0.3:
+    path = random.choices(paths, [3, 3, 3, 2, 1, 1, 1, 1])[0]
+    if path not in (None, "name()", "namespace-uri()") and random.random() < 0.3:
         kind |= {"default": 7, "default_as": random.choice([None, "xsd"])}
     return {"path": path, **kind}
 
@@ -68,9 +74,11 @@ def _wildcard(random):
 
 def _steps(random):
     conditions = ["[@k='1']", "[b='1']", "[a/@k='1']", "[.='1']", "[a/b='x']", "[.=' 1 ']"]
+    conditions += ["[1]", "[2]", "[last()]", "[position()>1]", "[@k][2]", "[not(@n)][last()]"]
+    conditions += ["[b[2]]", "[not(a[last()]='1')]"]
     return "/".join(
         random.choice(["a", "b", "c", "a", "b", "p:a"])
-        + (random.choice(conditions) if random.random() < 0.2 else "")
+        + (random.choice(conditions) if random.random() < 0.3 else "")
         for _ in range(random.choice([1, 1, 1, 2, 2, 3]))
     )
 

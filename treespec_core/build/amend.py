@@ -15,11 +15,12 @@ from treespec_core.build.editable_layout import (
     text_before,
 )
 from treespec_core.build.template import ADDED_SLOT
-from treespec_core.flatten.elements import Element, is_element
+from treespec_core.errors import TreespecError
+from treespec_core.flatten.elements import Element, is_element, selected
 from treespec_core.spec import json_elements, layout
 from treespec_core.spec.models import TypeName
 from treespec_core.spec.plan import XSI_NIL
-from treespec_core.spec.routes import Match, Route
+from treespec_core.spec.routes import Match, Route, split_tag
 from treespec_core.spec.schema import Link
 
 _NEW_ROW, _NEW_ROW_END = "N", "O"
@@ -62,6 +63,14 @@ class TableRoutes:
 
     cells: Mapping[str, tuple[Route, TypeName]]
     members: Mapping[str, tuple[Route, Link]]
+    several: Mapping[str, list[Route]]
+    """All the routes of each field that has several paths."""
+
+    def counts(self, tag: str) -> bool:
+        """Whether a step chooses among elements of this name by their place."""
+        ways = (route for route, _ in (*self.cells.values(), *self.members.values()))
+        steps = (step for route in ways for step in route.elements if not step.is_wildcard)
+        return any((step.place or step.wants_last) and step.fits(tag) for step in steps)
 
 
 def amend(
@@ -118,6 +127,21 @@ class _Amender:
                 else:
                     self._set_kind(element, name)
                     element.append(self._draft.node(layout.TEXT + name))
+        for name in change.cleared:
+            for route in self._ways.several.get(name, ()):
+                self._clear_unread(route)
+
+    def _clear_unread(self, route: Route) -> None:
+        """Clears a value that an earlier path hid, and that the field would otherwise now read."""
+        found = [self._draft.element]
+        for step in route.elements:
+            found = [each for above in found for each in selected(above, step, self._is_json)]
+        for element in (each for each in found[:1] if not self._draft.is_marked(each, route)):
+            if not route.attribute:
+                element.text, element[:] = None, []
+                self._clear(element)
+            for tag in filter(route.attribute.fits, element.keys()) if route.attribute else ():
+                del element.attrib[tag]
 
     def _set_kind(self, element: Element, name: str) -> None:
         if self._is_json:
@@ -127,7 +151,9 @@ class _Amender:
     def _clear(self, element: Element) -> None:
         if self._is_json:
             element.set(json_elements.KIND, json_elements.NULL_MEMBER)
-        elif element is not self._draft.element and not element.attrib:
+        elif not (
+            element is self._draft.own or element.attrib or self._ways.counts(str(element.tag))
+        ):
             remove(element)
 
     def add_cell(self, name: str) -> None:
@@ -156,15 +182,20 @@ class _Amender:
             index = parent.index(runs[-1]) + 1
             if self._is_json and match.is_wildcard:
                 match = _like_neighbours(match, runs[-1])
+        elif link.is_to_self:
+            parent, index = self._draft.element, 0
+            match = self._give_up_own_element(match)
         else:
             members = list(self._ways.members)
             later = members[members.index(member) + 1 :]
             fields = [way for way, _ in self._ways.cells.values()]
             order = _Order(fields, [self._ways.members[other][0] for other in later], later)
             parent, order = self._reach(wrappers, order, ends_in_leaf=False)
-            if self._is_json and not match.is_wildcard:
+            if self._is_json and not (match.is_wildcard or match.place):
                 self._prepare_member(parent, match, link.many)
             index = self._index_in(parent, order)
+        if self._has_rows_like(parent, match):
+            match = replace(match, place=0)
         element = self._draft.create(parent, match, index, is_leaf=False)
         start, end = self._draft.node(_NEW_ROW + member), self._draft.node(_NEW_ROW_END)
         before = text_before(element)
@@ -175,6 +206,20 @@ class _Amender:
         end.tail, element.tail = element.tail, None
         element.addnext(end)
         return dict(parent.nsmap)
+
+    def _give_up_own_element(self, match: Match) -> Match:
+        """Takes out a new row's empty element, and returns the match for a child's in its place."""
+        if (own := self._draft.own) is None:
+            return match
+        if len(own) or own.text or (own.attrib and not self._is_json):
+            raise TreespecError("a row under '.' needs a parent of its own; add one for it")
+        remove(own)
+        return replace(match, names=(split_tag(str(own.tag))[1],))
+
+    def _has_rows_like(self, parent: Element, match: Match) -> bool:
+        """Whether child rows stand there for elements of that name, which cannot be counted."""
+        members = filter(None, (_run_of(self._draft.mark_of(node)) for node in parent))
+        return any(self._ways.members[m][0].elements[-1].names == match.names for m in members)
 
     @staticmethod
     def _prepare_member(parent: Element, match: Match, many: bool) -> None:
@@ -192,6 +237,11 @@ class _Amender:
         """Returns the element that the steps lead to, created if missing, and the order in it."""
         element = self._draft.element
         for depth, step in enumerate(steps, start=1):
+            if (step.place or step.wants_last) and self._has_rows_like(element, step):
+                raise TreespecError(
+                    f"cannot add a value at {step.names[0]}{step.selector}, since rows of a child "
+                    "stand among those elements; add a row instead"
+                )
             found = self._draft.find(element, step)
             if found is None:
                 is_leaf = ends_in_leaf and depth == len(steps)

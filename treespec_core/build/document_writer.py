@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import cache
+from itertools import islice
 
 from treespec_core.build.amend import Amendment, NewSlot, amend
 from treespec_core.build.doctype import with_doctype
 from treespec_core.build.editable_layout import EditableLayout
-from treespec_core.build.element_names import named
+from treespec_core.build.element_names import named, outermost_tags
 from treespec_core.build.json_writer import json_document
 from treespec_core.build.row_index import IndexedRow, RowIndex, TableWriter
 from treespec_core.build.template import ADDED_SLOT, Template
@@ -84,7 +85,9 @@ class DocumentWriter:
         markup = "".join(pieces)
         if writer.own_names or is_new:
             markup = self._named(markup, row, scope, place if is_new else None)
-        return _with_scope(markup, scope, place) if place and scope != place.scope else markup
+        if place and scope != place.scope:
+            return _with_scope(markup, scope, place, writer.table.is_group)
+        return markup
 
     def _named(self, markup: str, row: IndexedRow, scope: str, new_at: NewSlot | None) -> str:
         cells = [row.cells[index] for index in row.writer.own_names]
@@ -135,7 +138,7 @@ class DocumentWriter:
             return template, {}
         if (key := (writer, text, scope, change)) not in self._amended:
             is_json = self._format == "json"
-            draft = EditableLayout(text, scope, is_json, self._prefix_of)
+            draft = EditableLayout(text, scope, is_json, self._prefix_of, writer.table.is_wrapper)
             amended, places = amend(draft, change, writer.ways(self._format), is_json)
             self._amended[key] = Template(amended, writer.indexes), places
         fitted, places = self._amended[key]
@@ -194,13 +197,15 @@ def _template(writer: TableWriter, text: str) -> tuple[Template, int]:
     return template, len(template.marked & writer.required)
 
 
-def _with_scope(markup: str, scope: str, place: NewSlot) -> str:
+def _with_scope(markup: str, scope: str, place: NewSlot, is_group: bool) -> str:
     """Adds to a moved row the namespace declarations that it used to inherit."""
-    start = _START_TAG.search(markup)
-    assert start
-    own = {found[1] for found in _BINDING.finditer(start[2])}
     had = {found[1]: found[0] for found in _BINDING.finditer(scope)}
     if place.namespaces.get(None):
         had.setdefault(None, layout.declaration(None, ""))
-    needed = (text for prefix, text in had.items() if prefix not in own and text not in place.scope)
-    return markup[: start.end(1)] + "".join(needed) + markup[start.end(1) :]
+    needed = {prefix: text for prefix, text in had.items() if text not in place.scope}
+    starts = (tag for tag in outermost_tags(markup) if not tag["is_end"])
+    for start in reversed(list(islice(starts, None if is_group else 1))):
+        own = {found[1] for found in _BINDING.finditer(start["attributes"])}
+        added = "".join(text for prefix, text in needed.items() if prefix not in own)
+        markup = markup[: start.end("name")] + added + markup[start.end("name") :]
+    return markup

@@ -3,10 +3,11 @@
 import re
 import secrets
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from lxml import etree
 
-from treespec_core.flatten.elements import Element, has_own_text, holds, is_element
+from treespec_core.flatten.elements import Element, has_own_text, is_element, selected
 from treespec_core.spec import json_elements, layout
 from treespec_core.spec.routes import Match, Route, split_tag
 
@@ -21,7 +22,9 @@ _STEP = "  "
 class EditableLayout:
     """A parsed layout. Marks become processing instructions, or tokens inside an attribute."""
 
-    def __init__(self, text: str, scope: str, is_json: bool, prefix_of: PrefixFinder) -> None:
+    def __init__(
+        self, text: str, scope: str, is_json: bool, prefix_of: PrefixFinder, is_wrapper: bool
+    ) -> None:
         self._is_json, self._prefix_of = is_json, prefix_of
         self._marks: list[str] = []
         pieces = text.split(layout.MARK)
@@ -31,7 +34,10 @@ class EditableLayout:
         ]
         parser = etree.XMLParser(huge_tree=True, collect_ids=False)
         self._outside = etree.fromstring(f"<scope{scope}>{''.join(pieces)}</scope>", parser)
-        self.element = next(self._outside.iterchildren(etree.Element))
+        self.own = next(self._outside.iterchildren(etree.Element), None)
+        """The row's own element. A wrapper that gave it to a child has none."""
+        self.element = self._outside if is_wrapper or self.own is None else self.own
+        """Where the row's routes start."""
 
     def text(self) -> str:
         markup = etree.tostring(self._outside, encoding="unicode")
@@ -63,15 +69,20 @@ class EditableLayout:
                 if found := _WRITTEN_TOKEN.search(text):
                     yield element, tag, self._marks[int(found[2])]
 
-    def find(self, parent: Element, match: Match) -> Element | None:
-        fitting = (each for each in parent.iterchildren(etree.Element) if match.fits(str(each.tag)))
-        return next((each for each in fitting if self._meets(each, match)), None)
+    def is_marked(self, element: Element, route: Route) -> bool:
+        """Whether a cell or a row stands where the route ends, at this element."""
+        if attribute := route.attribute:
+            return any(attribute.fits(tag) and _TOKEN in text for tag, text in element.items())
+        marks = map(self.mark_of, element.iter(etree.ProcessingInstruction))
+        return any(mark[:1] in (layout.TEXT, layout.MARKUP, layout.RUN) for mark in marks)
 
-    def _meets(self, element: Element, match: Match) -> bool:
-        return all(holds(element, *each, self._is_json) for each in match.conditions)
+    def find(self, parent: Element, match: Match) -> Element | None:
+        return next(iter(selected(parent, match, self._is_json)), None)
 
     def create(self, parent: Element, match: Match, index: int, is_leaf: bool) -> Element:
         """Inserts and returns an element that fits the match, including its conditions."""
+        if match.place or match.wants_last:
+            index = self._fill_places_before(parent, match, index, is_leaf)
         indent = self._child_indent(parent)
         uri = self._uri_for(parent, match, is_leaf)
         tag = f"{{{uri}}}{match.names[0]}" if uri else match.names[0]
@@ -82,21 +93,45 @@ class EditableLayout:
             if parent.get(json_elements.KIND) != json_elements.ARRAY:
                 parent.set(json_elements.KIND, json_elements.OBJECT)
         self._put(parent, element, index, indent)
-        for route, value in match.conditions:
-            self._fill(element, route, value)
+        for test in match.conditions:
+            self._fill(element, test.route, test.value)
         return element
 
-    def _fill(self, element: Element, route: Route, value: str) -> None:
+    def _fill_places_before(self, parent: Element, match: Match, index: int, is_leaf: bool) -> int:
+        """Adds empty elements until a new one would be in its place, and returns its index."""
+        excluded = tuple(test for test in match.excluded if not test.is_of_later_siblings)
+        anywhere = replace(match, place=0, excluded=excluded)
+        if self._is_json and not self._starts_array(parent, match.names[0]):
+            index += 1
+            parent.insert(index - 1, etree.PI(json_elements.ARRAY_TARGET, match.names[0]))
+        before = selected(parent, anywhere, self._is_json)
+        index = parent.index(before[-1]) + 1 if before else index
+        for _ in range(len(before) + 1, 0 if match.is_onward else match.place):
+            padding = self.create(parent, anywhere, index, is_leaf)
+            if self._is_json and not len(padding):
+                padding.set(json_elements.KIND, json_elements.NULL_ITEM)
+            index += 1
+        return index
+
+    @staticmethod
+    def _starts_array(parent: Element, name: str) -> bool:
+        """Whether new elements of the name will be items. An empty parent becomes their array."""
+        if name == json_elements.ITEM and not len(parent):
+            parent.set(json_elements.KIND, json_elements.ARRAY)
+        is_marked = any(each.text == name for each in parent.iterchildren(etree.PI))
+        return is_marked or parent.get(json_elements.KIND) == json_elements.ARRAY
+
+    def _fill(self, element: Element, route: Route, value: str | None) -> None:
         for step in route.elements:
             found = self.find(element, step)
             is_leaf = step is route.elements[-1]
             element = self.create(element, step, len(element), is_leaf) if found is None else found
         if route.attribute:
-            element.set(attribute_tag(route.attribute), value)
-            return
-        element.text = value
-        if self._is_json:
-            element.set(json_elements.KIND, json_elements.STRING)
+            element.set(attribute_tag(route.attribute), value or "")
+        elif value is not None:
+            element.text = value
+            if self._is_json:
+                element.set(json_elements.KIND, json_elements.STRING)
 
     def _uri_for(self, parent: Element, match: Match, is_leaf: bool) -> str | None:
         """Returns a new element's namespace. For a step with no prefix, it is the likeliest one."""

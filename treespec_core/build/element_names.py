@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 from lxml import etree
 
@@ -11,27 +12,38 @@ from treespec_core.spec import json_elements
 
 _NEW_NAME = "name"
 """An attribute that holds a JSON member's new name until its siblings can be checked."""
-_START_TAG = re.compile(r"(?:[^<]|<!--.*?-->|<\?.*?\?>)*<([^\s/>]+)([^>]*)>", re.DOTALL)
+_TAG = re.compile(
+    r"<!--.*?-->|<\?.*?\?>|<(?P<is_end>/)?(?P<name>[^\s/>]+)(?P<attributes>[^>]*)>", re.DOTALL
+)
 _TO_RENAME = etree.XPath(f"descendant-or-self::*[@{_NEW_NAME}]")
+
+
+def outermost_tags(markup: str) -> Iterator[re.Match[str]]:
+    """Yields the start and end tags of the elements that lie in no other. A group has several."""
+    depth = 0
+    for tag in (each for each in _TAG.finditer(markup) if each["name"]):
+        depth -= bool(tag["is_end"])
+        if not depth:
+            yield tag
+        depth += not (tag["is_end"] or tag["attributes"].endswith("/"))
 
 
 def named(markup: str, names: list[str | None], scope: str, is_json: bool, is_unnamed: bool) -> str:
     """Renames the markup's element to its `names` cells. If `is_unnamed`, it has no name yet."""
-    start = _START_TAG.match(markup)
-    assert start
-    old = json_elements.member_name(start[1]) if is_json else start[1]
+    start = next(tags := outermost_tags(markup))
+    old = json_elements.member_name(start["name"]) if is_json else start["name"]
     wanted = {name for name in names if is_unnamed or name != old}
     if not wanted and not is_unnamed:
         return markup
     if len(wanted) != 1 or (name := wanted.pop()) is None:
         raise TreespecError("its element needs one name, from a field with the path name()")
-    before, after = markup[: start.start(1)], markup[start.end(1) :]
     if is_json:
-        return f'{before}{start[1]} {_NEW_NAME}="{json_elements.element_name(name)}"{after}'
-    _check_xml_name(name, scope + start[2])
-    if not start[2].endswith("/"):
-        after = f"</{name}>".join(after.rsplit(f"</{old}>", 1))
-    return before + name + after
+        new_name = f' {_NEW_NAME}="{json_elements.element_name(name)}"'
+        return markup[: start.end("name")] + new_name + markup[start.end("name") :]
+    _check_xml_name(name, scope + start["attributes"])
+    for tag in [start] if start["attributes"].endswith("/") else [next(tags), start]:
+        markup = markup[: tag.start("name")] + name + markup[tag.end("name") :]
+    return markup
 
 
 def _check_xml_name(name: str, declarations: str) -> None:

@@ -14,6 +14,7 @@ from treespec_core.spec.catalog import ColumnInfo
 from treespec_core.spec.discovered import path_for_name, route_of
 from treespec_core.spec.hooks import HookRegistry, has_hooks
 from treespec_core.spec.layout import OVERLAP_SLOT
+from treespec_core.spec.plan import path_columns
 from treespec_core.spec.routes import Format, Route, Routes
 from treespec_core.spec.schema import Schema, Table
 
@@ -30,7 +31,7 @@ class TableWriter:
             i for i, each in enumerate(self.columns) if each.name in table.name_fields
         ]
         """The indexes of the cells that hold the name of the row's element."""
-        unmarked = {*schema.copied_columns(table), *table.name_fields}
+        unmarked = {*schema.copied_columns(table), *table.name_fields, *table.uri_fields}
         writable = {i: each for i, each in enumerate(self.columns) if each.name not in unmarked}
         self.required = frozenset(i for i, each in writable.items() if each.origin != "computed")
         """The indexes of the cells that must be added to a layout that has no mark for them."""
@@ -47,10 +48,13 @@ class TableWriter:
             is_met = column.origin == "discovered"
             return route_of(column.staged or "" if is_met else path_for_name(column.name), format)
 
-        values = (column for column in self.columns if column.name not in self.table.name_fields)
+        of_element = {*self.table.name_fields, *self.table.uri_fields}
+        values = [column for column in self.columns if column.name not in of_element]
+        several = (n for n, each in self.table.fields.items() if len(path_columns(n, each)) > 1)
         return TableRoutes(
             {column.staged or "": (route(column), column.type) for column in values},
             {link.member: (routes.to_child(link)[0], link) for link in self.table.down},
+            {name: routes.to_field(self.table, name) for name in several},
         )
 
 

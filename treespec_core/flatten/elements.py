@@ -1,13 +1,13 @@
 """Reading lines, text and values from lxml elements, for edits and for dataclasses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from lxml import etree
 
 from treespec_core.spec import json_elements
 from treespec_core.spec.layout import BLANK
 from treespec_core.spec.plan import XSI_NIL
-from treespec_core.spec.routes import XML, Match, Route
+from treespec_core.spec.routes import XML, Match, RouteTest
 
 Element = etree._Element
 
@@ -104,19 +104,26 @@ def has_no_value(element: Element, is_json: bool) -> bool:
     return is_nil and not all_text(element).strip(BLANK)
 
 
-def holds(element: Element, route: Route, value: str, is_json: bool) -> bool:
-    """Whether some value at the end of the route equals `value`."""
-    return value in _values(element, route.elements, route, is_json)
-
-
-def _values(
-    element: Element, steps: tuple[Match, ...], route: Route, is_json: bool
-) -> Iterator[str]:
-    if steps:
-        for child in element.iterchildren(etree.Element):
-            if steps[0].fits(str(child.tag)):
-                yield from _values(child, steps[1:], route, is_json)
-    elif route.attribute:
-        yield from (text.strip(BLANK) for tag, text in element.items() if route.attribute.fits(tag))
+def holds(element: Element, test: RouteTest, is_json: bool) -> bool:
+    route, found = test.route, [element]
+    for step in route.elements:
+        groups = (each.itersiblings() if test.is_of_later_siblings else each for each in found)
+        found = [each for nodes in groups for each in selected(nodes, step, is_json)]
+    if attribute := route.attribute:
+        pairs = (pair for each in found for pair in each.items())
+        values = [text.strip(BLANK) for tag, text in pairs if attribute.fits(tag)]
     else:
-        yield plain_text(element, is_json)
+        values = [plain_text(each, is_json) for each in found]
+    return bool(values) if test.value is None else test.value in values
+
+
+def selected(siblings: Iterable[Element], step: Match, is_json: bool) -> list[Element]:
+    meeting = (
+        each
+        for each in siblings
+        if is_element(each)
+        and step.fits(str(each.tag))
+        and all(holds(each, test, is_json) for test in step.conditions)
+        and not any(holds(each, test, is_json) for test in step.excluded)
+    )
+    return [each for place, each in enumerate(meeting, 1) if step.takes_place(place)]

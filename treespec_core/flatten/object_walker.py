@@ -9,8 +9,18 @@ from treespec_core.flatten.limits import MAX_DEPTH, too_deep
 from treespec_core.flatten.python_values import as_text, members_of
 from treespec_core.spec.classes import holds_items
 from treespec_core.spec.hooks import HookRegistry, Row, run_hooks
+from treespec_core.spec.json_elements import ITEM
 from treespec_core.spec.models import FieldSpec
-from treespec_core.spec.paths import OWN_NAME, Path, Step, parse_paths, quote_step
+from treespec_core.spec.paths import (
+    LAST,
+    OWN_NAME,
+    OWN_URI,
+    Condition,
+    Path,
+    Step,
+    parse_paths,
+    quote_step,
+)
 from treespec_core.spec.schema import Link, Schema, Table
 
 
@@ -62,6 +72,11 @@ def _children(item: Any, link: Link, schema: Schema) -> list[tuple[Any, Any]]:
     A built tree holds a wildcard's children in a list under the member, so they have no name.
     """
     path = link.path or schema.tables[link.table].node
+    if link.is_group and link.member not in (members_of(item) or {}):
+        raise TreespecError(
+            f"{link.member} is a group of siblings, which objects do not have; "
+            f"give its rows as a list named {link.member}"
+        )
     if not link.is_wildcard or isinstance((members_of(item) or {}).get(link.member), list | tuple):
         return [(None, child) for each in _find(item, link.member, path) for child in each]
     table = schema.tables[link.parent]
@@ -122,7 +137,7 @@ def _find(item: Any, name: str, path: str) -> list[list[Any]]:
     members = members_of(item) or {}
     if name in members:
         return [_items(members[name])]
-    paths = () if path == OWN_NAME else parse_paths(path)
+    paths = () if path in (OWN_NAME, OWN_URI) else parse_paths(path)
     return [list(_follow(item, steps)) for steps in paths if steps or not members]
 
 
@@ -138,13 +153,26 @@ def _follow(item: Any, path: Path) -> Iterator[Any]:
     step, members = path[0], members_of(item) or {}
     marked = f"@{step.name}"
     value = members.get(marked if step.is_attribute and marked in members else step.name)
-    for child in _items(value):
-        if _meets(child, step):
-            yield from _follow(child, path[1:])
+    if step.is_self or (step.name == ITEM and holds_items(type(item)) and not members):
+        value = [item] if step.is_self else item
+    meeting = [child for child in _items(value) if _meets(child, step)]
+    for child in _in_place(meeting, step):
+        yield from _follow(child, path[1:])
+
+
+def _in_place(items: list[Any], step: Step) -> list[Any]:
+    if step.place == LAST:
+        return items[-1:]
+    return items[step.place - 1 : None if step.is_onward else step.place] if step.place else items
 
 
 def _meets(item: Any, step: Step) -> bool:
-    return all(each.value in map(as_text, _follow(item, each.path)) for each in step.conditions)
+    return all(_holds(item, each) != each.is_negated for each in step.conditions)
+
+
+def _holds(item: Any, condition: Condition) -> bool:
+    texts = list(map(as_text, _follow(item, condition.path)))
+    return bool(texts) if condition.value is None else condition.value in texts
 
 
 def _items(value: Any) -> list[Any]:

@@ -18,7 +18,7 @@ from treespec_core.flatten.rows import Unmapped
 from treespec_core.flatten.xml_reader import html_page
 from treespec_core.sources.source_file import DocumentShape
 from treespec_core.spec import json_elements
-from treespec_core.spec.plan import Move, Plan, State
+from treespec_core.spec.plan import Plan, State
 from treespec_core.spec.routes import Match, split_tag
 
 _XSD_ROOT = "{http://www.w3.org/2001/XMLSchema}schema"
@@ -78,7 +78,8 @@ class Recognizer:
         if self._whole is None or self._takes_all:
             return
         if members := error_members(self._whole, is_json):
-            moves = {tag: _move(self._root_state(self._whole), tag) for tag in members}
+            state = self._root_state(self._whole)
+            moves = {tag: state.choice(tag).move_by_name for tag in members}
             named = {t for t, m in moves.items() if m and not (m.opening and m.opening.is_wildcard)}
             if not are_of_a_record(members, named, len(root.fields) + len(root.down)):
                 raise SourceError(ERROR_BODY)
@@ -106,8 +107,10 @@ class Recognizer:
 
     def _root_state(self, top: TapeNode) -> State:
         start = self._plan.root(top.tag)
-        move = _move(start.state, json_elements.ITEM) if self._plan.is_json else start
+        move = start.state.choice(json_elements.ITEM).move_by_name if self._plan.is_json else start
         assert move
+        if self._plan.schema.root.is_wrapper:
+            return move.state.choice(top.tag).state_by_name
         return move.state
 
     def _matches_in(self, top: TapeNode) -> Iterator[str]:
@@ -133,7 +136,7 @@ class Recognizer:
             if not child.is_element and not is_json:
                 continue
             # In JSON, any other node is a marker, with its member's name.
-            move = _move(state, child.tag)
+            move = state.choice(child.tag).move_by_name
             if move and move.opening:
                 is_null = is_json and child.kind == json_elements.NULL_MEMBER
                 yield "row" if child.is_element and not is_null else "list"
@@ -156,12 +159,6 @@ def check_root(tag: str, line: int | None, plan: Plan) -> None:
         f"leave the file out of the source, or add {name} to the root node's `element`",
         line,
     )
-
-
-def _move(state: State, tag: str) -> Move | None:
-    """Returns the move with all conditions true, since names alone show the kind of document."""
-    choice = state.choice(tag)
-    return choice.move((True,) * len(choice.conditions))
 
 
 def check_is_empty(unmapped: Unmapped, is_json: bool, may_have_header: bool) -> None:

@@ -12,7 +12,7 @@ from treespec_core.objects.plain_rows import PlainSchema
 from treespec_core.objects.row_links import LinkedRow, link_rows
 from treespec_core.operations.workers import choose_workers, in_batches, in_workers
 from treespec_core.spec.classes import Classes, ClassField, class_fields, holds_items, instantiate
-from treespec_core.spec.columns import DTYPES, FILE, TREE
+from treespec_core.spec.columns import DTYPES, FILE, KEY, PARENT_KEY, POSITION, TREE
 from treespec_core.spec.extensions import Extensions
 from treespec_core.spec.hooks import HookRegistry, Row, check_picklable, run_hooks
 from treespec_core.spec.routes import folded
@@ -45,7 +45,8 @@ class _Builder:
         """Builds a row's object, without the keys that were only `copied` from its parent."""
         cls = self._extensions.classes.get(table.node)
         declared = self._extensions.fields_of(table.node)
-        batch_columns = {*DTYPES, TREE, *self._schema.source_columns(table)}
+        batch_columns = {*DTYPES, TREE, KEY, PARENT_KEY, POSITION}
+        batch_columns.update(self._schema.source_columns(table))
         if table.is_root and self._partition_key and self._partition_key not in declared:
             batch_columns.add(self._partition_key)
         row = {

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from treespec_core.spec.classes import ClassField, type_name
 from treespec_core.spec.models import TypeName
-from treespec_core.spec.value_types.times import OFFSET
+from treespec_core.spec.value_types.times import OFFSET, SQL_SPELLINGS
 
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)"
 _DAY = r"\d{4}-\d\d-\d\d"
@@ -36,7 +36,7 @@ _SPELLINGS: dict[TypeName, tuple[str, Callable[[str], Any]]] = {
     "bool": ("(true|false|1|0)", lambda text: text in ("true", "1")),
     "int": (r"([+-]?\d+)", int),
     "decimal": (f"({_NUMBER})", Decimal),
-    "float": (rf"({_NUMBER}(?:[eE][+-]?\d+)?|[+-]?INF|NaN)", _float),
+    "float": (rf"({_NUMBER}(?:[eE][+-]?\d+)?|[+-]?(?:INF|Infinity)|NaN)", _float),
     "date": (f"({_DAY}){_OFFSET}", date.fromisoformat),
     "time": (f"({_CLOCK}){_OFFSET}", lambda text: _datetime(f"2000-01-01T{text}").time()),
     "datetime": (f"({_DAY}T{_CLOCK}{_OFFSET})", _datetime),
@@ -70,6 +70,8 @@ def _typed(text: str, kind: type) -> Any:
     if (name := type_name(kind)) not in _SPELLINGS:
         return text
     pattern, read = _SPELLINGS[name]
+    for spelling, as_in_xml in SQL_SPELLINGS if name == "datetime" else ():
+        text = re.sub(spelling, as_in_xml.replace("${", r"\g<").replace("}", ">"), text, count=1)
     if not (match := re.fullmatch(pattern, text, re.ASCII)):
         raise ValueError(text)
     return read(match[1])

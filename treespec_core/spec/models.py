@@ -180,6 +180,8 @@ class ChildSpec(Model):
     cardinality: Literal["one", "many"]
     path: PathText | None = None
     """By default, elements named as the node, directly or in a wrapper named as the member."""
+    group: bool = False
+    """Whether each match starts a row that also takes the siblings after it."""
     table: str | None = None
     """The node's table, repeated for the reader."""
     join_key: Annotated[

@@ -4,8 +4,9 @@ A state is the set of routes that an element lies on. States and the moves betwe
 worked out when first met and then remembered, so a walker pays one look-up for each element.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Literal, NamedTuple
 
 from treespec_core.spec.discovered import OWN_TEXT, discovered_path
@@ -13,7 +14,7 @@ from treespec_core.spec.json_elements import ITEM, escape_text
 from treespec_core.spec.layout import BLANK, DTD_DEFAULTS
 from treespec_core.spec.models import FieldSpec
 from treespec_core.spec.paths import parse_paths
-from treespec_core.spec.routes import XML, XSI, Format, Match, Route, Routes, split_tag
+from treespec_core.spec.routes import XML, XSI, Format, Match, Route, Routes, RouteTest, split_tag
 from treespec_core.spec.schema import Link, Schema, Table
 from treespec_core.spec.value_types import is_typed
 
@@ -65,6 +66,7 @@ class TablePlan:
     columns: list[Column] = field(default_factory=list)
     starts: list["Position"] = field(default_factory=list)
     name_columns: list[Column] = field(default_factory=list)
+    uri_columns: list[Column] = field(default_factory=list)
     _discovered: dict[str, Column] = field(default_factory=dict)
 
     def add_column(self, name: str, trim: bool | None = None, **traits: Any) -> Column:
@@ -99,6 +101,16 @@ class Position(NamedTuple):
     target: Column | Opening | None
     """None if the content counts as mapped, but this pass stores nothing from it."""
     depth: int = 0
+    passed: int = 0
+    """If its next step is chosen by place: how many siblings have counted towards that."""
+
+    @property
+    def step(self) -> Match:
+        return self.route.elements[self.depth]
+
+    def fits(self, tag: str) -> bool:
+        is_past = 0 < self.step.place <= self.passed and not self.step.is_onward
+        return not is_past and self.step.fits(tag)
 
     @property
     def has_arrived(self) -> bool:
@@ -140,22 +152,46 @@ class Choice:
     state: "State"
     tag: str
     candidates: list[Position]
-    conditions: list[tuple[Route, str]]
+    conditions: list[RouteTest]
     _moves: dict[tuple[bool, ...], Move | None] = field(default_factory=dict)
 
     def move(self, holding: tuple[bool, ...] = ()) -> Move | None:
         """Returns the move for these outcomes of the conditions, or None if it is unmapped."""
         if holding not in self._moves:
-            held = {each for each, holds in zip(self.conditions, holding, strict=True) if holds}
-            positions = [
-                position._replace(depth=position.depth + 1)
-                for position in self.candidates
-                if held.issuperset(position.route.elements[position.depth].conditions)
-            ]
-            if any(position.outranks_wildcard for position in positions):
-                positions = [position for position in positions if not position.is_by_wildcard]
-            self._moves[holding] = self.state.move_along(positions, self.tag)
+            taken = [p for p in self._meeting(holding) if p.step.takes_place(p.passed + 1)]
+            self._moves[holding] = self._move_along(taken)
         return self._moves[holding]
+
+    def state_after(self, holding: tuple[bool, ...]) -> "State":
+        """Returns the parent's state for its next child, since this one has taken a place."""
+        return self.state.counted({p for p in self._meeting(holding) if p.passed < p.step.place})
+
+    @cached_property
+    def move_by_name(self) -> Move | None:
+        """The move if every condition held and every place were right."""
+        return self._move_along(self.candidates)
+
+    @cached_property
+    def state_by_name(self) -> "State":
+        """A state that has the routes of every row which the element could start."""
+        positions = [each._replace(depth=each.depth + 1, passed=0) for each in self.candidates]
+        rows = [p.target for p in positions if p.has_arrived and isinstance(p.target, Opening)]
+        starts = [start for row in rows for start in row.table.starts]
+        return self.state.with_positions([*(p for p in positions if p.target not in rows), *starts])
+
+    def _meeting(self, holding: tuple[bool, ...]) -> list[Position]:
+        held = {each for each, holds in zip(self.conditions, holding, strict=True) if holds}
+        return [
+            position
+            for position in self.candidates
+            if held.issuperset(position.step.conditions) and held.isdisjoint(position.step.excluded)
+        ]
+
+    def _move_along(self, taken: list[Position]) -> Move | None:
+        positions = [position._replace(depth=position.depth + 1, passed=0) for position in taken]
+        if any(position.outranks_wildcard for position in positions):
+            positions = [position for position in positions if not position.is_by_wildcard]
+        return self.state.move_along(positions, self.tag)
 
 
 class State:
@@ -167,7 +203,7 @@ class State:
         place: tuple[str, str] | None = None,
     ) -> None:
         """`place` is the path and namespace of an element in which columns are discovered."""
-        self._plan, self._table, self._place = plan, table, place
+        self._plan, self._table, self._positions, self._place = plan, table, positions, place
         self._ahead = [position for position in positions if not position.has_arrived]
         self._here = [position for position in positions if position.has_arrived]
         self._choices: dict[str, Choice] = {}
@@ -181,7 +217,9 @@ class State:
         self.is_text_claimed = None in ends
         self.is_open = place is not None
         self.leads_on = bool(self._ahead)
-        self.can_stream = not ends and (self.leads_on or not self.is_open)
+        self.counts_places = any(each.passed < each.step.place for each in self._ahead)
+        looks_ahead = any(each.step.wants_last for each in self._ahead)
+        self.can_stream = not (ends or looks_ahead) and (self.leads_on or not self.is_open)
         self.discovers_blanks = place is not None and place[0] != OWN_TEXT and not self.leads_on
         if place:
             self.texts = (table.discover(place[0]), *self.texts)
@@ -197,14 +235,20 @@ class State:
 
     @property
     def takes_any_name(self) -> bool:
-        return any(each.route.elements[each.depth].is_wildcard for each in self._ahead)
+        return any(each.step.is_wildcard for each in self._ahead)
+
+    def counted(self, some: set[Position]) -> "State":
+        positions = (p._replace(passed=p.passed + 1) if p in some else p for p in self._positions)
+        return self.with_positions(positions)
+
+    def with_positions(self, positions: Iterable[Position]) -> "State":
+        return self._plan.state(self._table, tuple(positions), self._place)
 
     def choice(self, tag: str) -> Choice:
         if tag not in self._choices:
-            steps = ((each, each.route.elements[each.depth]) for each in self._ahead)
-            fitting = {each: step for each, step in steps if step.fits(tag)}
-            conditions = dict.fromkeys(each for s in fitting.values() for each in s.conditions)
-            choice = Choice(self, tag, list(fitting), list(conditions))
+            fitting = {each: each.step for each in self._ahead if each.fits(tag)}
+            tests = (each for s in fitting.values() for each in (*s.conditions, *s.excluded))
+            choice = Choice(self, tag, list(fitting), list(dict.fromkeys(tests)))
             if fitting and not self.is_open and all(s.is_wildcard for s in fitting.values()):
                 # There may be millions of such names, and only their namespaces matter.
                 choice = self._wildcard_choices.setdefault(split_tag(tag)[0], choice)
@@ -253,10 +297,10 @@ def _as_claimed(position: Position) -> list[Position]:
     """Returns positions that count the same content as mapped, and store nothing from it."""
     if not isinstance(position.target, Opening):
         return [position._replace(target=None)]
-    rest = position.route.elements[position.depth :]
+    rest, below = position.route.elements[position.depth :], position.target.table
     return [Position(Route(rest), None)] + [
         Position(Route(rest + start.route.elements, start.route.attribute), None)
-        for start in position.target.table.starts
+        for start in ([] if below.table.is_wrapper else below.starts)
     ]
 
 
@@ -290,6 +334,9 @@ class Plan:
                 ]
         tested = (way for position in plan.starts for way in position.route.condition_routes())
         plan.starts += [Position(way, None) for way in dict.fromkeys(tested)]
+        if table.is_wrapper:
+            # The row's own element is never unmapped, though all that is in it may be.
+            plan.starts.append(Position(Route((Match(()),)).from_wrapper(), None))
 
     def _compile_field(self, plan: TablePlan, name: str, spec: FieldSpec, routes: Routes) -> None:
         names, by_path = path_columns(name, spec), routes.by_path(plan.table, name)
@@ -306,6 +353,8 @@ class Plan:
             )
             if is_name:
                 plan.name_columns.append(column)
+            if name in plan.table.uri_fields and not self.is_json:
+                plan.uri_columns.append(column)
             ways = routes.to_field(plan.table, name) if is_only_for_default else by_path[at]
             plan.starts += [Position(route, column) for route in ways]
 
@@ -327,6 +376,9 @@ class Plan:
 
     def start_of(self, table: TablePlan, tag: str, claimed: list[Position]) -> State:
         place = (OWN_TEXT, split_tag(tag)[0]) if table.table.is_open else None
+        if table.table.is_wrapper:
+            rests = (Route(p.route.elements[p.depth :], p.route.attribute) for p in claimed)
+            claimed = [Position(rest.from_wrapper(), None) for rest in rests]
         return self.state(table, (*table.starts, *claimed), place)
 
     def closed(self, table: TablePlan) -> State:

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 
 from treespec_core.spec import columns
 from treespec_core.spec.models import DedupConfig, FieldSpec
-from treespec_core.spec.paths import OWN_NAME, continued, ends_in_wildcard, quote_step
+from treespec_core.spec.paths import (
+    OWN_NAME,
+    OWN_URI,
+    continued,
+    ends_in_wildcard,
+    parse_paths,
+    quote_step,
+)
 
 if TYPE_CHECKING:
     from treespec_core.spec.tree_spec import TreeSpec
@@ -24,6 +31,12 @@ class Link:
     path: str | None
     join_key: dict[str, str]
     """Maps each column in the child to the column in the parent."""
+    is_group: bool = False
+
+    @cached_property
+    def is_to_self(self) -> bool:
+        """Whether the child's element is the parent's own, as with `.[type='A']`."""
+        return any(step.is_self for path in parse_paths(self.path or ".") for step in path)
 
     @cached_property
     def is_wildcard(self) -> bool:
@@ -53,6 +66,22 @@ class Table:
     def name_fields(self) -> list[str]:
         """The fields that hold the name of the row's own element."""
         return [name for name, spec in self.fields.items() if spec.path == OWN_NAME]
+
+    @cached_property
+    def uri_fields(self) -> list[str]:
+        return [name for name, spec in self.fields.items() if spec.path == OWN_URI]
+
+    @cached_property
+    def is_group(self) -> bool:
+        return any(link.is_group for link in self.up)
+
+    @cached_property
+    def is_wrapper(self) -> bool:
+        """Whether a row stands around its element, to take its siblings or to give it to a child.
+
+        Its routes then start one step further out, and it has no tags of its own.
+        """
+        return self.is_group or any(link.is_to_self for link in self.down)
 
     @property
     def bookkeeping(self) -> list[str]:
@@ -86,7 +115,9 @@ class Schema:
                 if name not in self.tables:
                     queue.append(self._add(child.node, parent.path, child.path))
                 many = child.cardinality == "many"
-                link = Link(parent.name, member, name, many, child.path, child.join_key)
+                link = Link(
+                    parent.name, member, name, many, child.path, child.join_key, child.group
+                )
                 self.links.append(link)
                 parent.down.append(link)
                 self.tables[name].up.append(link)

@@ -8,8 +8,8 @@ from treespec_core.errors import suggest
 from treespec_core.spec.columns import HISTORY_SUFFIX
 from treespec_core.spec.layout import BLANK
 from treespec_core.spec.models import DedupConfig, FieldSpec
-from treespec_core.spec.paths import OWN_NAME, Path, all_steps, is_misread, parse_paths
-from treespec_core.spec.schema import Schema, Table
+from treespec_core.spec.paths import OWN_NAME, OWN_URI, Path, all_steps, is_misread, parse_paths
+from treespec_core.spec.schema import Link, Schema, Table
 from treespec_core.spec.value_types import value_type
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def find_problems(spec: "TreeSpec") -> list[tuple[Location, str]]:
     if problems := [*_node_names(spec), *_table_names(spec)]:
         return problems
     schema = Schema(spec)
-    passes = (_paths, _formats, _keys, _batching, _dedup_rules, _code_lists)
+    passes = (_paths, _wrappers, _formats, _keys, _batching, _dedup_rules, _code_lists)
     return [problem for check in passes for problem in check(schema)]
 
 
@@ -72,8 +72,12 @@ def _paths(schema: Schema) -> Problems:
             at, several = ("nodes", table.node, *where, "path"), parse_paths(text or ".")
             found = (why for path in several for why in _path(path, where[0], prefixes))
             yield from ((at, why) for why in dict.fromkeys(found))
-            if len({bool(path) and path[-1].is_wildcard for path in several}) > 1:
-                yield at, "give the path that ends in '*' a child of its own"
+            if len({path[-1].name if _is_special(path) else "" for path in several}) > 1:
+                yield at, "give the path that ends in '*', or starts at '.', a child of its own"
+
+
+def _is_special(path: Path) -> bool:
+    return bool(path) and (path[-1].is_wildcard or path[-1].is_self)
 
 
 def _path(path: Path, role: str, prefixes: set[str]) -> Iterator[str]:
@@ -87,6 +91,38 @@ def _path(path: Path, role: str, prefixes: set[str]) -> Iterator[str]:
         yield "a child's path must end in an element"
     if role == "fields" and path and path[-1].is_wildcard:
         yield "a field reads one element; use '*' in the path of a child"
+    if role == "fields" and path and path[-1].is_self:
+        yield "only a child's path can put a condition on '.'"
+
+
+def _wrappers(schema: Schema) -> Problems:
+    for link in schema.links:
+        parent, child = schema.tables[link.parent], schema.tables[link.table]
+        at = ("nodes", parent.node, "children", link.member)
+        if link.is_group and not link.path:
+            yield at, "a group needs a path, to the element that starts it"
+        if child.is_group and (child.is_root or not link.is_group):
+            yield at, f"{child.node} is a group in one place and not in another; use two nodes"
+        if _starts_beside(link) and parent in _groups_among_siblings(schema, child):
+            yield at, f"{parent.node} would start at its own first element; lead into a sibling"
+        if link.is_to_self and (parent.is_open or parent.is_group or child.is_wrapper):
+            yield (
+                at,
+                "a path from '.' needs a parent with `fields`, no group, and no such path below",
+            )
+
+
+def _groups_among_siblings(schema: Schema, group: Table) -> list[Table]:
+    """Returns the group, and those within it that can start at one of its own siblings."""
+    found = [group]
+    for each in found:
+        inner = (schema.tables[link.table] for link in each.down if _starts_beside(link))
+        found += [table for table in dict.fromkeys(inner) if table not in found]
+    return found
+
+
+def _starts_beside(link: Link) -> bool:
+    return link.is_group and any(len(path) == 1 for path in parse_paths(link.path or "."))
 
 
 def _formats(schema: Schema) -> Problems:
@@ -104,7 +140,7 @@ def _formats(schema: Schema) -> Problems:
 def _default(field: FieldSpec, timezone: str, at: Location) -> Problems:
     if field.default is None:
         return
-    if field.path == OWN_NAME:
+    if field.path in (OWN_NAME, OWN_URI):
         yield at, "every row has a name; remove the default"
     if not value_type(field, timezone).fits(field.default.strip(BLANK)):
         spelt = f" in the format {field.format!r}" if field.format else ""

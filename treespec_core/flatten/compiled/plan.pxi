@@ -34,8 +34,8 @@ cdef class Column:
 cdef class Opening:
     cdef object table
     cdef Py_ssize_t index
-    cdef bint is_root, is_single, is_wildcard
-    cdef tuple name_columns
+    cdef bint is_root, is_single, is_wildcard, is_wrapper, is_group
+    cdef tuple name_columns, uri_columns
     cdef str member
     cdef dict run_marks
 
@@ -43,6 +43,8 @@ cdef class Opening:
         self.table, self.index, self.is_root = opening.table, opening.index, opening.link is None
         self.is_wildcard, self.run_marks = opening.is_wildcard, {}
         self.name_columns = copied_columns(tuple(opening.table.name_columns))
+        self.uri_columns = copied_columns(tuple(opening.table.uri_columns))
+        self.is_wrapper, self.is_group = self.table.table.is_wrapper, self.table.table.is_group
         if opening.link:
             self.member, self.is_single = opening.link.member, not opening.link.many
 
@@ -63,9 +65,7 @@ cdef class Move:
     cdef Column only_column  # if all that the move does is to put the element's text in it
 
     def __init__(self, move, dict states):
-        if move.state not in states:
-            states[move.state] = State(move.state, states)
-        self.state = states[move.state]
+        self.state = copied_state(move.state, states)
         self.opening = Opening(move.opening) if move.opening else None
         self.overlap = Move(move.overlap, states) if move.overlap else None
         state = self.state
@@ -78,9 +78,15 @@ cdef class Move:
 cdef class Step:
     cdef object match
     cdef dict fitting
+    cdef tuple conditions, excluded
+    cdef Py_ssize_t place
+    cdef bint is_onward
 
     def __init__(self, match):
         self.match, self.fitting = match, {}
+        self.place, self.is_onward = match.place, match.is_onward
+        self.conditions = tuple([Condition(*each) for each in match.conditions])
+        self.excluded = tuple([Condition(*each) for each in match.excluded])
 
     cdef bint fits(self, XmlName name) except -1:
         fits = self.fitting.get(name)
@@ -93,30 +99,33 @@ cdef class Step:
 cdef class Condition:
     cdef tuple steps
     cdef Step attribute
-    cdef bytes value
+    cdef bytes value  # None if any will do
+    cdef bint is_of_later_siblings
 
-    def __init__(self, route, str value):
+    def __init__(self, route, str value, bint is_of_later_siblings):
         self.steps = tuple([Step(match) for match in route.elements])
         self.attribute = Step(route.attribute) if route.attribute else None
-        self.value = value.encode()
+        self.value = None if value is None else value.encode()
+        self.is_of_later_siblings = is_of_later_siblings
 
     cdef bint accepts(self, Text text) noexcept:
-        return are_equal(text, bytes_text(self.value))
+        return self.value is None or are_equal(text, bytes_text(self.value))
 
 
 @cython.final
 cdef class Choice:
     cdef object choice
-    cdef dict states, moves
+    cdef dict states, moves, states_after
     cdef tuple conditions
     cdef bint has_candidates, looks_inside
     cdef Move only_move  # with no conditions, once it is known
 
     def __init__(self, choice, dict states):
-        self.choice, self.states, self.moves = choice, states, {}
+        self.choice, self.states, self.moves, self.states_after = choice, states, {}, {}
         self.conditions = tuple([Condition(*each) for each in choice.conditions])
         self.has_candidates = bool(choice.candidates)
-        self.looks_inside = any([way.elements or not way.attribute for way, _ in choice.conditions])
+        ways = [each.route for each in choice.conditions]
+        self.looks_inside = any([way.elements or not way.attribute for way in ways])
 
     cdef inline Move unconditional_move(self):
         if self.only_move is None:
@@ -130,20 +139,25 @@ cdef class Choice:
             move = self.moves[holding] = Move(planned, self.states) if planned else None
         return <Move> move
 
+    cdef State state_after(self, tuple holding):
+        if holding not in self.states_after:
+            self.states_after[holding] = copied_state(self.choice.state_after(holding), self.states)
+        return self.states_after[holding]
+
 
 @cython.final
 cdef class State:
     cdef object state
     cdef dict states, choices, copies, attributes
     cdef tuple texts, defaults
-    cdef bint texts_have_defaults
+    cdef bint texts_have_defaults, counts_places
     cdef bint is_text_claimed, is_open, leads_on, can_stream, discovers_blanks, is_single_value
 
     def __init__(self, state, dict states):
         self.state, self.states = state, states
         self.choices, self.copies, self.attributes = {}, {}, {}
         self.texts, self.defaults = copied_columns(state.texts), copied_columns(state.defaults)
-        self.texts_have_defaults = state.texts_have_defaults
+        self.texts_have_defaults, self.counts_places = state.texts_have_defaults, state.counts_places
         self.is_text_claimed, self.is_open = state.is_text_claimed, state.is_open
         self.leads_on, self.can_stream = state.leads_on, state.can_stream
         self.discovers_blanks, self.is_single_value = state.discovers_blanks, state.is_single_value
@@ -167,6 +181,12 @@ cdef class State:
         if columns is self:
             columns = self.attributes[name] = copied_columns(self.state.attribute(name.tag))
         return <tuple> columns
+
+
+cdef State copied_state(object planned, dict states):
+    if planned not in states:
+        states[planned] = State(planned, states)
+    return states[planned]
 
 
 cdef tuple copied_columns(tuple columns):

@@ -32,9 +32,9 @@ cdef class OpenRow:
         self.filled, self.found, self.opened = new_buffer(), new_buffer(), new_buffer()
 
     cdef void clear(self) noexcept:
-        self.id = self.parent_id = self.line = self.slot = NO_NUMBER
+        self.id = self.parent_id = self.line = self.slot = self.last_run_end = NO_NUMBER
         self.layout.size = self.unwritten.size = self.cells.size = self.texts.size = 0
-        self.filled.size = self.found.size = self.opened.size = self.runs = self.last_run_end = 0
+        self.filled.size = self.found.size = self.opened.size = self.runs = 0
 
     cdef inline bint has(self, Column column) noexcept:
         return self.filled.has_bit(column.index)

@@ -119,22 +119,42 @@ cdef bytes inline_text(Node* element, Column column):
     return text_bytes(column.value_of(whole.text(), False))
 
 
+cdef tuple outcomes(Node* element, tuple conditions):
+    return tuple([holds(element, each, 0) for each in conditions])
+
+
+cdef bint meets(Node* node, Step step) except -1:
+    """Whether it is an element with the step's name that passes its tests, in whatever place."""
+    if node.type != ELEMENT or not step.fits(name_of(node)):
+        return False
+    for condition in step.conditions:
+        if not holds(node, condition, 0):
+            return False
+    for condition in step.excluded:
+        if holds(node, condition, 0):
+            return False
+    return True
+
+
 cdef bint holds(Node* element, Condition condition, Py_ssize_t depth) except -1:
-    """Whether some value at the end of the condition's route is the one that it names."""
-    cdef Node* child = first_child(element)
+    """Whether the condition's route leads to the value that it names, if it names one."""
     cdef Node* attribute = first_attribute(element)
+    cdef Node* node
+    cdef Py_ssize_t place = 0
+    cdef Step step
     if depth < len(condition.steps):
-        while child is not NULL:
-            if (
-                child.type == ELEMENT
-                and (<Step> condition.steps[depth]).fits(name_of(child))
-                and holds(child, condition, depth + 1)
-            ):
-                return True
-            child = next_sibling(child)
+        step = condition.steps[depth]
+        node = next_sibling(element) if condition.is_of_later_siblings else first_child(element)
+        while node is not NULL:
+            if meets(node, step):
+                place += 1
+                is_placed = step.place in (0, place) or (step.is_onward and place > step.place)
+                if is_placed and holds(node, condition, depth + 1):
+                    return True
+            node = next_sibling(node)
         return False
     if condition.attribute is None:
-        return plain_text(element) == condition.value
+        return condition.value is None or plain_text(element) == condition.value
     while attribute is not NULL:
         if condition.attribute.fits(name_of(attribute)):
             if condition.accepts(trimmed(attribute.text)):

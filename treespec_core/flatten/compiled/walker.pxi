@@ -26,6 +26,8 @@ cdef class WalkFrame:
     cdef bytes held
     cdef XmlName name
     cdef Opening opening
+    cdef WalkFrame group  # the wrapper that takes its next children, and whose `out` it then has
+    cdef Buffer own_out
 
     cdef WalkFrame aside(self, State state, bint is_overlap):
         """Returns a frame for another pass over the same element, with its own markup buffer."""
@@ -98,14 +100,14 @@ cdef class Walker:
         cdef Node* node = element.node()
         cdef WalkFrame frame = None, parent = self._innermost()
         if not self.open_frames:
-            if not self._root_move(name_of(node)).state.can_stream:
+            if not is_streamed(self._root_move(name_of(node))):
                 return False
             frame = self._enter_root(element)
         elif parent is not None:
             if not self._can_stream(parent, node):
                 return False
             self._write_loose_text(parent)
-            frame = self._enter_child(parent, node, self._move(parent, node))
+            frame = self._enter_next(parent, node)
         if frame is not None:
             frame.hold(node.text)
         self.open_frames.append(frame)
@@ -132,8 +134,11 @@ cdef class Walker:
     cdef bint _can_stream(self, WalkFrame parent, Node* element) except -1:
         if parent.state.choice(name_of(element)).looks_inside:
             return False
+        if parent.group is not None:
+            if not (parent.group.state.can_stream and self._can_stream(parent.group, element)):
+                return False
         cdef Move move = self._move(parent, element)
-        return move is None or (move.state.can_stream and move.overlap is None)
+        return move is None or is_streamed(move)
 
     cdef Move _root_move(self, XmlName name):
         if name not in self.roots:
@@ -146,7 +151,46 @@ cdef class Walker:
         cdef Choice choice = parent.state.choice(name_of(element))
         if not choice.conditions:
             return choice.unconditional_move()
-        return choice.move(tuple([holds(element, each, 0) for each in choice.conditions]))
+        return choice.move(outcomes(element, choice.conditions))
+
+    cdef inline WalkFrame _enter_next(self, WalkFrame parent, Node* element):
+        """Enters the parent's next child. Returns None if nothing of it is left to walk."""
+        return self._enter_by(parent, element, self._move(parent, element))
+
+    cdef WalkFrame _enter_by(self, WalkFrame parent, Node* element, Move move):
+        cdef Choice choice
+        if parent.state.counts_places:
+            choice = parent.state.choice(name_of(element))
+            parent.state = choice.state_after(outcomes(element, choice.conditions))
+        if parent.group is not None:
+            if move is None or (not starts_group(move) and self._is_mapped(parent.group, element)):
+                parent.group.pending = parent.pending
+                return self._enter_next(parent.group, element)
+            self._end_group(parent)
+        return self._enter_child(parent, element, move)
+
+    cdef bint _is_mapped(self, WalkFrame frame, Node* element) except -1:
+        return not frame.state.is_open and self._move(frame, element) is not None
+
+    cdef int _wrap(self, WalkFrame parent, Node* element, Move move) except -1:
+        """Starts a row around the element, and walks that. Only a group's row stays open."""
+        cdef WalkFrame wrapper = WalkFrame.__new__(WalkFrame)
+        wrapper.line, wrapper.name, wrapper.state = element.line, name_of(element), move.state
+        wrapper.depth, wrapper.scope, wrapper.pending = parent.depth, parent.scope, parent.pending
+        wrapper.is_claimed = parent.is_claimed
+        wrapper.path = None if parent.is_claimed else self._path(parent)
+        self._start_row(wrapper, parent, element, move.opening)
+        self._finish(self._enter_next(wrapper, element), element)
+        parent.group, parent.own_out, parent.out = wrapper, parent.out, wrapper.out
+        if not move.opening.is_group:
+            self._end_group(parent)
+
+    cdef inline int _end_group(self, WalkFrame parent) except -1:
+        cdef WalkFrame wrapper = parent.group
+        if wrapper is not None:
+            parent.group, parent.out = None, parent.own_out
+            self._end_group(wrapper)
+            self._end_row(wrapper, False)
 
     cdef int _children(self, WalkFrame frame, Node* element, Py_ssize_t count=-1) except -1:
         cdef Node* child = first_child(element)
@@ -157,7 +201,7 @@ cdef class Walker:
                 if is_plain_leaf(frame, child, move):
                     take_plain_leaf(frame, child, move.only_column)
                 else:
-                    self._finish(self._enter_child(frame, child, move), child)
+                    self._finish(self._enter_by(frame, child, move), child)
             else:
                 self._aside(frame, child)
             frame.pending = child.tail
@@ -189,6 +233,7 @@ cdef class Walker:
             if move.overlap is not None:
                 aside = parent.aside(parent.state, True)
                 self._finish(self._enter_child(aside, element, move.overlap), element)
+                self._end_group(aside)
             is_named_row = move.opening is not None and not move.opening.is_wildcard
             if is_named_row and element.kind == NULL_MEMBER:
                 return self._enter(parent, element, self.verbatim)
@@ -218,6 +263,9 @@ cdef class Walker:
         return self.paths.element(self._path(parent), name)
 
     cdef WalkFrame _enter(self, WalkFrame parent, Node* element, Move move):
+        if move.opening is not None and move.opening.is_wrapper:
+            self._wrap(parent, element, move)
+            return None
         cdef WalkFrame frame = WalkFrame.__new__(WalkFrame)
         frame.line, frame.name = element.line, name_of(element)
         frame.state, frame.row, frame.out = move.state, parent.row, parent.out
@@ -246,6 +294,8 @@ cdef class Walker:
         frame.row, frame.out, frame.opening, frame.is_overlap = row, row.layout, opening, False
         if opening.name_columns:
             self._fill_names(frame, opening)
+        for column in opening.uri_columns:
+            row.put(column, bytes_text(frame.name.uri), frame.line)
 
     cdef int _fill_names(self, WalkFrame frame, Opening opening) except -1:
         """Fills the `name()` columns. They need no mark, since the layout has the name too."""
@@ -299,11 +349,11 @@ cdef class Walker:
                 frame.row.fill_default(column, frame.line)
         return frame.row.empty_among(columns)
 
-    cdef int _default_if_missing(self, WalkFrame frame, Node* element) except -1:
+    cdef int _default_if_missing(self, WalkFrame frame) except -1:
         cdef Column column
         for column in frame.state.defaults:
             is_settled = frame.row.has(column) or frame.row.found.has_bit(column.index)
-            if not is_settled and element.kind != NULL_MEMBER:
+            if not is_settled:
                 frame.row.fill_default(column, frame.line)
 
     cdef int _content(self, WalkFrame frame, Node* element) except -1:
@@ -354,6 +404,7 @@ cdef class Walker:
         cdef WalkFrame aside = frame.aside(frame.state, True)
         if frame.state.leads_on:
             self._children(aside, element)
+            self._end_group(aside)
         self._fill_from(aside, those_with_markup(columns, False), element)
 
         cdef WalkFrame copy = frame.aside(self.verbatim.state, frame.is_overlap)
@@ -372,6 +423,7 @@ cdef class Walker:
 
     cdef inline int _write_pending(self, WalkFrame frame) except -1:
         self._write_loose_text(frame)
+        self._end_group(frame)
         frame.out.write_escaped(frame.pending, AS_TEXT)
 
     cdef int _leave(self, WalkFrame frame, Node* element) except -1:
@@ -380,8 +432,12 @@ cdef class Walker:
             frame.out.write_bytes(b"/>")
         else:
             frame.out.write_bytes(frame.name.end_tag)
-        if frame.state.defaults:
-            self._default_if_missing(frame, element)
+        self._end_row(frame, element.kind == NULL_MEMBER)
+
+    cdef inline int _end_row(self, WalkFrame frame, bint is_null) except -1:
+        """Fills in the defaults that are due, and stores the row if the frame has one."""
+        if frame.state.defaults and not is_null:
+            self._default_if_missing(frame)
         if frame.opening is not None:
             if frame.opening.is_root:
                 for aside in self.tape.epilog:
@@ -402,6 +458,8 @@ cdef inline bint is_plain_leaf(WalkFrame parent, Node* element, Move move) noexc
         element.size == 1
         and move is not None
         and move.only_column is not None
+        and parent.group is None
+        and not parent.state.counts_places
         and not (parent.is_overlap or parent.row.has(move.only_column) or is_blank(element.text))
     )
 
@@ -424,6 +482,15 @@ cdef Scope scope_inside(Node* element, Scope outer):
         inherited = {prefix: uri for prefix, uri in outer.bindings.items() if prefix not in own}
         outer.inner[key] = Scope(own | inherited, outer.bindings)
     return outer.inner[key]
+
+
+cdef bint is_streamed(Move move):
+    is_wrapper = move.opening is not None and move.opening.is_wrapper
+    return move.state.can_stream and move.overlap is None and not is_wrapper
+
+
+cdef inline bint starts_group(Move move):
+    return move.opening is not None and move.opening.is_group
 
 
 cdef inline bint repeats(OpenRow row, Move move) except -1:

@@ -15,6 +15,13 @@ from treespec_core.spec.zones import DAY, instant_of, offset_at
 _DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _CLOCK = r"[0-9]{2}:[0-5][0-9]:[0-5][0-9](?:\.[0-9]+)?"
 OFFSET = r"(?:Z|[+-](?:[01][0-9]|2[0-3]):[0-5][0-9])"
+SQL_SPELLINGS = [
+    (r"^(.{10}) ", "${1}T"),
+    (r"([0-9])(?: ?(?:UTC|GMT)|Z\[(?:UTC|GMT)\])$", "${1}Z"),
+    (r"(:[0-9.]+) ?([+-][0-9]{2}):?([0-9]{2})?(?:Z|\[[\w/+-]+\])?$", "${1}${2}:${3}"),
+    (r"([+-][0-9]{2}):$", "${1}:00"),
+]
+"""The replacements that respell a timestamp of a SQL database or of Java as XML Schema has it."""
 _WITH_OFFSET = "%FT%T%.f%#z"
 _UTC = pl.Datetime("us", "UTC")
 _DATES = [{"year", "month", "day"}, {"year", "month", "day", "weekday"}]
@@ -27,13 +34,9 @@ def _with_seconds(text: pl.Expr) -> pl.Expr:
 
 
 def _as_in_xml(text: pl.Expr) -> pl.Expr:
-    """Respells the timestamps of SQL databases and Java, whose separator and offset differ."""
-    return (
-        text.str.replace(r"^(.{10}) ", "${1}T")
-        .str.replace(r"([0-9])(?: ?(?:UTC|GMT)|Z\[(?:UTC|GMT)\])$", "${1}Z")
-        .str.replace(r"(:[0-9.]+) ?([+-][0-9]{2}):?([0-9]{2})?(?:Z|\[[\w/+-]+\])?$", "$1$2:$3")
-        .str.replace(r"([+-][0-9]{2}):$", "$1:00")
-    )
+    for spelling, as_in_xml in SQL_SPELLINGS:
+        text = text.str.replace(spelling, as_in_xml)
+    return text
 
 
 def _in_calendar(value: pl.Expr) -> pl.Expr:
