@@ -1,8 +1,13 @@
-"""xmltodict, then flatterer from an iterator, to Parquet alone."""
+"""flatterer, to Parquet alone: from JSON Lines by itself, and from XML through xmltodict."""
 
 import flatterer
 
-from benchmarks.peers.dicts import feeds
-from benchmarks.peers.job import OUT
+from benchmarks.peers.job import IS_JSON, OUT, PAGES
 
-flatterer.flatten(feeds(), str(OUT / "tables"), csv=False, parquet=True)
+if IS_JSON:
+    files = list(map(str, PAGES))
+    flatterer.flatten(files, str(OUT / "tables"), csv=False, parquet=True, ndjson=True, files=True)
+else:
+    from benchmarks.peers.dicts import feeds
+
+    flatterer.flatten(feeds(), str(OUT / "tables"), csv=False, parquet=True)
