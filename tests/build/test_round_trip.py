@@ -148,8 +148,8 @@ def test_a_row_can_be_adopted_from_the_other_format(bench):
         ("a.xml", "<r><o/></r>", "<r><o/><o/></r>", "/r/o", 1),
         ("a.xml", "<r><o/></r>", "<r><!--new--><o/></r>", "/r", 1),
         ("a.xml", '<r xmlns:p="urn:a">p:x<o/></r>', '<r xmlns:p="urn:b">p:x<o/></r>', "/r", 1),
-        ("a.json", '{"o": [{"t": 1}]}', '{"o": [{"t": true}]}', "/o/0/t", None),
-        ("a.json", '{"o": []}', '{"o": [], "new": null}', "/new", None),
+        ("a.json", '{"o": [{"t": 1}]}', '{"o": [{"t": true}]}', "/o/0/t", 1),
+        ("a.json", '{"o": []}', '{"o": [], "new": null}', "/new", 1),
     ],
 )
 def test_verify_points_at_the_first_difference(bench, name, before, after, path, line):

@@ -18,7 +18,7 @@ FILES = {f"{name}.xml": "<r><o><n>1</n></o><o><n>x</n></o></r>" for name in "abc
 @pytest.mark.parametrize("step", ["reading", "casting", "counting digits"])
 def test_an_unforeseen_error_fails_one_file(bench, monkeypatch, error, step):
     owner, name, is_odd = {
-        "reading": (flattener, "Document", lambda key, *_: key == "b.xml"),
+        "reading": (flattener, "file_format", lambda key, _: key == "b.xml"),
         "casting": (staging, "cast", lambda raw, *_: "b.xml" in raw["_file"]),
         "counting digits": (staging.Staging, "_note_digits", lambda *a: "b.xml" in a[2]["_file"]),
     }[step]

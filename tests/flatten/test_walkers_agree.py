@@ -19,7 +19,7 @@ from treespec_core.flatten.streaming import CHUNK_SIZE, Document
 from treespec_core.inference import infer_spec, observe
 from treespec_core.sources.finding import find_sources
 from treespec_core.sources.opening import Content, Opener
-from treespec_core.sources.source_file import format_of
+from treespec_core.sources.source_file import file_format, format_of
 from treespec_core.spec.plan import Plan
 from treespec_core.spec.schema import Schema
 
@@ -35,7 +35,9 @@ def on_the_tape(plan, chunk_size):
     walker, tape, early = Walker(plan), Tape(), []
 
     def read(key, data):
-        document = Document(key, content_of(data), None, chunk_size, marks_defaults=True)
+        document = Document(
+            file_format(key), content_of(data), None, chunk_size, marks_defaults=True
+        )
         for turn, _ in enumerate(document.stream(walker, tape)):
             if turn == 20:
                 early.append(walker.drain())
@@ -48,7 +50,7 @@ def on_a_tree(plan):
 
     def read(key, data):
         if plan.is_json:
-            return oracle.visit_root(whole_json(Document(key, content_of(data))))
+            return oracle.visit_root(whole_json(Document(file_format(key), content_of(data))))
         # lxml does not give an element that comes from an entity the line of the reference.
         data = data.replace(b"&marked;", MARKED.encode())
         return oracle.visit_root(whole_document(content_of(data), marks_defaults=True))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 
 from treespec_core.build.amend import Amendment, NewSlot, amend
@@ -15,6 +15,7 @@ from treespec_core.build.template import ADDED_SLOT, Template
 from treespec_core.errors import TreespecError
 from treespec_core.sources.source_file import DocumentShape, format_of, is_json_lines
 from treespec_core.spec import json_elements, layout
+from treespec_core.spec.models import FileFormat
 from treespec_core.spec.routes import Format
 
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
@@ -31,10 +32,13 @@ Runs = dict[tuple[str, int | None], list[IndexedRow]]
 
 
 class DocumentWriter:
-    def __init__(self, index: RowIndex, is_edited: bool = False) -> None:
-        self._index, self._is_edited = index, is_edited
+    def __init__(
+        self, index: RowIndex, fallback: FileFormat | None, is_edited: bool = False
+    ) -> None:
+        """`fallback` is the format of the files whose names do not say."""
+        self._index, self._fallback, self._is_edited = index, fallback, is_edited
         self._template = cache(_template)
-        self._format_of = cache(format_of)
+        self._format_of = cache(partial(format_of, fallback=fallback))
 
     def document(self, key: str, shape: DocumentShape) -> str:
         self._roots = self._index.roots.get(key, [])
@@ -43,7 +47,7 @@ class DocumentWriter:
         self._prefixes: dict[str, str] | None = None
         roots = [self._write(row, self._place_of_root(row)) for row in self._roots]
         if self._format == "json":
-            return json_document(roots, shape, is_json_lines(key))
+            return json_document(roots, shape, is_json_lines(key, self._fallback))
         if shape == "xml" and len(roots) != 1:
             raise TreespecError(f"an XML document has one root, but {len(roots)} rows are in it")
         texts = (with_doctype(root.lstrip(), self._is_edited) for root in roots)

@@ -1,6 +1,6 @@
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
@@ -32,6 +32,10 @@ Dtd = Annotated[
     Path | None,
     Option("--dtd", metavar="FILE", exists=True, dir_okay=False, help="A DTD with the entities."),
 ]
+Format = Annotated[
+    Literal["xml", "json", "jsonl"] | None,
+    Option("--format", help="How to read files whose names do not say."),
+]
 Name = Annotated[str | None, Option("--name", metavar="NAME", help="The spec's name.")]
 Force = Annotated[
     bool, Option("--force", help="With -o, replace a file that is edited or not a spec.")
@@ -47,6 +51,7 @@ def infer(
     update: Update = None,
     sample: Sample = None,
     dtd: Dtd = None,
+    format: Format = None,
     name: Name = None,
     examples: Examples = False,
     force: Force = False,
@@ -64,6 +69,7 @@ def infer(
             update=update,
             sample=sample,
             dtd=dtd,
+            format=format,
             name=name,
             examples=examples,
             force=force,

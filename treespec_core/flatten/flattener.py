@@ -14,7 +14,7 @@ from treespec_core.flatten.staging import Sink, Staging
 from treespec_core.flatten.streaming import CHUNK_SIZE, Document
 from treespec_core.sources.opening import Opener
 from treespec_core.sources.source_columns import tree_attributes
-from treespec_core.sources.source_file import SourceFile, format_of, is_json_lines, usual_shape
+from treespec_core.sources.source_file import SourceFile, file_format, format_of, usual_shape
 from treespec_core.spec.extensions import Extensions, Parser
 from treespec_core.spec.plan import Plan
 from treespec_core.spec.routes import Format
@@ -39,7 +39,7 @@ class Flattener:
         self._chunk_size, self._on_objects = chunk_size, on_objects
         self._staging = Staging(schema, extensions.hooks, sink)
         self._walkers: dict[Format, tuple[Plan, Walker]] = {}
-        self._tape = Tape()
+        self._tape, self._fallback = Tape(), schema.spec.batching.format
         self._format: Format = "xml"
         self._bytes_held = 0
 
@@ -68,7 +68,7 @@ class Flattener:
 
     def _read(self, result: Flattened, opener: Opener) -> Iterator[None]:
         """Reads one file. It yields for each flush, so that a write error is not blamed on it."""
-        if (format := format_of(result.key)) != self._format:
+        if (format := format_of(result.key, self._fallback)) != self._format:
             yield
             self._format = format
         with self._staging.failing_alone(result.key):
@@ -83,9 +83,9 @@ class Flattener:
             self._walkers[self._format] = plan, Walker(plan)
         plan, walker = self._walkers[self._format]
         walker.start_file(result.key)
-        dtd = self._schema.spec.dtd_path
+        dtd, format = self._schema.spec.dtd_path, file_format(result.key, self._fallback)
         with opener.open(result.file) as content:
-            document = Document(result.key, content, dtd, self._chunk_size, marks_defaults=True)
+            document = Document(format, content, dtd, self._chunk_size, marks_defaults=True)
             recognizer, flushed = Recognizer(plan, walker), 0
             for _ in document.stream(recognizer, self._tape):
                 # Counted from this file's start, so that its rows do not depend on its batch.
@@ -97,7 +97,7 @@ class Flattener:
         if self._stored is not None:
             stored = self._stored.get(result.key)
             if not stored or stored.content_hash != result.content_hash:
-                recognizer.check_new(stored, result.shape, is_json_lines(result.key))
+                recognizer.check_new(stored, result.shape, format == "jsonl")
         result.content_size = content.size
         self._bytes_held += content.size - flushed
         self._staging.add_unmapped(result.key, walker.unmapped)
@@ -112,7 +112,7 @@ class Flattener:
             except (Exception, SystemExit) as error:
                 cause = f"the parser raised {type(error).__name__}: {error}"
                 raise SourceError(cause, getattr(error, "lineno", None)) from error
-        result.shape = usual_shape(result.key)
+        result.shape = usual_shape(result.key, self._fallback)
         for name, value in tree_attributes(tree, spec.batching.source_columns).items():
             result.attributes[name] = value if isinstance(value, int | float) else as_text(value)
         rows = walk_objects([tree], self._schema, self._extensions.hooks)

@@ -8,7 +8,8 @@ from treespec_core.flatten.compiled.native import Tape, TapeNode
 from treespec_core.flatten.json_reader import JsonReader
 from treespec_core.flatten.xml_reader import XmlReader
 from treespec_core.sources.opening import Content
-from treespec_core.sources.source_file import DocumentShape, format_of, is_json_lines
+from treespec_core.sources.source_file import DocumentShape
+from treespec_core.spec.models import FileFormat
 
 CHUNK_SIZE = 2**16
 
@@ -35,7 +36,7 @@ class Visitor(Protocol):
 class Document:
     def __init__(
         self,
-        key: str,
+        format: FileFormat,
         content: Content,
         dtd: Path | None = None,
         chunk_size: int = CHUNK_SIZE,
@@ -44,8 +45,8 @@ class Document:
     ) -> None:
         """`marks_defaults` puts `layout.DTD_DEFAULTS` before the attributes that a DTD supplies."""
         self._reader: JsonReader | XmlReader
-        if format_of(key) == "json":
-            self._reader = JsonReader(content, chunk_size, is_json_lines(key))
+        if format != "xml":
+            self._reader = JsonReader(content, chunk_size, format == "jsonl")
         else:
             self._reader = XmlReader(content, chunk_size, dtd, marks_defaults)
 
@@ -54,13 +55,17 @@ class Document:
         """The document's shape, as far as it has been read."""
         return self._reader.shape
 
+    def fill(self, tape: Tape) -> Iterator[bool]:
+        """Parses a chunk at a time, and yields whether a root has ended."""
+        return self._reader.fill(tape)
+
     def stream(self, visitor: Visitor, tape: Tape) -> Iterator[None]:
         """Feeds the visitor, and yields after each chunk so that the caller can flush rows.
 
         Names are interned by the tape, so a visitor that outlives a file should keep one tape.
         """
         open_elements = _OpenElements(visitor, tape)
-        for has_ended in self._reader.fill(tape):
+        for has_ended in self.fill(tape):
             if root := tape.root:
                 (open_elements.finish if has_ended else open_elements.advance)(root)
             yield
@@ -68,7 +73,7 @@ class Document:
     def roots(self) -> Iterator[TapeNode]:
         """Yields each outermost element, with its whole document on the tape below it."""
         tape = Tape()
-        for has_ended in self._reader.fill(tape):
+        for has_ended in self.fill(tape):
             if has_ended and (root := tape.root):
                 yield root
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Generator, Iterator
+from io import BytesIO
 from pathlib import Path
 
 from lxml import etree
@@ -14,9 +15,11 @@ from treespec_core.flatten.prolog import with_plain_doctype
 from treespec_core.sources.opening import Content
 from treespec_core.sources.source_file import DocumentShape
 
-_HEAD_BYTES = 2**16
+_HEAD_BYTES, _LOOKAHEAD_BYTES = 2**16, 9
 _DECLARATION = re.compile(rb"(\xef\xbb\xbf)?(\s*)(<\?xml\s[^>]*>)?")
 _NEXT_DOCUMENT = re.compile(rb"(\s*)(?:\xef\xbb\xbf)?(?=\s*<[^/\0])")
+_NEXT_DECLARATION = re.compile(rb"(?:\xef\xbb\xbf|(?<!\xef\xbb\xbf))<\?xml\s")
+_NOT_UTF_8 = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["'](?!utf-?8)|.{0,3}\0""", re.IGNORECASE)
 _SAYS_UTF_16 = re.compile(rb"<\?xml[^>]*encoding=.utf-16", re.IGNORECASE)
 _HTML = re.compile(rb"<!doctype\s+html|<html[\s>]", re.IGNORECASE)
 _START_TAG = re.compile(rb"<[A-Za-z][^\0]")
@@ -33,7 +36,7 @@ class XmlReader:
         self.declarations = " " + (external_subset(dtd, marks_defaults) if dtd else "")
         self.shape: DocumentShape = "xml"
         self._unread = self._head = b""
-        self._first_line = 1
+        self._first_line, self._is_recoded = 1, False
 
     def fill(self, tape: Tape) -> Iterator[bool]:
         """Parses a chunk at a time, and yields whether a document has ended."""
@@ -53,13 +56,17 @@ class XmlReader:
                 recent.append(chunk)
                 fed += len(chunk)
                 parser.feed(chunk, is_last)
+                if parser.size and _NEXT_DECLARATION.match(self._unread):
+                    parser.feed(b"", True)
+                    self._first_line = parser.last_line
+                    return True
                 if not is_last:
                     yield False
         except etree.XMLSyntaxError as error:
             # What follows a root is an error to libxml2, also if it is a document.
             passed = b"".join(recent)
             rest = passed[len(passed) - (fed - parser.size) :] + self._unread
-            if not (parser.size and (start := _NEXT_DOCUMENT.match(rest))):
+            if self._is_recoded or not (parser.size and (start := _NEXT_DOCUMENT.match(rest))):
                 raise self.explain(error) from None
             self._unread = rest[start.end() :]
             self._first_line = parser.last_line + start[1].count(b"\n")
@@ -69,13 +76,23 @@ class XmlReader:
     def chunks(self) -> Iterator[tuple[bytes, bool]]:
         """Yields the bytes from a document's start, and with each chunk whether it is the last."""
         self._unread = self._prepared(self._read(_HEAD_BYTES)) + self._unread
+        self._is_recoded = bool(_NOT_UTF_8.match(self._unread))
         while True:
-            chunk = self._read(self._chunk_size)
+            chunk = self._read(self._size_of_next_chunk())
             self._unread = self._unread or self._content.read(_HEAD_BYTES)
             is_last = not self._unread
             yield chunk, is_last
             if is_last:
                 return
+
+    def _size_of_next_chunk(self) -> int:
+        """Stops before a declaration, since libxml2 gives no offsets in bytes that it recodes."""
+        if not self._is_recoded:
+            return self._chunk_size
+        ahead = self._read(self._chunk_size + _LOOKAHEAD_BYTES)
+        self._unread = ahead + self._unread
+        found = _NEXT_DECLARATION.search(ahead, 1)
+        return found.start() if found else self._chunk_size
 
     def _read(self, size: int) -> bytes:
         if len(self._unread) < size:
@@ -104,8 +121,18 @@ class XmlReader:
         if _SAYS_UTF_16.match(start):
             return SourceError("it declares UTF-16 but is not; make that the real encoding", 1)
         if start[:1] in b"{[":
-            return SourceError("this looks like JSON; give it the suffix .json or .jsonl", 1)
+            return SourceError(
+                "this looks like JSON; give it the suffix .json or .jsonl, or set batching.format "
+                "in the spec, as `infer --format json` does",
+                1,
+            )
         return _explain(error)
+
+
+def first_root_line(data: bytes) -> int:
+    """Returns the line of the first root element."""
+    tape, reader = Tape(), XmlReader(Content(BytesIO(data), len(data)), _HEAD_BYTES, None, False)
+    return next(root.line for _ in reader.fill(tape) if (root := tape.root))
 
 
 def html_page(line: int = 1) -> SourceError:

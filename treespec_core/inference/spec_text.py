@@ -28,7 +28,7 @@ from treespec_core.inference.shapes import Shape
 from treespec_core.inference.summary import Summary
 from treespec_core.inference.table_matching import outline_published
 from treespec_core.inference.type_choice import TypeChooser
-from treespec_core.spec.models import FieldSpec
+from treespec_core.spec.models import FieldSpec, FileFormat
 
 _HEADING = "# Inferred by Treespec. Rename, retype or remove whatever you like."
 _RATES = "# Beside each field is the share of its table's rows that have a value."
@@ -41,6 +41,7 @@ def infer_spec(
     *,
     examples: bool = False,
     dtd: Path | str | None = None,
+    format: FileFormat | None = None,
     declared: Sequence[Shape] = (),
     known: Sequence[str] = (),
     published: Published | None = None,
@@ -66,6 +67,8 @@ def infer_spec(
     if dtd:
         meta.append(Entry("dtd", inline(str(dtd))))
     batching = [Entry("source", _one_or_list(sources))] if sources else []
+    if format:
+        batching.append(Entry("format", format))
     if rule := likely_dedup(nodes):
         entries = [Entry(key, inline(value)) for key, value in rule.items()]
         batching.append(Entry("dedup", entries, "to keep one copy of each record", True))

@@ -22,9 +22,10 @@ from treespec_core.inference.facts import FactsByPath, add_facts
 from treespec_core.inference.observer import Tally, add_samples, settle
 from treespec_core.inference.record_samples import WalkState
 from treespec_core.sources.opening import Content, Opener
-from treespec_core.sources.source_file import SourceFile, format_of
+from treespec_core.sources.source_file import SourceFile, file_format, format_of
 from treespec_core.spec.json_elements import ITEM
 from treespec_core.spec.layout import BLANK
+from treespec_core.spec.models import FileFormat
 
 WHOLE_BYTES = 2**20
 """A file up to this size is parsed to its end before any of it is counted."""
@@ -73,15 +74,19 @@ class Summary:
 
 
 def observe(
-    files: Iterable[SourceFile], dtd: Path | None = None, are_data: bool = False
+    files: Iterable[SourceFile],
+    dtd: Path | None = None,
+    are_data: bool = False,
+    fallback: FileFormat | None = None,
 ) -> Summary:
     """Summarises the files. One that cannot be read to its end only adds to `failures`."""
     summary, batch = Summary(), _Batch()
     with Opener() as opener:
         for file in files:
+            format = file_format(file.key, fallback)
             try:
                 with opener.open(file) as content:
-                    observer = _FileObserver(file.key, content, dtd, batch)
+                    observer = _FileObserver(file.key, format, content, dtd, batch)
                     observer.read()
             except SpecError:
                 raise
@@ -90,10 +95,10 @@ def observe(
                 summary.failures[file.key] = str(error) if is_worded else Failure.of(error).cause
                 if batch.is_within_a_file:
                     # Its counts cannot be told from those of the files before it.
-                    summary.merge(observe(batch.files, dtd, are_data))
+                    summary.merge(observe(batch.files, dtd, are_data, fallback))
                     batch = _Batch()
                 continue
-            is_json, whole = format_of(file.key) == "json", observer.whole
+            is_json, whole = format != "xml", observer.whole
             may_be_error = not are_data and content.size <= LARGEST_BYTES
             if whole is not None and may_be_error and (members := error_members(whole, is_json)):
                 summary.failures[file.key], summary.suspects[file.key] = ERROR_BODY, members
@@ -136,11 +141,13 @@ class _Batch:
 class _FileObserver:
     """Counts a large file as it is read. A small one waits on the tape until it proves sound."""
 
-    def __init__(self, key: str, content: Content, dtd: Path | None, batch: _Batch) -> None:
+    def __init__(
+        self, key: str, format: FileFormat, content: Content, dtd: Path | None, batch: _Batch
+    ) -> None:
         self.summary = Summary()
         self.whole: TapeNode | None = None
-        self._key, self._content, self._document = key, content, Document(key, content, dtd)
-        self._batch, self._top = batch, batch.tops[format_of(key)]
+        self._key, self._content, self._document = key, content, Document(format, content, dtd)
+        self._batch, self._top = batch, batch.tops[format_of(key, format)]
         self._top.walk_state.start(key)
         self._open: list[Tally] = []
         self._previous: Tally | None = None

@@ -21,7 +21,7 @@ from treespec_core.flatten.streaming import Document
 from treespec_core.objects.class_reader import OWN_TEXT, ClassReader, XmlPlace
 from treespec_core.sources.opening import Opener
 from treespec_core.sources.source_columns import tree_attributes
-from treespec_core.sources.source_file import format_of
+from treespec_core.sources.source_file import file_format
 from treespec_core.spec.classes import ClassField, class_fields
 from treespec_core.spec.columns import REJECTS, REPORT_SCHEMAS
 from treespec_core.spec.extensions import Extensions
@@ -55,8 +55,8 @@ class ClassFlattener(Flattener):
 
     def _walk(self, result: Flattened, opener: Opener) -> Iterator[None]:
         with opener.open(result.file) as content:
-            if format_of(result.key) == "json":
-                self._stage(result, whole_json(Document(result.key, content)), True)
+            if (format := file_format(result.key, self._fallback)) != "xml":
+                self._stage(result, whole_json(Document(format, content)), True)
             else:
                 self._stage(result, whole_document(content, self._schema.spec.dtd_path), False)
         return iter(())  # The file is read whole, so there is no flush part of the way through.

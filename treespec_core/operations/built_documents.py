@@ -44,7 +44,9 @@ def _write_all(
 ) -> Iterator[Built]:
     collected = dict(zip(frames, pl.collect_all(frames.values()), strict=True))
     writer = DocumentWriter(
-        index_rows(Schema(spec), collected, columns, build_hooks(spec)), is_edited
+        index_rows(Schema(spec), collected, columns, build_hooks(spec)),
+        spec.batching.format,
+        is_edited,
     )
     lines = dict(collected[Schema(spec).root.name].group_by(FILE).agg(pl.min(LINE)).rows())
     for key, shape in shapes.items():

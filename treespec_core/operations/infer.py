@@ -18,6 +18,7 @@ from treespec_core.operations.own_spec import observe_batches, published_names, 
 from treespec_core.progress import Progress, no_progress
 from treespec_core.sources.finding import find_sources
 from treespec_core.sources.source_file import SourceFile
+from treespec_core.spec.models import FileFormat
 from treespec_core.spec.routes import split_tag
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
@@ -51,6 +52,7 @@ def infer(
     update: File | None = None,
     sample: int | None = None,
     dtd: File | None = None,
+    format: FileFormat | None = None,
     name: str | None = None,
     examples: bool = False,
     force: bool = False,
@@ -70,6 +72,8 @@ def infer(
         raise TreespecError("--root chooses among a schema's elements; give --xsd too")
     if update and (dtd or name):
         raise TreespecError("--update keeps the spec's own meta; set name and dtd there")
+    if update and format:
+        raise TreespecError("--update keeps the spec's own batching; set format there")
     is_guarded = not (force or (update and target and update.resolve() == target.resolve()))
     if target and is_guarded:
         _refuse_to_replace(target, SpecFile(target).text)
@@ -77,10 +81,10 @@ def infer(
     if old and not (patterns or xsd):
         patterns, folder = patterns_of(old), old.folder
     files = _sample(patterns, folder, sample)
-    dtd_path = old.dtd_path if old else dtd
-    summary = merged(observe_batches(files, workers, progress, dtd_path)).summary
+    dtd_path, format = (old.dtd_path, old.batching.format) if old else (dtd, format)
+    summary = merged(observe_batches(files, workers, progress, dtd_path, fallback=format)).summary
     cleared = summary.clear_suspects()
-    summary.merge(observe([f for f in files if f.key in cleared], dtd_path, are_data=True))
+    summary.merge(observe([f for f in files if f.key in cleared], dtd_path, True, format))
     known = Schema(old).root.elements if old else []
     seen = [*known, *(split_tag(tag)[1] for _, tag in summary.files)]
     declared = declared_roots(xsd, list(roots), seen) if xsd else []
@@ -107,6 +111,7 @@ def infer(
             globs,
             examples=examples,
             dtd=entities,
+            format=format,
             declared=declared,
             published=published,
         )

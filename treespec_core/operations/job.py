@@ -134,6 +134,7 @@ def reading_of(spec: TreeSpec) -> list[object]:
     for_combining: Any = {"primary_key": True, "children": {"__all__": {"join_key", "table"}}}
     sources = spec.batching.source_columns.items()
     return [
+        *filter(None, [spec.batching.format]),
         spec.model_dump(
             mode="json",
             include={"meta", "nodes"},

@@ -28,6 +28,7 @@ from treespec_core.progress import Progress, no_progress
 from treespec_core.sources.finding import find_sources
 from treespec_core.sources.source_file import SourceFile
 from treespec_core.spec.columns import UNMAPPED
+from treespec_core.spec.models import FileFormat
 from treespec_core.spec.routes import split_tag
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
@@ -192,14 +193,17 @@ def observe_batches(
     dtd: Path | None = None,
     *,
     are_data: bool = False,
+    fallback: FileFormat | None = None,
 ) -> Iterator[Observation]:
     """Files that read as a server's error are left out, unless they are known to be data."""
-    work, report = partial(_observe, dtd, are_data), partial(progress, "infer")
+    work, report = partial(_observe, dtd, are_data, fallback), partial(progress, "infer")
     return share_out(work, files, lambda file: file.size, workers, _unobserved, report)
 
 
-def _observe(dtd: Path | None, are_data: bool, files: list[SourceFile]) -> Observation:
-    return _observation(files, observe(files, dtd, are_data))
+def _observe(
+    dtd: Path | None, are_data: bool, fallback: FileFormat | None, files: list[SourceFile]
+) -> Observation:
+    return _observation(files, observe(files, dtd, are_data, fallback))
 
 
 def _unobserved(file: SourceFile) -> Observation:

@@ -138,7 +138,8 @@ def _apply_edits(
     known = snapshot.trees
     keys = frames[schema.root.name][TREE].unique().sort().to_list()
     paths = document_paths({*known, *keys})
-    trees = (known.get(key) or TreeInfo("", paths[key], usual_shape(key), 0) for key in keys)
+    shape_of = partial(usual_shape, fallback=snapshot.spec.batching.format)
+    trees = (known.get(key) or TreeInfo("", paths[key], shape_of(key), 0) for key in keys)
     # An added document may take the path that another had.
     wanted = [(key, replace(tree, path=paths[key])) for key, tree in zip(keys, trees, strict=True)]
     return wanted, changes

@@ -9,15 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
-from lxml import etree
 
 from treespec_core.errors import TreespecError
 from treespec_core.flatten.flattener import Flattener
 from treespec_core.flatten.results import Flattened
+from treespec_core.flatten.xml_reader import first_root_line
 from treespec_core.operations.built_documents import Built, originals
 from treespec_core.operations.job import PreparedJob, reading_of
 from treespec_core.operations.workers import in_batches
-from treespec_core.sources.source_file import SourceFile, format_of
+from treespec_core.sources.source_file import SourceFile
 from treespec_core.sources.storage import local_file
 from treespec_core.spec.columns import FILE, UNMAPPED
 from treespec_core.spec.extensions import Extensions
@@ -54,11 +54,10 @@ def rebuilt_sources(
 
 def _on_its_old_lines(built: Built) -> bytes:
     """Returns the document with blank lines before its root, to put that on its old line."""
-    if format_of(built.key) != "xml" or built.root_line is None:
+    if not built.document.startswith(b"<?xml") or built.root_line is None:
         return built.document
     body = built.document.partition(b"\n")[2]
-    line = etree.fromstring(body, etree.XMLParser(huge_tree=True, collect_ids=False)).sourceline
-    return b"\n" * (built.root_line - (line or 1)) + body
+    return b"\n" * (built.root_line - first_root_line(body)) + body
 
 
 def restore(job: PreparedJob, ledger: Ledger, outdated: Sequence[Receipt]) -> dict[str, str]:

@@ -7,15 +7,16 @@ from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
-from treespec_core.build.compare import Difference, json_difference, xml_difference
+from treespec_core.build.compare import Difference, first_difference
 from treespec_core.errors import SourceError
-from treespec_core.flatten.lxml_trees import whole_document
 from treespec_core.flatten.results import Flattened
+from treespec_core.flatten.streaming import Document
 from treespec_core.operations.built_documents import Built, originals
 from treespec_core.operations.saving import describe, each_alone
 from treespec_core.operations.workers import WORKER_DIED, share_out
 from treespec_core.progress import Progress, no_progress
 from treespec_core.sources.opening import Content, Opener
+from treespec_core.sources.source_file import format_for
 from treespec_core.sources.storage import as_it_is_now
 from treespec_core.store.store import Folder, Store
 
@@ -90,11 +91,7 @@ def _verify_batch(store: Store, files: list[Flattened]) -> VerifyReport:
 def _compare(source: Content, built: Built, file: Flattened, dtd: Path | None) -> Difference | None:
     if built.error:
         raise SourceError(f"it cannot be rebuilt: {built.error}")
-    if file.shape == "xml":
-        rebuilt = whole_document(Content(io.BytesIO(built.document), len(built.document)))
-        return xml_difference(whole_document(source, dtd), rebuilt)
-    text = source.read()
-    try:
-        return json_difference(text, built.document, file.shape == "json-lines")
-    except ValueError as error:
-        raise SourceError(f"it is no longer valid JSON: {error}") from None
+    format, rebuilt = format_for(file.shape), io.BytesIO(built.document)
+    return first_difference(
+        Document(format, source, dtd), Document(format, Content(rebuilt, len(built.document)))
+    )

@@ -5,10 +5,14 @@ from posixpath import splitext
 from typing import Literal
 
 from treespec_core.sources.unpacking import COMPRESSIONS, TAR_SUFFIXES
+from treespec_core.spec.models import FileFormat
 from treespec_core.spec.routes import Format
 
-_JSON_LINES = (".jsonl", ".ndjson")
-_JSON = (".json", ".geojson", ".topojson", ".jsonld", ".har", ".ipynb", *_JSON_LINES)
+_FORMATS: dict[str, FileFormat] = {
+    **dict.fromkeys([".xml", ".atom", ".rss"], "xml"),
+    **dict.fromkeys([".json", ".geojson", ".topojson", ".jsonld", ".har", ".ipynb"], "json"),
+    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
+}
 
 DocumentShape = Literal["xml", "xml-joined", "json", "json-array", "json-lines"]
 """How a document holds its roots. XML and plain JSON have one, the others any number."""
@@ -60,14 +64,23 @@ def is_archive(name: str) -> bool:
     return suffix_of(without_compression(name)) in (".zip", ".tar")
 
 
-def format_of(key: str) -> Format:
-    return "json" if suffix_of(without_compression(key)) in _JSON else "xml"
+def file_format(key: str, fallback: FileFormat | None = None) -> FileFormat:
+    """Returns the format that the name says, or else `fallback`, which is `batching.format`."""
+    return _FORMATS.get(suffix_of(without_compression(key)), fallback or "xml")
 
 
-def is_json_lines(key: str) -> bool:
-    return suffix_of(without_compression(key)) in _JSON_LINES
+def format_of(key: str, fallback: FileFormat | None = None) -> Format:
+    return "xml" if file_format(key, fallback) == "xml" else "json"
 
 
-def usual_shape(key: str) -> DocumentShape:
+def is_json_lines(key: str, fallback: FileFormat | None = None) -> bool:
+    return file_format(key, fallback) == "jsonl"
+
+
+def format_for(shape: DocumentShape) -> FileFormat:
+    return "xml" if shape.startswith("xml") else "jsonl" if shape == "json-lines" else "json"
+
+
+def usual_shape(key: str, fallback: FileFormat | None) -> DocumentShape:
     """Returns the shape that a key suggests, for a document that a user's parser read."""
-    return "json-lines" if is_json_lines(key) else format_of(key)
+    return "json-lines" if is_json_lines(key, fallback) else format_of(key, fallback)

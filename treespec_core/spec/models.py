@@ -272,9 +272,14 @@ def _one_or_several(value: Any) -> str:
     return UNION_TAGS[isinstance(value, list)]
 
 
+FileFormat = Literal["xml", "json", "jsonl"]
+
+
 class BatchingConfig(Model):
     source: str | list[str] | None = None
     """A glob, folder or fsspec URL, or a list of them."""
+    format: FileFormat | None = None
+    """How to read the files whose names do not say. By default, as XML."""
     source_columns: dict[ColumnName, SourceColumn] = {}
     inject_into: str | list[str] = "all"
     """Which tables get the source columns: all, root_only, or a list of tables."""

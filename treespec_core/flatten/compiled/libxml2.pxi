@@ -6,6 +6,9 @@ from lxml import etree
 
 cdef extern from "libxml/parser.h":
     ctypedef struct xmlParserInput:
+        const unsigned char* base
+        const unsigned char* cur
+        unsigned long consumed
         int line
 
     ctypedef struct xmlError:
@@ -55,7 +58,6 @@ cdef extern from *:
 ctypedef xmlParserCtxt* (*NewParser)(void*, void*, const char*, int, const char*) noexcept
 ctypedef int (*UseOptions)(xmlParserCtxt*, int) noexcept
 ctypedef int (*ParseChunk)(xmlParserCtxt*, const char*, int, int) noexcept
-ctypedef long (*CountBytes)(xmlParserCtxt*) noexcept
 ctypedef void* (*NewInput)(xmlParserCtxt*, const char*) noexcept
 ctypedef void (*DeclareEntity)(void*, const char*, int, const char*, const char*, char*) noexcept
 ctypedef void (*Procedure)(void*) noexcept
@@ -74,7 +76,6 @@ cdef void* from_lxml(str name) except NULL:
 cdef NewParser xmlCreatePushParser = <NewParser> from_lxml("xmlCreatePushParserCtxt")
 cdef UseOptions xmlUseOptions = <UseOptions> from_lxml("xmlCtxtUseOptions")
 cdef ParseChunk xmlParseChunk = <ParseChunk> from_lxml("xmlParseChunk")
-cdef CountBytes xmlByteConsumed = <CountBytes> from_lxml("xmlByteConsumed")
 cdef NewInput xmlNewStringInput = <NewInput> from_lxml("xmlNewStringInputStream")
 cdef DeclareEntity xmlDeclareEntity = <DeclareEntity> from_lxml("xmlSAX2EntityDecl")
 cdef Procedure xmlStopParser = <Procedure> from_lxml("xmlStopParser")

@@ -9,8 +9,15 @@ from treespec_core.spec.plan import Plan
 class Tape:
     """Holds the part of one document that has been parsed and not yet released."""
 
+    prolog: list[bytes]
+    """The comments and instructions before the root."""
+    epilog: list[bytes]
+
     @property
     def root(self) -> TapeNode | None: ...
+    def measure(self) -> None:
+        """Makes the unfinished elements span all that has been parsed. `root` does so too."""
+
     def release(self, parent: TapeNode, count: int) -> None: ...
 
 class TapeNode:
@@ -33,13 +40,16 @@ class TapeNode:
     next: TapeNode | None
     previous: TapeNode | None
 
+    def is_identical(self, other: TapeNode) -> bool:
+        """Whether two complete nodes agree in all but their prefixes, lines and own tails."""
+
     def __len__(self) -> int: ...
     def __bool__(self) -> bool: ...
     def __iter__(self) -> Iterator[TapeNode]: ...
 
 class XmlParser:
     size: int
-    """How many bytes the document has taken. It is 0 until the root has ended."""
+    """How many bytes of UTF-8 the document has taken. It is 0 until the root has ended."""
     last_line: int
 
     def __init__(self, tape: Tape, dtd: bytes, first_line: int) -> None: ...

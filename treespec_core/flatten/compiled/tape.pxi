@@ -81,7 +81,7 @@ cdef class Tape:
     cdef Py_ssize_t current  # the innermost unfinished element, or -1
     cdef Py_ssize_t last_closed  # the node whose tail is being read, or -1 in a leading text
     cdef Py_ssize_t documents
-    cdef list prolog, epilog
+    cdef readonly list prolog, epilog
 
     def __cinit__(self):
         self.names, self.memory, self.characters = Names(), new_buffer(), new_buffer()
@@ -91,11 +91,14 @@ cdef class Tape:
     @property
     def root(self):
         """The outermost element as far as it has been parsed, or None if it has not begun."""
+        self.measure()
+        return node_at(self, self.nodes) if self.length else None
+
+    cpdef void measure(self) noexcept:
         cdef Node* element = self.nodes + self.current if self.current >= 0 else NULL
         while element is not NULL:
             element.size = <int32_t> (self.nodes + self.length - element)
             element = parent_of(element)
-        return node_at(self, self.nodes) if self.length else None
 
     def release(self, TapeNode parent not None, Py_ssize_t count):
         """Removes the first children of an element, which must be complete with their tails."""

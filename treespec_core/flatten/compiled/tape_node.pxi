@@ -82,6 +82,19 @@ cdef class TapeNode:
             before = parent_of(before)
         return node_at(self.tape, before)
 
+    def is_identical(self, TapeNode other not None):
+        cdef Node* ours = self.node()
+        cdef Node* theirs = other.node()
+        cdef Py_ssize_t index
+        if ours.size != theirs.size or not are_alike(ours, theirs):
+            return False
+        for index in range(1, ours.size):
+            if not are_alike(ours + index, theirs + index):
+                return False
+            if not are_equal(ours[index].tail, theirs[index].tail):
+                return False
+        return True
+
     def __len__(self):
         cdef Node* child = first_child(self.node())
         cdef Py_ssize_t count = 0
@@ -97,6 +110,18 @@ cdef class TapeNode:
         while child is not None:
             yield child
             child = child.next
+
+
+cdef inline bint are_alike(Node* one, Node* other) except -1:
+    """Compares two nodes, which may be of different tapes, without their tails and children."""
+    return (
+        one.type == other.type
+        and one.kind == other.kind
+        and one.size == other.size
+        and are_equal(one.text, other.text)
+        and (one.name is NULL) == (other.name is NULL)
+        and (one.name is NULL or name_of(one).tag == name_of(other).tag)
+    )
 
 
 cdef TapeNode node_at(Tape tape, Node* node):

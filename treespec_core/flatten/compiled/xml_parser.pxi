@@ -31,7 +31,7 @@ cdef class XmlParser:
     cdef bytes dtd
     cdef object error
     cdef int64_t lines_before
-    # How many bytes and lines the document has taken, once its root has ended.
+    # How many bytes of UTF-8 and lines the document has taken, once its root has ended.
     cdef readonly int64_t size, last_line
     # A parser keeps one copy of each name, so within a document the address tells them apart.
     cdef NameAt recent[1 << ADDRESS_SLOT_BITS]
@@ -62,6 +62,8 @@ cdef class XmlParser:
             raise error
         if not self.context.wellFormed:
             raise etree.XMLSyntaxError(f"error {code} of libxml2", code, self.line(), 0)
+        if is_last:
+            self.note_end()
 
     cdef inline int64_t line(self) noexcept:
         """Returns the line in the document itself, also while an entity is being expanded."""
@@ -104,7 +106,8 @@ cdef class XmlParser:
             self.tape.prolog.append(markup)
 
     cdef void note_end(self) noexcept:
-        self.size, self.last_line = xmlByteConsumed(self.context), self.line()
+        cdef xmlParserInput* source = self.context.inputTab[0]
+        self.size, self.last_line = source.consumed + (source.cur - source.base), self.line()
 
     cdef void stop(self, error) noexcept:
         if self.error is None:
