@@ -17,7 +17,7 @@ from treespec_core.spec.models import Model
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-SPEC_PAGES = ["spec.md", "dedup.md", "fetch.md"]
+SPEC_PAGES = ["spec.md", "dedup.md", "fetch.md", "store.md"]
 
 
 def page(name):

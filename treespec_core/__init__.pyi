@@ -2,12 +2,16 @@
 from . import load as load
 from .errors import (
     CombineError as CombineError,
+    DamageError as DamageError,
+    ExpiredVersionError as ExpiredVersionError,
     SpecError as SpecError,
     StoreError as StoreError,
     TreespecError as TreespecError,
 )
 from .fetching.outcome import FetchReport as FetchReport
+from .operations.check import CheckReport as CheckReport, check as check
 from .operations.diagram import diagram as diagram
+from .operations.erase import EraseReport as EraseReport, erase as erase
 from .operations.explain import (
     ExplainReport as ExplainReport,
     Occurrence as Occurrence,
@@ -21,6 +25,12 @@ from .operations.run import RunReport as RunReport, run as run
 from .operations.run_steps import StepReport as StepReport
 from .operations.status import Status as Status, status as status
 from .operations.verify import VerifyReport as VerifyReport, verify as verify
+from .operations.version_log import (
+    ChangesReport as ChangesReport,
+    LogReport as LogReport,
+    changes as changes,
+    log as log,
+)
 from .progress import Progress as Progress
 from .spec.catalog import TableInfo as TableInfo, UnmappedPath as UnmappedPath
 from .spec.hooks import HookRegistry as HookRegistry
@@ -32,6 +42,7 @@ from .spec.models import (
 )
 from .spec.tree_spec import TreeSpec as TreeSpec
 from .store.snapshots import Snapshot as Snapshot
+from .store.state import ChangeCounts as ChangeCounts
 from .store.store import open_store as open_store
 
 # isort: split
@@ -64,6 +75,8 @@ from .operations.survey import Survey as Survey
 from .operations.workers import usable_cores as usable_cores
 from .sources.source_file import SourceFile as SourceFile
 from .spec.schema import Schema as Schema, Table as Table
-from .store.derived import DerivedTables as DerivedTables, Inputs as Inputs
+from .store.derived import DerivedTables as DerivedTables, NewResult as NewResult
 from .store.receipts import hash_of as hash_of
+from .store.state import Inputs as Inputs
 from .store.store import Store as Store
+from .store.versions import steps_behind as steps_behind

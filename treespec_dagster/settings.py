@@ -47,8 +47,9 @@ class Settings:
 
     def job(self) -> PreparedJob:
         """Reads the spec anew, since a worker's process may be older than the last edit."""
-        folder = self.store.folder
-        return PreparedJob.of(self.given_spec, folder, self.source, self.params, self.workers)
+        return PreparedJob.of(
+            self.given_spec, self.store.url, self.source, self.params, self.workers
+        )
 
     @cached_property
     def loaded(self) -> PreparedJob:

@@ -147,7 +147,7 @@ def test_a_cell_that_would_break_the_document_fails_it(stored, column, value, wo
     ("name", "edit", "words"),
     [
         ("lines", lambda frame: frame, "did you mean 'line'"),
-        ("line", lambda frame: frame.drop("_id"), "keep the column _id"),
+        ("line", lambda frame: frame.drop("_id", "_key"), "keep the column _key or _id"),
         ("line", lambda frame: frame.with_columns(itme=1), "did you mean 'item'"),
         ("line", lambda frame: frame.with_columns(n=1.5), "'1.5' in n does not fit the type int"),
         ("line", lambda frame: frame.select("n", _id=None), "row has no parent"),
@@ -193,3 +193,27 @@ def test_edits_of_json_keep_its_types(bench):
     assert canonical(bench.rebuilt({"o": orders, "line": new})["a.json"]) == {
         "o": [{**record, "lines": {"line": [{"item": "\x01"}]}}]
     }
+
+
+def test_an_edit_may_go_by_key_alone(stored):
+    lines, (_, other) = stored.table("line"), stored.column("o", "_key")
+    by_key = lines.select("_key", "_parent_key", "item").reverse()
+    added = pl.DataFrame({"_parent_key": [other], "item": ["new"]})
+    edited = pl.concat([with_cell(by_key, 1, "item", "y"), added], how="diagonal")
+    first, second = etree.fromstring(stored.rebuilt({"line": edited})["a.xml"].encode())
+    assert sorted((line.get("n"), line.findtext("{*}item")) for line in first.iter("line")) == [
+        ("01", "y"),
+        ("2", None),
+    ]
+    assert [line.findtext("{*}item") for line in second.iter("line")] == ["new"]
+
+
+def test_a_row_moves_with_its_parent_key(stored):
+    edited = with_cell(stored.table("line"), 1, "_parent_key", stored.column("o", "_key")[1])
+    records = etree.fromstring(stored.rebuilt({"line": edited})["a.xml"].encode())
+    assert [each.xpath(".//line/@n") for each in records] == [["01"], ["2"]]
+
+
+def test_a_key_that_the_store_lacks_is_refused(stored):
+    with pytest.raises(TreespecError, match="no row for the _key 'gone'"):
+        stored.rebuilt({"line": with_cell(stored.table("line").drop("_id"), 0, "_key", "gone")})

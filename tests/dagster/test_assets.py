@@ -76,7 +76,7 @@ def test_a_touched_file_is_not_flattened_again_by_the_sensor(shop):
     assert [each.generation for each in Store(shop.out).ledger().good()] == [1]
 
 
-@pytest.mark.parametrize(("owner", "method"), [(opening, "open_bytes"), (SegmentWriter, "commit")])
+@pytest.mark.parametrize(("owner", "method"), [(opening, "open_bytes"), (SegmentWriter, "finish")])
 def test_a_passing_fault_of_storage_is_retried_in_the_run(shop, monkeypatch, owner, method):
     def fail_once(*_):
         monkeypatch.undo()

@@ -46,7 +46,7 @@ def test_the_graph_comes_from_the_spec_alone(shop):
     [
         ({"files_per_run": 0}, "files_per_run must be at least 1"),
         ({"params": {"a": 1}}, "the spec has no pipeline"),
-        ({"out": "s3://bucket/out"}, "local or shared file system"),
+        ({"out": "gs://bucket/out"}, "a store cannot be at gs://"),
     ],
 )
 def test_wrong_arguments_are_refused(shop, options, message):

@@ -10,7 +10,7 @@ from tests.dagster.shop import ORDERS, SPEC, Shop, numbered, orders
 from tests.dagster.test_after_combine import jobs, query
 from tests.dagster.test_materialize import report_of
 from treespec_core import run
-from treespec_core.load import LoadError, load
+from treespec_core.load import load
 from treespec_core.store.store import Store
 from treespec_dagster.local.instance import local_instance
 
@@ -128,7 +128,10 @@ def test_the_command_heeds_a_failure_that_its_instance_has_recorded(shop):
 
 
 def test_results_that_disagree_are_not_loaded(stepped):
-    shop, both = stepped.load(), "SELECT (SELECT count(*) FROM kept), * FROM total, echo"
+    shop, both = (
+        stepped.load(),
+        "SELECT (SELECT count(*) FROM kept), * EXCLUDE (_key) FROM total, echo",
+    )
     config = {"resources": {"shop_derived_params": {"config": {"most": 1}}}}
     shop.catch_up(numbered(3))
     for step, conflict in [
@@ -138,9 +141,8 @@ def test_results_that_disagree_are_not_loaded(stepped):
         assert shop.materialize(step, config=config).success
         assert shop.catch_up() == []
         assert conflict in shop.skip_message
-        with pytest.raises(LoadError, match=conflict):
-            load(shop.out, f"duckdb:///{shop.folder}/shop.duckdb")
-    assert query(shop, both) == [(3, 3, 9)]
+        load(shop.out, f"duckdb:///{shop.folder}/shop.duckdb")
+        assert query(shop, both) == [(3, 3, 9)]
     shop.materialize(TOTAL)
     assert jobs(shop.catch_up()) == ["load_db"]
     assert query(shop, both) == [(1, 1, 1)]
@@ -157,12 +159,12 @@ def test_steps_run_the_code_that_is_on_disk(stepped):
     shop.catch_up(numbered(2))
     (shop.folder / "shop_kept.py").write_text(PIPELINE.replace("* 1", "* 5"))
     assert jobs(shop.catch_up()) == ["steps", "load_db"]
-    assert query(shop, "SELECT * FROM total") == [(10,)]
+    assert query(shop, "SELECT * EXCLUDE (_key) FROM total") == [(10,)]
     (shop.folder / "shop_kept.py").write_text(PIPELINE.replace("int, 9", "int, 1"))
     assert shop.catch_up() == []
     assert "reload the definitions" in shop.skip_message
     shop.load().catch_up()
-    assert query(shop, "SELECT * FROM total") == [(1,)]
+    assert query(shop, "SELECT * EXCLUDE (_key) FROM total") == [(1,)]
 
 
 def test_a_change_of_spec_does_not_wait_for_the_schedule(shop):

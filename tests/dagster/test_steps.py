@@ -5,7 +5,8 @@ import dagster as dg
 import polars as pl
 import pytest
 
-from treespec_core import DerivedTables
+from tests.workbench import records_spec
+from treespec_core import DerivedTables, NewResult, Store, open_store
 from treespec_core.pipeline import (
     ParamSpec,
     PipelineBuilder,
@@ -42,7 +43,7 @@ def definitions(pipeline, folder, **options):
         tables={"people": dg.AssetKey(["census", "combined", "people"])},
         key_prefix=["census", "derived"],
         io_manager_key="io_manager",
-        derived=DerivedTables(folder),
+        derived=DerivedTables(Store(folder)),
         **options,
     )
 
@@ -163,12 +164,11 @@ def test_a_wrong_preset_is_refused(configured):
         configured({}, presets={"twon": "Vigo"})
 
 
-def test_a_failure_removes_the_results_of_the_step_and_those_below_it(tmp_path):
-    folder = tmp_path / "derived"
-    folder.mkdir()
-    for name in ["broken", "child", "other"]:
-        PEOPLE.write_parquet(folder / f"{name}.parquet")
+def test_a_failure_removes_the_results_of_the_step_and_those_below_it(bench):
+    bench.run(records_spec({}), "<r><o/></r>")
+    results = dict.fromkeys(["broken", "child", "other"], NewResult(PEOPLE, "earlier"))
+    DerivedTables(Store(bench.out)).update(results)
     builder = PipelineBuilder("p").step("broken", broken).step("other", PEOPLE.clone)
-    made = definitions(builder.step("child", same, depends_on=["broken"]).build(), tmp_path)
+    made = definitions(builder.step("child", same, depends_on=["broken"]).build(), bench.out)
     dg.materialize_to_memory(made.assets, resources=made.resources, raise_on_error=False)
-    assert [path.stem for path in folder.glob("*.parquet")] == ["other"]
+    assert list(open_store(bench.out).derived_tables()) == ["other"]

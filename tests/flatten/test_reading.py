@@ -145,7 +145,8 @@ def test_a_large_file_that_fails_late_leaves_no_rows_on_disk(bench, monkeypatch)
     large = "<r>" + "<o><t>some text</t></o>" * 20_000
     report = bench.run(SPEC, {"a.xml": CAFE, "b.xml": large, "c.xml": large + "</r>"})
     assert [each.file for each in report.failed] == ["b.xml"]
-    staged = pl.read_parquet(bench.out / "segments/*/o.*.parquet", columns=["_file"])
+    parts = map(pl.read_parquet, bench.out.glob("data/segments/*.parquet"))
+    staged = pl.concat(part.select("_file") for part in parts if "_parent_id" in part)
     assert dict(staged["_file"].value_counts().rows()) == {"a.xml": 1, "c.xml": 20_000}
     assert bench.column("o", "_id")[1:] == sorted(bench.column("o", "_id")[1:])
 

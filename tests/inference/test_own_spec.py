@@ -200,7 +200,7 @@ def test_a_spec_saved_during_the_first_inference_is_used(bench):
     assert bench.rows("mine") == [("1",)]
 
 
-@pytest.mark.parametrize("name", ["observations.json", "inference.json"])
+@pytest.mark.parametrize("name", ["observations.json", "log"])
 def test_a_users_file_in_the_folder_stops_a_new_store(bench, name):
     bench.out.mkdir()
     (bench.out / name).write_text("mine")

@@ -5,6 +5,7 @@ import json
 import yaml
 
 import treespec_core
+from treespec_core import DerivedTables, NewResult, Store
 from treespec_core.load import load
 
 SPEC = """
@@ -92,8 +93,9 @@ class Shop:
         return self.receive("02", FEBRUARY, cancel=["C"])
 
     def derive(self, name, frame):
-        (self.out / "derived").mkdir(exist_ok=True)
-        frame.write_parquet(self.out / "derived" / f"{name}.parquet")
+        """Gives the store a table of the user's own, or with None takes it away."""
+        result = None if frame is None else NewResult(frame, repr((frame.schema, frame.rows())))
+        DerivedTables(Store(self.out)).update({name: result})
 
     def load(self, url, **options):
         self.warnings.clear()

@@ -165,7 +165,7 @@ def test_names_stay_data(shop, database):
 def test_a_column_can_change_its_type_and_a_table_that_is_gone_is_emptied(shop, database):
     shop.january().derive("extra", pl.DataFrame({"n": [1]}))
     shop.load(database.url)
-    (shop.out / "derived" / "extra.parquet").unlink()
+    shop.derive("extra", None)
     for node in ("Order", "Cancellation"):
         shop.spec["nodes"][node]["fields"]["number"] = {"type": "int"}
     shop.receive("01", [{"number": 5, "total": "1", "lines": [{"item": "x"}]}]).load(database.url)
@@ -243,7 +243,7 @@ def test_step_results_of_odd_shapes(shop, database):
     shop.january().derive("bare", pl.DataFrame())
     shop.derive("Huge", pl.DataFrame({"n": [1]}))
     shop.load(database.url)
-    (shop.out / "derived" / "Huge.parquet").unlink()
+    shop.derive("Huge", None)
     shop.derive("huge", pl.DataFrame({"n": [2**100]}, {"n": pl.Int128}))
     shop.load(database.url)
     assert database.sql("SELECT n FROM huge") == [(2**100,)]

@@ -128,7 +128,7 @@ def test_the_empty_policy_applies_to_a_kept_result(run, people):
 @pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[: len(data) // 2]])
 def test_a_damaged_file_is_made_again(run, tmp_path, damage):
     run()
-    [kept] = tmp_path.glob("*/*")
+    [kept] = tmp_path.glob("*/*.parquet")
     kept.write_bytes(damage(kept.read_bytes()))
     assert [(r.status, r.cached) for r in (run(), run())] == [("success", False), ("success", True)]
 

@@ -5,6 +5,7 @@ import duckdb
 import pytest
 from typer.testing import CliRunner
 
+from tests.workbench import files_in
 from treespec_core import (
     PreparedJob,
     Survey,
@@ -15,7 +16,7 @@ from treespec_core import (
     run,
 )
 from treespec_core.cli import app
-from treespec_core.load import LoadError, load
+from treespec_core.load import load
 from treespec_core.pipeline import PipelineError
 
 SPEC = """
@@ -98,17 +99,20 @@ def test_results_of_removed_steps_go_and_other_files_stay(census, tmp_path):
     folder = tmp_path / "store/derived"
     (folder / "mine.parquet").write_bytes((folder / "years.parquet").read_bytes())
     census("short")
-    assert list(derived()) == ["adults", "mine"]
+    assert list(derived()) == ["adults"]
+    assert list(files_in(folder)) == ["adults.parquet", "mine.parquet"]
     census(None)
-    assert list(derived()) == ["mine"]
+    assert (derived(), list(files_in(folder))) == ({}, ["mine.parquet"])
 
 
-def test_a_run_that_is_cut_short_leaves_no_result_of_older_tables(census, tmp_path):
+def test_a_run_that_is_cut_short_leaves_the_last_version_with_its_results(census, tmp_path):
     census()
     (tmp_path / "in/200.xml").write_text("<Person><age>200</age></Person>")
     with pytest.raises(KeyboardInterrupt):
         census()
-    assert derived() == {}
+    assert derived() == {"adults": [18, 30, 40, 50], "years": [138]}
+    assert open_store("store").catalog["people"].rows == 5
+    assert files_in(tmp_path / "store/derived") == {}
 
 
 def test_a_failed_step_gives_status_1_and_leaves_no_old_results(census):
@@ -137,7 +141,7 @@ def test_a_wrong_call_is_refused_before_anything_is_written(
     assert not (tmp_path / "store").exists()
 
 
-def test_nothing_is_loaded_until_the_steps_have_run_on_the_new_tables(census, tmp_path):
+def test_the_last_version_is_loaded_until_the_steps_have_run_on_the_new_tables(census, tmp_path):
     def years():
         with duckdb.connect("census.duckdb") as database:
             return database.execute("SELECT age FROM years").fetchall()
@@ -148,13 +152,12 @@ def test_nothing_is_loaded_until_the_steps_have_run_on_the_new_tables(census, tm
     # First as between combine and the steps, then as during a step.
     survey = Survey(PreparedJob.of("spec.yaml", "store"))
     flatten_files(survey, survey.listing.files)
-    combine_tables(survey.job)
+    combine_tables(Survey(survey.job))
     for _ in range(2):
-        with pytest.raises(LoadError, match="'adults' has yet to run on the current tables"):
-            load("store", "duckdb:///census.duckdb")
+        load("store", "duckdb:///census.duckdb")
+        assert years() == [(138,)]
         with pytest.raises(KeyboardInterrupt):
             census()
-    assert years() == [(138,)]
     (tmp_path / "in/200.xml").write_text("<Person><age>20</age></Person>")
     census()
     load("store", "duckdb:///census.duckdb")

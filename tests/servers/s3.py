@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import signal
 import threading
 import uuid
@@ -10,8 +11,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
 import botocore.session
+import pytest
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from s3fs import S3FileSystem
 
 from tests.servers import free_port, program, server_folder, serving
 
@@ -41,6 +44,32 @@ class S3Server:
         with suppress(BotoCoreError, ClientError):
             return self.client.put_object(Bucket=self.new_bucket(), Key="probe", Body=b"probe")
         return False
+
+
+class Bucket:
+    def __init__(self, server):
+        self.client, self.name = server.client, server.new_bucket()
+        self.url = f"s3://{self.name}"
+
+    def write(self, objects):
+        for key, content in objects.items():
+            self.client.put_object(Bucket=self.name, Key=key, Body=content)
+
+    def remove(self, key):
+        self.client.delete_object(Bucket=self.name, Key=key)
+
+    def keys(self, prefix):
+        pages = self.client.get_paginator("list_objects_v2").paginate(
+            Bucket=self.name, Prefix=f"{prefix}/"
+        )
+        return [each["Key"] for page in pages for each in page.get("Contents", ())]
+
+    def read(self, prefix):
+        """Returns the objects below a prefix, by the rest of their keys."""
+        return {
+            key[len(prefix) + 1 :]: self.client.get_object(Bucket=self.name, Key=key)["Body"].read()
+            for key in self.keys(prefix)
+        }
 
 
 @contextmanager
@@ -81,6 +110,8 @@ class Proxy(ThreadingHTTPServer):
         self.requests = []
         self.before = lambda method, path: None
         """May return the status to answer with, in the server's place."""
+        self.after = lambda method, path: None
+        """Is called once the server has acted. If it returns true, the answer is lost."""
         self.rewrite = lambda body: body
 
     def take_downloads(self):
@@ -107,23 +138,70 @@ def proxy_for(server):
 class _Forwarder(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append((self.command, self.path))
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if status := self.server.before(self.command, self.path):
             self.send_error(status)
             return
+        headers = {name: v for name, v in self.headers.items() if name.lower() != "expect"}
         connection = http.client.HTTPConnection("127.0.0.1", self.server.target_port)
-        connection.request(self.command, self.path, headers=dict(self.headers))
+        connection.request(self.command, self.path, sent, headers)
         response = connection.getresponse()
         body = self.server.rewrite(response.read())
         connection.close()
+        if self.server.after(self.command, self.path):
+            return
         self.send_response_only(response.status)
         for name, value in response.getheaders():
-            is_stale = name.lower() == "content-length" and self.command == "GET"
+            is_stale = name.lower() == "content-length" and self.command != "HEAD"
             if not is_stale and name.lower() != "transfer-encoding":
                 self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
 
-    do_HEAD = do_GET  # noqa: N815
+    do_HEAD = do_PUT = do_POST = do_DELETE = do_GET  # noqa: N815
 
     def log_message(self, *arguments):
         pass
+
+
+@pytest.fixture
+def aws(monkeypatch):
+    """Keeps the machine's own AWS settings out, and gives a way to change the test's."""
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "FSSPEC_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+
+    def set_variables(**variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(f"AWS_{name}", value)
+        S3FileSystem.clear_instance_cache()
+
+    set_variables(
+        ENDPOINT_URL="http://127.0.0.1:0",
+        ACCESS_KEY_ID=ACCESS_KEY,
+        SECRET_ACCESS_KEY=SECRET_KEY,
+        DEFAULT_REGION=REGION,
+        CONFIG_FILE=os.devnull,
+        SHARED_CREDENTIALS_FILE=os.devnull,
+        EC2_METADATA_DISABLED="true",
+        MAX_ATTEMPTS="1",
+    )
+    return set_variables
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with s3_server() as server:
+        yield server
+
+
+@pytest.fixture
+def proxy(s3, aws):
+    with proxy_for(s3) as proxy:
+        aws(ENDPOINT_URL=proxy.url)
+        yield proxy
+
+
+@pytest.fixture
+def bucket(s3, proxy):
+    return Bucket(s3)

@@ -1,17 +1,15 @@
 import gzip
 import json
-import os
 import re
 import subprocess
 import sys
 
 import fsspec
 import pytest
-from s3fs import S3FileSystem
 
 from tests.fetching.feeds import Site, archived
 from tests.fetching.web import serving
-from tests.servers.s3 import ACCESS_KEY, REGION, SECRET_KEY, proxy_for, s3_server
+from tests.servers.s3 import Bucket, proxy_for
 from tests.sources.test_archives import tarred
 from tests.sources.test_finding import SPEC, document, zipped
 from tests.workbench import files_in, treespec
@@ -19,62 +17,7 @@ from treespec_core import TreespecError, run, verify
 from treespec_core.fetching.fetch_folder import open_folder
 
 servers = pytest.mark.servers
-
-
-class Bucket:
-    def __init__(self, server):
-        self.client, self.name = server.client, server.new_bucket()
-        self.url = f"s3://{self.name}"
-
-    def write(self, objects):
-        for key, content in objects.items():
-            self.client.put_object(Bucket=self.name, Key=key, Body=content)
-
-    def remove(self, key):
-        self.client.delete_object(Bucket=self.name, Key=key)
-
-
-@pytest.fixture(autouse=True)
-def configure(monkeypatch):
-    """Keeps the machine's own AWS settings out, and gives a way to change the test's."""
-    for name in list(os.environ):
-        if name.startswith(("AWS_", "FSSPEC_")) or name.lower().endswith("_proxy"):
-            monkeypatch.delenv(name)
-
-    def set_variables(**variables):
-        for name, value in variables.items():
-            monkeypatch.setenv(f"AWS_{name}", value)
-        S3FileSystem.clear_instance_cache()
-
-    set_variables(
-        ENDPOINT_URL="http://127.0.0.1:0",
-        ACCESS_KEY_ID=ACCESS_KEY,
-        SECRET_ACCESS_KEY=SECRET_KEY,
-        DEFAULT_REGION=REGION,
-        CONFIG_FILE=os.devnull,
-        SHARED_CREDENTIALS_FILE=os.devnull,
-        EC2_METADATA_DISABLED="true",
-        MAX_ATTEMPTS="1",
-    )
-    return set_variables
-
-
-@pytest.fixture(scope="module")
-def server():
-    with s3_server() as server:
-        yield server
-
-
-@pytest.fixture
-def proxy(server, configure):
-    with proxy_for(server) as proxy:
-        configure(ENDPOINT_URL=proxy.url)
-        yield proxy
-
-
-@pytest.fixture
-def bucket(server, proxy):
-    return Bucket(server)
+pytestmark = pytest.mark.usefixtures("aws")
 
 
 def command(bench, source, *options):
@@ -218,9 +161,7 @@ def test_an_object_replaced_while_it_is_read_is_left_for_the_next_run(bench, buc
 
 @servers
 @pytest.mark.parametrize("name", ["b.xml", "b.zip"])
-def test_a_server_that_stops_after_the_listing_costs_no_rows(
-    bench, server, bucket, proxy, configure, name
-):
+def test_a_server_that_stops_after_the_listing_costs_no_rows(bench, s3, bucket, proxy, aws, name):
     def version(text):
         return {name: zipped({"m.xml": document(text)}) if "zip" in name else document(text)}
 
@@ -232,8 +173,8 @@ def test_a_server_that_stops_after_the_listing_costs_no_rows(
     assert "check that the server is running" in failed.cause
     assert bench.column("o", "t") == ["old"]
 
-    with proxy_for(server) as restarted:
-        configure(ENDPOINT_URL=restarted.url)
+    with proxy_for(s3) as restarted:
+        aws(ENDPOINT_URL=restarted.url)
         assert run(SPEC, bench.out, source=bucket.url).ok
     assert bench.column("o", "t") == ["newer"]
 
@@ -250,7 +191,7 @@ def test_a_server_that_stops_after_the_listing_costs_no_rows(
         ("refused", "cannot list"),
     ],
 )
-def test_a_listing_that_fails_prunes_nothing(bench, bucket, proxy, configure, fault, message):
+def test_a_listing_that_fails_prunes_nothing(bench, bucket, proxy, aws, fault, message):
     bucket.write({"in/sub/a.xml": document("a")})
     run(SPEC, bench.out, source=f"{bucket.url}/in")
     store, url = files_in(bench.out), bucket.url
@@ -258,13 +199,13 @@ def test_a_listing_that_fails_prunes_nothing(bench, bucket, proxy, configure, fa
         case "bucket":
             url += "-typo"
         case "secret":
-            configure(SECRET_ACCESS_KEY="hush")
+            aws(SECRET_ACCESS_KEY="hush")
         case "no credentials":
-            configure(ACCESS_KEY_ID="", SECRET_ACCESS_KEY="")
+            aws(ACCESS_KEY_ID="", SECRET_ACCESS_KEY="")
         case "stopped":
             proxy.stop()
         case "password in the endpoint":
-            configure(ENDPOINT_URL=proxy.url.replace("://", "://someone:hush@"))
+            aws(ENDPOINT_URL=proxy.url.replace("://", "://someone:hush@"))
         case "refused":
             proxy.before = lambda method, path: 403 if "list-type" in path else None
     for pattern in ("", "/in", "/in/*", "/in/*/*.xml", "/in/**", "/i[n]/*", "/in/none.xml"):
@@ -320,9 +261,9 @@ def test_a_missing_extra_is_one_line(bench):
 
 
 @servers
-def test_a_feed_is_fetched_into_a_prefix_and_read_from_there(bench, server, configure):
-    configure(ENDPOINT_URL=f"http://127.0.0.1:{server.port}")
-    bucket = Bucket(server)
+def test_a_feed_is_fetched_into_a_prefix_and_read_from_there(bench, s3, aws):
+    aws(ENDPOINT_URL=f"http://127.0.0.1:{s3.port}")
+    bucket = Bucket(s3)
     with serving() as web:
         site = Site(web, bench.folder)
         spec = site.spec(follow="next", config={"into": f"{bucket.url}/feed/"})

@@ -7,28 +7,12 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import polars as pl
 import pytest
 
-from tests.workbench import Workbench, files_in, many, records_spec, treespec
-from treespec_core import HookRegistry, open_store, run
-
-RULE = {"table": "o", "key": "id", "strategy": "last_wins", "cascade": True}
-LINES = {"children": {"n": many("n")}, "nodes": {"n": {"table": "n", "fields": {"text": "."}}}}
-SPEC = records_spec({"id": "@id", "v": "@v"}, batching={"dedup": RULE}, **LINES)
-
-
-def record(id, v):
-    return f'<r><o id="{id}" v="{v}"><n>{id}{v}</n></o></r>'
-
-
-def contents(out):
-    """What `open_store` sees, having checked that a reader of DIR/tables sees the same."""
-    tables = {name: frame.collect().rows() for name, frame in open_store(out).tables().items()}
-    assert tables == {
-        name: pl.read_parquet(out / f"tables/{name}.parquet").rows() for name in tables
-    }
-    return tables
+from tests.store.crashes import crash_copies
+from tests.store.records import SPEC, contents, exported, record
+from tests.workbench import Workbench, files_in, records_spec, treespec
+from treespec_core import HookRegistry, StoreError, check, run
 
 
 @pytest.fixture
@@ -46,34 +30,32 @@ def halfway(bench):
 
 def assert_recovers(bench, out):
     assert run(SPEC, out, source=bench.inbox, prune=True, trees=True).ok
-    assert contents(out) == bench.new
+    assert contents(out) == exported(out) == bench.new
     assert files_in(out / "trees") == bench.new_trees
-    assert (len(list((out / "snapshots").iterdir())), files_in(out / "scratch")) == (1, {})
+    assert check(out).ok
+
+
+def readable(read, out):
+    try:
+        return read(out)
+    except (StoreError, FileNotFoundError) as error:
+        assert "damaged" not in str(error)  # noqa: PT017
+        return None
 
 
 @pytest.mark.parametrize("is_first_run", [False, True])
 def test_a_run_killed_at_any_point_leaves_whole_tables_and_the_next_finishes(halfway, is_first_run):
-    spec = halfway.spec_file(SPEC)
-
-    def killed_at(change):
-        out = halfway.folder / f"killed_{change}"
-        if not is_first_run:
-            shutil.copytree(halfway.out, out, symlinks=True)
-        arguments = [change, out, "run", spec, "--out", out, "--prune", "--trees", "--workers", 1]
-        command = [sys.executable, "-m", "tests.store.dying", *map(str, arguments)]
-        return out, subprocess.run(command, capture_output=True, text=True)
-
-    changes = int(killed_at(0)[1].stderr.split()[-1])
-    seen = []
-    with ThreadPoolExecutor(2) as pool:
-        points = range(1, changes + 1, 3 if is_first_run else 2)
-        for out, process in pool.map(killed_at, points):
-            assert process.returncode == -signal.SIGKILL
-            seen.append(contents(out) if (out / "tables").exists() else None)
-            assert_recovers(halfway, out)
+    if is_first_run:
+        shutil.rmtree(halfway.out)
+    with crash_copies(halfway.out) as copies:
+        halfway.run(SPEC, prune=True, trees=True)
     before = None if is_first_run else halfway.old
-    assert seen == [before] * seen.count(before) + [halfway.new] * seen.count(halfway.new)
-    assert min(seen.count(before), seen.count(halfway.new)) >= 3
+    for read in (contents, exported):
+        seen = [readable(read, out) for out in copies]
+        assert seen == [before] * seen.count(before) + [halfway.new] * seen.count(halfway.new)
+        assert min(seen.count(before), seen.count(halfway.new)) >= 3
+    for out in copies:
+        assert_recovers(halfway, out)
 
 
 @pytest.mark.parametrize("limit", [100, 1500, 3000])

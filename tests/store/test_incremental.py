@@ -5,7 +5,6 @@ import pytest
 
 from tests.workbench import canonical, files_in, many, records_spec, spec_of
 from treespec_core import HookRegistry, TreespecError, open_store, rebuild, run, status
-from treespec_core.store.store import Store
 
 RULE = {"table": "o", "key": "id", "strategy": "last_wins", "cascade": True}
 SPEC = records_spec({"id": "@id", "v": "@v"}, batching={"dedup": RULE})
@@ -133,43 +132,16 @@ def test_a_file_that_changes_while_it_is_read_is_not_done(bench, monkeypatch):
     assert bench.rows("o") == [("new",)]
 
 
-def test_what_is_dead_is_cleaned_up_without_harming_a_reader(bench):
-    bench.run(SPEC, record("a", 0))
-    frame, held = open_store(bench.out).tables()["o"], None
-    for version in range(1, 4):
-        bench.run(SPEC, record("a", version))
-        held = held or open_store(bench.out)
-    assert frame.collect()["v"].to_list() == ["0"]
-    assert held.tables()["o"].collect()["v"].to_list() == ["1"]
-
-    del held
-    bench.run(SPEC)
-    assert [len(list((bench.out / name).iterdir())) for name in ("segments", "snapshots")] == [1, 1]
-    (bench.inbox / "a.xml").unlink()
-    bench.run(SPEC, prune=True)
-    assert files_in(bench.out / "segments") == {}
-
-
-def test_the_segment_of_a_running_writer_is_left_alone(bench):
-    bench.run(SPEC, record("a"))
-    with Store(bench.out).new_segment() as segment:
-        segment.add("o", bench.table("o"))
-        bench.run(SPEC, record("a", 2))
-        assert len(list((bench.out / "segments").iterdir())) == 3
-    bench.run(SPEC)
-    assert len(list((bench.out / "segments").iterdir())) == 1
-
-
 def test_a_store_of_a_newer_format_is_refused_by_name(bench):
     bench.run(SPEC, record("a"))
-    (bench.out / "store.json").write_text('{"format": 2}')
+    (bench.out / "store.json").write_text('{"format": 3}')
     for call in (lambda: bench.run(SPEC), lambda: open_store(bench.out), lambda: status(bench.out)):
-        with pytest.raises(TreespecError, match=r"store of format 2, .* reads format 1"):
+        with pytest.raises(TreespecError, match=r"store of format 3, .* reads formats 1 and 2"):
             call()
 
 
 def test_a_folder_of_the_users_is_not_taken_for_a_stores_own(bench):
-    (bench.out / "snapshots/holiday").mkdir(parents=True)
+    (bench.out / "data/holiday").mkdir(parents=True)
     with pytest.raises(TreespecError, match="would overwrite"):
         bench.run(SPEC, record("a"))
 

@@ -1,15 +1,13 @@
 """What a store must never publish, lose or get out of order."""
 
-import shutil
-
 import polars as pl
 import pytest
 
 from tests.releases import released_treespec
 from tests.workbench import Workbench, canonical, files_in, records_spec, spec_of, treespec
 from treespec_core import TreeSpec, TreespecError, open_store
-from treespec_core.operations import combine_tables
-from treespec_core.store.segments import SegmentWriter
+from treespec_core.operations import next_version
+from treespec_core.operations.new_segments import commit_segment
 
 SPEC = records_spec({"id": "@id"})
 SECRET = '<r><o id="1"><ssn>078-05-1120</ssn></o></r>'
@@ -29,7 +27,8 @@ def test_published_tables_hold_only_what_the_spec_maps(bench):
     bench.run(SPEC, SECRET)
     tables = [*published(bench).values(), *bench.tables().values()]
     assert "078-05-1120" not in str([table.rows() for table in tables])
-    assert published(bench)["o.parquet"].columns == ["id", "_id", "_parent_id", "_file", "_line"]
+    added = {"_id", "_parent_id", "_file", "_line", "_key", "_parent_key", "_position"}
+    assert set(published(bench)["o.parquet"].columns) == {"id", *added}
     assert canonical(bench.rebuilt()["a.xml"]) == canonical(SECRET)
 
 
@@ -44,29 +43,7 @@ def test_a_released_store_opens_whole_and_its_next_run_publishes_no_layout(bench
     assert canonical(bench.rebuilt()["a.xml"]) == canonical(SECRET)
 
 
-@pytest.mark.parametrize("loss", ["receipts", "segment", "receipts of a released store"])
-def test_a_store_that_has_lost_receipts_stops_and_deletes_nothing(bench, loss):
-    run_release(bench, SPEC, SECRET) if "released" in loss else bench.run(SPEC, SECRET)
-    (bench.inbox / "a.xml").unlink()
-    (segment,) = (bench.out / "segments").iterdir()
-    shutil.copytree(segment, backup := bench.folder / "backup")
-    shutil.rmtree(segment) if loss == "segment" else (segment / "receipts.json").unlink()
-    before = files_in(bench.out)
-    with pytest.raises(TreespecError, match=r"damaged: .* is missing. Nothing was deleted"):
-        bench.run(SPEC, prune=True)
-    assert files_in(bench.out) == before
-    shutil.copytree(backup, segment, dirs_exist_ok=True)
-    assert bench.run(SPEC).tables["o"].rows == 1
-
-
-def test_without_the_link_a_damaged_store_carries_on_from_its_sources(bench):
-    bench.run(SPEC, SECRET)
-    next(bench.out.glob("segments/*/receipts.json")).unlink()
-    (bench.out / "tables").unlink()
-    assert bench.run(SPEC).tables["o"].rows == 1
-
-
-@pytest.mark.parametrize("name", ["observations.json", "inference.json", "archives.json"])
+@pytest.mark.parametrize("name", ["observations.json", "log", "tables"])
 def test_a_new_store_overwrites_no_file_of_the_users(bench, name):
     bench.out.mkdir()
     (bench.out / name).write_text("[]")
@@ -76,12 +53,12 @@ def test_a_new_store_overwrites_no_file_of_the_users(bench, name):
 
 
 def before_the_next_commit(monkeypatch, action):
-    def commit(writer, receipts):
+    def commit(*arguments):
         monkeypatch.undo()
         action()
-        writer.commit(receipts)
+        commit_segment(*arguments)
 
-    monkeypatch.setattr(SegmentWriter, "commit", commit)
+    monkeypatch.setattr("treespec_core.operations.flatten_files.commit_segment", commit)
 
 
 def test_of_two_runs_the_one_that_read_the_newer_content_wins(tmp_path, monkeypatch):
@@ -116,14 +93,14 @@ def test_a_code_list_edited_during_a_run_is_taken_by_the_next(bench, monkeypatch
     lists = {"codes": {"source": "codes.csv", "key": "code", "columns": "o.id"}}
     spec = TreeSpec.from_dict(SPEC.to_dict() | {"code_lists": lists}, bench.folder)
     (codes := bench.folder / "codes.csv").write_text("code,name\n1,old\n")
-    add = combine_tables.add_code_list
+    add = next_version.add_code_list
 
     def add_then_edit(*arguments):
         add(*arguments)
         codes.write_text("code,name\n1,newer\n")
         monkeypatch.undo()
 
-    monkeypatch.setattr(combine_tables, "add_code_list", add_then_edit)
+    monkeypatch.setattr(next_version, "add_code_list", add_then_edit)
     bench.run(spec, SECRET)
     bench.run(spec)
     assert bench.column("codes", "name") == ["newer"]

@@ -97,5 +97,5 @@ def test_a_batch_of_nothing_is_refused(context, size):
 def test_a_step_result_cannot_hide_a_table(tmp_path):
     shop = Shop(tmp_path).january()
     shop.derive("orders", pl.DataFrame({"n": [1]}))
-    with pytest.raises(TreespecError, match=r"derived/orders\.parquet .* named like a table"):
+    with pytest.raises(TreespecError, match="asset 'orders' is named like a table"):
         TableReader(Context(treespec_core.open_store(shop.out)), table="orders")

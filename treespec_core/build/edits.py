@@ -10,7 +10,7 @@ from treespec_core.build.edit_counts import Changes
 from treespec_core.combine.descend import hand_down, is_outermost
 from treespec_core.errors import TreespecError, suggest
 from treespec_core.spec.catalog import Catalog, TableInfo
-from treespec_core.spec.columns import DTYPES, FILE, ID, MEMBER, PARENT_ID, TREE
+from treespec_core.spec.columns import DTYPES, FILE, ID, KEY, MEMBER, PARENT_ID, TREE
 from treespec_core.spec.schema import Schema, Table
 
 _IS_PLACED_ANEW = "_is_placed_anew"
@@ -75,7 +75,7 @@ def _merged(
 ) -> pl.DataFrame:
     """Returns the edited rows, with the stored values of any columns that the user left out."""
     if ID not in edited.columns:
-        raise TreespecError(f"keep the column {ID}, which says which row is which")
+        raise TreespecError(f"keep the column {KEY} or {ID}, which says which row is which")
     for name in edited.columns:
         if name not in stored.columns and name != TREE:
             raise TreespecError(

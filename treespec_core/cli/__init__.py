@@ -9,14 +9,17 @@ from typing import Annotated
 
 import typer
 
-from treespec_core import CombineError, TreespecError
+from treespec_core import CombineError, DamageError, TreespecError
 from treespec_core.cli import (
+    check_command,
     diagram_command,
+    erase_command,
     explain_command,
     fetch_command,
     infer_command,
     init_command,
     load_command,
+    log_command,
     materialize_command,
     query_command,
     rebuild_command,
@@ -47,6 +50,10 @@ for command in (
     status_command.status,
     query_command.query,
     explain_command.explain,
+    log_command.log,
+    log_command.changes,
+    check_command.check,
+    erase_command.erase,
     diagram_command.diagram,
     load_command.load,
     schema_command.schema,
@@ -90,6 +97,9 @@ def main() -> None:
         warn(f"error: {error}\nThe published tables are as they were.", keep_lines=True)
         if "--json" in sys.argv:
             say_json({"ok": False, "error": str(error)})
+        sys.exit(1)
+    except DamageError as error:
+        warn(f"error: {error}")
         sys.exit(1)
     except TreespecError as error:
         warn(f"error: {error}", keep_lines=True)

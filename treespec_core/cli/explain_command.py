@@ -1,17 +1,13 @@
-from typing import Annotated
-
-from typer import Argument, Exit
+from typer import Exit
 
 import treespec_core
 from treespec_core.cli import options
 from treespec_core.cli.terminal import place, say, say_json
 
-_KEY_HELP = "A record's dedup key, a value for each of its columns. Several records may follow."
-
 
 def explain(
     store: options.StoreFolder,
-    key: Annotated[list[str], Argument(metavar="KEY...", help=_KEY_HELP)],
+    key: options.Keys,
     as_json: options.Json = False,
 ) -> None:
     """Show every copy of a record, which one won, and why."""

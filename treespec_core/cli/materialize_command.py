@@ -1,5 +1,4 @@
 import shlex
-from pathlib import Path
 
 import treespec_core
 from treespec_core.cli import options
@@ -36,9 +35,12 @@ def materialize(
             sources = (word for each in source or () for word in ("--source", each))
             given = (word for each in param or () for word in ("--param", each))
             command = ["treespec", "ui", str(spec), "--out", out, *sources, *given]
+            inside = out.rstrip("/")
             say(
                 "",
-                f"The tables are in {Path(out, 'tables')}, as Parquet files.",
-                f"Each file's document, after dedup, is in {Path(out, 'trees')}.",
+                f"The tables are in {inside}/tables, as Parquet files."
+                if store.has_export()
+                else f"To look at the tables: {shlex.join(['treespec', 'query', out])} SQL",
+                f"Each file's document, after dedup, is in {inside}/trees.",
                 f"To see the lineage and the runs: {shlex.join(command)}",
             )

@@ -6,8 +6,24 @@ from typing import Annotated
 from typer import Argument, Option
 
 Spec = Annotated[Path, Argument(metavar="SPEC", help="The spec's YAML file.")]
-StoreFolder = Annotated[Path, Argument(metavar="DIR", help="The store.")]
-Out = Annotated[str, Option("--out", metavar="DIR", help="The store. It is made if need be.")]
+StoreFolder = Annotated[
+    str, Argument(metavar="DIR", help="The store: a folder, or s3://bucket/prefix.")
+]
+Keys = Annotated[
+    list[str],
+    Argument(
+        metavar="KEY...",
+        help="A record's dedup key, a value for each of its columns. Several records may follow.",
+    ),
+]
+Out = Annotated[
+    str,
+    Option(
+        "--out",
+        metavar="DIR",
+        help="The store: a folder, or s3://bucket/prefix. It is made if need be.",
+    ),
+]
 Source = Annotated[
     list[str] | None,
     Option(

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import treespec_core
+from treespec_core.cli import options
 from treespec_core.cli.terminal import printable, say, say_json, warn
 
 _MOST_ROWS = 1000
@@ -16,7 +17,7 @@ To = Annotated[
 
 
 def query(
-    store: Annotated[str, Argument(metavar="DIR", help="The store.")],
+    store: options.StoreFolder,
     sql: Annotated[str, Argument(metavar="SQL", help="One statement, in Polars' SQL.")],
     to: To = None,
     force: Annotated[bool, Option("--force", help="With --to, replace the file.")] = False,

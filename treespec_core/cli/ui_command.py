@@ -32,7 +32,7 @@ def ui(
 
     arguments = {
         "spec": str(spec.absolute()),
-        "out": str(treespec_core.Store(out).folder),
+        "out": treespec_core.Store(out).url,
         "source": treespec_core.absolute_patterns(source or []),
         "params": param or [],
         "automate": not manual,

@@ -2,7 +2,7 @@ from typer import Exit
 
 import treespec_core
 from treespec_core.cli import options
-from treespec_core.cli.terminal import place, progress_bars, say, say_json, warn
+from treespec_core.cli.terminal import counted, place, progress_bars, say, say_json, warn
 
 
 def verify(
@@ -22,6 +22,8 @@ def verify(
             f"  rebuilt: {first.in_rebuilt}",
         )
     say(*(f"{key}: not checked: {cause}" for key, cause in report.unchecked.items()))
+    if report.erased:
+        say(f"{counted(len(report.erased), 'file')} compared without erased records.")
     if not (report.same or report.different or report.unchecked):
         warn("error: the store has no file, so nothing was verified")
     different, unchecked = len(report.different), len(report.unchecked)

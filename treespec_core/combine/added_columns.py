@@ -18,25 +18,29 @@ from treespec_core.spec.schema import Link, Schema, Table
 _FROM_ABOVE = "_above:"
 
 
-def with_source_columns(schema: Schema, frames: Frames, files: Sequence[Flattened]) -> Frames:
-    specs = schema.spec.batching.source_columns
-    rows = [source_values(file.file, specs, file.attributes) for file in files]
-    keys = pl.Series([file.key for file in files], dtype=pl.String)
-    lookups = []
-    for name in specs:
-        values = pl.Series([row[name] for row in rows], strict=False)
-        values = values.cast(pl.String) if values.dtype == pl.Null else values
-        lookups.append(pl.col(FILE).replace_strict(keys, values, default=None).alias(name))
-    return {
-        name: frame.with_columns(lookups) if schema.source_columns(schema.tables[name]) else frame
-        for name, frame in frames.items()
-    }
+class SourceColumns:
+    def __init__(self, schema: Schema, files: Sequence[Flattened]) -> None:
+        specs, self._schema, self._lookups = schema.spec.batching.source_columns, schema, []
+        rows = [source_values(file.file, specs, file.attributes) for file in files if specs]
+        keys = pl.Series([file.key for file in files if specs], dtype=pl.String)
+        for name in specs:
+            values = pl.Series([row[name] for row in rows], strict=False)
+            values = values.cast(pl.String) if values.dtype == pl.Null else values
+            lookup = pl.col(FILE).replace_strict(keys, values, default=None)
+            self._lookups.append(lookup.alias(name))
+
+    def added(self, table: str, rows: pl.LazyFrame) -> pl.LazyFrame:
+        has_any = self._schema.source_columns(self._schema.tables[table])
+        return rows.with_columns(self._lookups) if has_any else rows
 
 
 def with_copied_columns(schema: Schema, frames: Frames) -> Frames:
-    """Adds join keys and propagated keys. An open node's row keeps a value that it has itself."""
+    """Adds join keys and propagated keys. An open node's row keeps a value that it has itself.
+
+    `frames` may be only some of the tables.
+    """
     copier = _Copier(schema, frames)
-    return {name: copier.completed(table) for name, table in schema.tables.items()}
+    return {name: copier.completed(schema.tables[name]) for name in frames}
 
 
 class _Copier:
@@ -51,7 +55,8 @@ class _Copier:
             self._collect([table for table in level if self._to_pass(table)])
 
     def _to_pass(self, table: Table) -> list[str]:
-        return list(dict.fromkeys(of for link in table.down for of in self._copies[link].values()))
+        links = (link for link in table.down if {link.parent, link.table} <= self._frames.keys())
+        return list(dict.fromkeys(of for link in links for of in self._copies[link].values()))
 
     def _collect(self, level: list[Table]) -> None:
         """Collects what the level's tables pass down, repeating for recursive ones until stable."""

@@ -21,16 +21,21 @@ Names = Mapping[str, Mapping[str, str]]
 """By table and staged name, the column names that a store has published."""
 
 
-class Aligned:
-    """The rows of some files, one file after another, with the columns that documents gave."""
+def no_rows(table: str, dtypes: pl.Schema) -> pl.LazyFrame:
+    """A Scan that gives only columns."""
+    return pl.LazyFrame(schema=dtypes)
 
-    def __init__(
-        self, schema: Schema, files: Sequence[Flattened], scan: Scan, names: Names
-    ) -> None:
+
+class Aligned:
+    """The columns that the documents of some files gave, and their rows with those columns."""
+
+    def __init__(self, schema: Schema, files: Sequence[Flattened], names: Names) -> None:
         self._schema, self._files, self._names = schema, files, names
         self.columns = {name: self._own_columns(table) for name, table in schema.tables.items()}
-        self.reports: Frames = {name: scan(name, each) for name, each in REPORT_SCHEMAS.items()}
-        self.frames: Frames = {name: self._read(each, scan) for name, each in schema.tables.items()}
+
+    @staticmethod
+    def reports(scan: Scan) -> Frames:
+        return {name: scan(name, each) for name, each in REPORT_SCHEMAS.items()}
 
     def _own_columns(self, table: Table) -> list[ColumnInfo]:
         met: dict[str, set[TypeName | None]] = {}
@@ -70,8 +75,8 @@ class Aligned:
         fits = kind == "decimal" and most.whole + most.scale <= DECIMAL_DIGITS
         return most.scale if fits else None
 
-    def _read(self, table: Table, scan: Scan) -> pl.LazyFrame:
-        timezone = self._schema.spec.meta.timezone
+    def read(self, name: str, scan: Scan) -> pl.LazyFrame:
+        table, timezone = self._schema.tables[name], self._schema.spec.meta.timezone
         own = {column.staged or "": column for column in self.columns[table.name]}
         dtypes = {
             staged: value_type(table.fields[staged]).staged_dtype

@@ -1,5 +1,8 @@
 """Linking coded columns to their code lists."""
 
+from collections import Counter
+from collections.abc import Iterator
+
 import polars as pl
 
 from treespec_core.combine.combined_tables import Combined
@@ -16,15 +19,9 @@ def add_code_list(combined: Combined, name: str, code_list: CodeList, rows: pl.D
         raise CombineError(
             f"the code list {name} has no column {key!r}{suggest(key, rows.columns)}"
         )
-    coded = {}
-    for table, _, column in (reference.rpartition(".") for reference in code_list.columns):
-        if column in (frame := combined.tables[table]).collect_schema():
-            coded[table, column] = (
-                frame.group_by(pl.col(column).alias("code")).len().drop_nulls().collect()
-            )
-
-    dtypes = {counts.schema["code"] for counts in coded.values()}
-    if dtypes == {pl.Int64()} and not rows[key].cast(pl.Int64, strict=False).has_nulls():
+    coded = dict(_coded_columns(combined, code_list))
+    is_int = set(coded.values()) == {pl.Int64()}
+    if is_int and not rows[key].cast(pl.Int64, strict=False).has_nulls():
         rows = rows.cast({key: pl.Int64})
     rows = rows.drop_nulls(key).unique(maintain_order=True)
     if repeated := rows.filter(pl.col(key).is_duplicated())[key].to_list():
@@ -32,13 +29,30 @@ def add_code_list(combined: Combined, name: str, code_list: CodeList, rows: pl.D
             f"the code list {name} has {repeated[0]!r} twice, with different values; "
             f"remove one from {code_list.source}"
         )
-
-    known = rows[key].cast(pl.String).implode()
-    for (table, column), counts in coded.items():
-        unknown = counts.cast({"code": pl.String}).filter(~pl.col("code").is_in(known))
-        commonest = unknown.sort("len", "code", descending=[True, False]).head(_CODES_SHOWN)
-        reference = Reference(name, key, int(unknown["len"].sum()), commonest["code"].to_list())
-        combined.catalog[table].references[column] = reference
+    for table, column in coded:
+        combined.catalog[table].references[column] = Reference(name, key)
     combined.tables[name] = rows.lazy()
     columns = [column_of(*each) for each in rows.schema.items()]
     combined.catalog[name] = TableInfo("code_list", columns, primary_key=[key])
+
+
+def _coded_columns(
+    combined: Combined, code_list: CodeList
+) -> Iterator[tuple[tuple[str, str], pl.DataType]]:
+    for table, _, column in (reference.rpartition(".") for reference in code_list.columns):
+        if dtype := combined.tables[table].collect_schema().get(column):
+            yield (table, column), dtype
+
+
+def unknown_codes(rows: pl.LazyFrame | None, column: str, known: pl.Series) -> Counter[str]:
+    """Counts the rows of each code that is not in the list."""
+    if rows is None:
+        return Counter()
+    codes = rows.select(code=pl.col(column).cast(pl.String)).drop_nulls()
+    unknown = codes.filter(~pl.col("code").is_in(known.cast(pl.String).implode()))
+    return Counter(dict(unknown.group_by("code").len().collect().rows()))
+
+
+def with_unknown(reference: Reference, unknown: Counter[str]) -> Reference:
+    commonest = sorted(unknown, key=lambda code: (-unknown[code], code))[:_CODES_SHOWN]
+    return Reference(reference.table, reference.column, unknown.total(), commonest)

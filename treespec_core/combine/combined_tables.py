@@ -1,25 +1,26 @@
 """Building the published tables: aligning columns, copying keys, dedup and history."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import polars as pl
 
-from treespec_core.combine.added_columns import with_copied_columns, with_source_columns
+from treespec_core.combine.added_columns import SourceColumns, with_copied_columns
 from treespec_core.combine.align import Aligned, Frames, Names, Scan
+from treespec_core.combine.copies import Copies
 from treespec_core.combine.dedup import Verdict, deduplicate
-from treespec_core.combine.descend import RowsByTable, is_outermost
+from treespec_core.combine.descend import RowsByTable
 from treespec_core.combine.history import history
 from treespec_core.combine.horizontal import join_files
-from treespec_core.combine.row_keys import IDENTITY, RowKeys, keyed_by, with_identity
-from treespec_core.combine.tree_fingerprints import tree_fingerprints
+from treespec_core.combine.row_keys import RowKeys, keyed_by, keyed_report
 from treespec_core.errors import CombineError, suggest
 from treespec_core.flatten.results import Flattened
 from treespec_core.flatten.rows import first_id
 from treespec_core.spec.catalog import Catalog, ColumnInfo, LinkInfo, TableInfo, column_of
-from treespec_core.spec.columns import FILE, HISTORY_SUFFIX, ID, OWNER, TREE
+from treespec_core.spec.columns import FILE, HISTORY_SUFFIX, MOVED, TREE
+from treespec_core.spec.models import DedupConfig
 from treespec_core.spec.schema import Schema, Table
 
 
@@ -28,104 +29,149 @@ class Combined:
     tables: Frames
     catalog: Catalog
     """The catalog has no row counts yet; they are known once the tables are written."""
-    trees: dict[str, str]
-    """The fingerprint of each tree, by the key of its source file."""
 
 
-class Copies:
-    """The tables before dedup: every row of every source file, with all its columns."""
+class Combiner:
+    """Combines all the rows of some files, or any whole records among them, to the same columns."""
 
-    def __init__(
-        self, schema: Schema, files: Sequence[Flattened], scan: Scan, names: Names
-    ) -> None:
-        self.aligned = Aligned(schema, files, scan, names)
-        self.own = {name: [c.name for c in own] for name, own in self.aligned.columns.items()}
-        self.uncopied = with_source_columns(schema, self.aligned.frames, files)
-        self.frames = with_copied_columns(schema, self.uncopied)
-        self.frames = _with_key_columns(schema, self.frames, files)
-        if schema.spec.batching.concat == "horizontal":
-            joined = join_files(schema, self.frames, self.own, [file.key for file in files])
-            self.frames = self.uncopied = with_copied_columns(schema, joined)
+    def __init__(self, schema: Schema, files: Sequence[Flattened], names: Names) -> None:
+        """`files` are sorted by key."""
+        self.schema, self._files = schema, files
+        self.aligned = Aligned(schema, files, names)
+        self.keys = RowKeys(schema, self.aligned.columns, files)
+        self._sources = SourceColumns(schema, files)
+        self._own = {name: [c.name for c in own] for name, own in self.aligned.columns.items()}
+        self._key_columns = schema.key_columns
 
+    def read(self, table: str, scan: Scan) -> pl.LazyFrame:
+        """Returns rows with the columns that their documents and files give them."""
+        return self._sources.added(table, self.aligned.read(table, scan))
 
-def combine(
-    schema: Schema, files: Sequence[Flattened], scan: Scan, names: Names, with_keys: bool = False
-) -> Combined:
-    """Combines `files`, which are sorted by key. Only keys and moved rows are held in memory."""
-    _check_ids(files)
-    copies = Copies(schema, files, scan, names)
-    _warn_of_unknown_keys(schema, copies.frames)
-    verdict = deduplicate(schema, copies.frames, copies.own)
-    moved = {name: verdict.moved_rows(name, copies.uncopied[name]) for name in verdict.moved}
-    frames = _surviving(schema, copies, verdict, moved)
+    def scanned(
+        self, scan: Scan, tables: Collection[str] | None = None, *, is_joined: bool = True
+    ) -> Copies:
+        frames = {name: self.read(name, scan) for name in tables or self.schema.tables}
+        return self.copies(frames, is_joined=is_joined)
 
-    keys = RowKeys(schema, copies.aligned.columns, files)
-    outer = keys.from_roots(copies.frames) if with_keys else None
-    if outer is not None:
-        tops = [schema.table_of(rule).name for rule in schema.spec.batching.rules]
-        found = [{name: rows for name, rows in outer.items() if name not in tops}]
-        for top in (top for top in tops if top in outer):
-            heads = outer[top].join(frames[top].select(ID).collect(), on=ID, how="semi")
-            found.append(keys.from_heads(frames, top, heads))
+    def copies(self, uncopied: Frames, *, is_joined: bool = True) -> Copies:
+        """Takes what `read` gave for some tables. Horizontal concat applies if `is_joined`."""
+        schema = self.schema
+        frames = with_copied_columns(schema, uncopied)
+        frames = {name: self._with_key_columns(name, frame) for name, frame in frames.items()}
+        if is_joined and schema.spec.batching.concat == "horizontal":
+            joined = join_files(schema, frames, self._own, [file.key for file in self._files])
+            frames = uncopied = with_copied_columns(schema, joined)
+        return Copies(schema, frames, uncopied, self._own)
+
+    def in_own_tree(self, table: str, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """Marks rows that dedup has not moved, if their table can have some that it has."""
+        if table not in self.schema.adopting_tables:
+            return rows
+        return rows.with_columns(pl.col(FILE).alias(TREE), pl.lit(0, pl.Int8).alias(MOVED))
+
+    def whole(self, scan: Scan, *, with_keys: bool) -> Combined:
+        """Combines every row. Only keys and moved rows are held in memory."""
+        _check_ids(self._files)
+        schema, copies = self.schema, self.scanned(scan)
+        _warn_of_unknown_keys(schema, copies.frames)
+        outer = self.keys.from_roots(copies.frames) if with_keys else None
+        frames, verdict = self.settled(copies, schema.spec.batching.rules, outer)
+        catalog = {}
         for name, table in schema.tables.items():
-            parts = [each[name] for each in found if name in each]
-            identities = pl.concat(parts) if parts else None
-            frames[name] = with_identity(frames[name], table, identities).drop(OWNER)
+            dtypes = copies.frames[name].collect_schema()
+            info = catalog[name] = _describe(schema, table, self.aligned.columns[name], dtypes)
+            info.dropped = verdict.dropped[name].height if name in verdict.dropped else 0
+            info.deleted, info.keyless = verdict.deleted.get(name, 0), verdict.keyless.get(name, 0)
+        catalog |= _describe_history(schema, catalog)
+        tables = {name: _in_order(frames[name], info) for name, info in catalog.items()}
+        for name, frame in self.aligned.reports(scan).items():
+            dtypes = frame.collect_schema()
+            columns = [column_of(*each) for each in dtypes.items() if each[0][0] != "_"]
+            tables[name] = keyed_report(name, frame.collect()).lazy() if with_keys else frame
+            catalog[name] = TableInfo("report", columns)
+        return Combined(tables, catalog)
 
-    roots = frames[schema.root.name].filter(is_outermost(schema.root))
-    combined = Combined({}, {}, tree_fingerprints(roots, files, verdict, moved))
-    for name, table in schema.tables.items():
-        dtypes = copies.frames[name].collect_schema()
-        info = _describe(schema, table, copies.aligned.columns[name], dtypes)
-        info.dropped = verdict.dropped[name].height if name in verdict.dropped else 0
-        info.deleted, info.keyless = verdict.deleted.get(name, 0), verdict.keyless.get(name, 0)
-        combined.tables[name], combined.catalog[name] = _in_order(frames[name], info), info
-    _add_history(schema, copies, combined, keys, outer)
-    for name, frame in copies.aligned.reports.items():
-        columns = [column_of(*each) for each in frame.collect_schema().items() if each[0][0] != "_"]
-        if with_keys:
-            by = [each.name for each in columns if each.name not in ("line", "count")]
-            frame = keyed_by(frame.collect(), name, by).lazy()
-        combined.tables[name], combined.catalog[name] = frame, TableInfo("report", columns)
-    return combined
+    def settled(
+        self,
+        copies: Copies,
+        rules: Sequence[DedupConfig],
+        outer: RowsByTable | None,
+        last: Collection[str] = (),
+    ) -> tuple[Frames, Verdict]:
+        """Applies the rules, and returns the tables and their history.
 
-
-def _surviving(
-    schema: Schema, copies: Copies, verdict: Verdict, moved: dict[str, pl.DataFrame]
-) -> Frames:
-    adopting = schema.adopting_tables
-    frames = {}
-    for name, frame in (copies.uncopied if moved else copies.frames).items():
-        frame = verdict.own_rows(name, frame)
-        if name in adopting:
-            frame = frame.with_columns(pl.col(FILE).alias(TREE))
-        frames[name] = pl.concat([frame, moved[name].lazy()]) if name in moved else frame
-    return with_copied_columns(schema, frames) if moved else frames
-
-
-def _add_history(
-    schema: Schema, copies: Copies, combined: Combined, keys: RowKeys, outer: RowsByTable | None
-) -> None:
-    for rule in (rule for rule in schema.spec.batching.rules if rule.history):
-        frames = history(schema, copies.frames, rule, copies.own)
+        With `outer`, which identifies the rows down to the records or to the tables `last`, all
+        rows get their keys.
+        """
+        verdict = deduplicate(copies, rules)
+        frames = self._surviving(copies, verdict)
         if outer is not None:
-            records = outer.get(schema.table_of(rule).name, IDENTITY.to_frame())
-            found = keys.of_history(frames, rule, records)
-            frames = {
-                name: with_identity(frame, schema.tables[name], found.get(name)).drop(OWNER)
-                for name, frame in frames.items()
-            }
-        for name, frame in frames.items():
-            info, table = combined.catalog[name], name + HISTORY_SUFFIX
-            links = [
-                replace(link, parent=link.parent + HISTORY_SUFFIX)
-                for link in info.links
-                if link.parent in schema.history_tables(rule)
-            ]
-            earlier = [combined.tables[table]] if table in combined.tables else []
-            frame = pl.concat([*earlier, _in_order(frame, info)], how="vertical_relaxed")
-            combined.tables[table] = frame
-            combined.catalog[table] = TableInfo("history", info.columns, links=links)
+            frames = self.keys.added(frames, outer, last)
+        for rule in (rule for rule in rules if rule.history):
+            versions = history(copies, rule)
+            if outer is not None:
+                versions = self.keys.added_to_history(versions, rule, outer)
+            for name, frame in versions.items():
+                both = [frames[name + HISTORY_SUFFIX]] if name + HISTORY_SUFFIX in frames else []
+                frames[name + HISTORY_SUFFIX] = pl.concat([*both, frame], how="vertical_relaxed")
+        return frames, verdict
+
+    def _surviving(self, copies: Copies, verdict: Verdict) -> Frames:
+        moved = {name: verdict.moved_rows(name, copies.uncopied[name]) for name in verdict.moved}
+        frames = {}
+        for name, frame in (copies.uncopied if moved else copies.frames).items():
+            frame = self.in_own_tree(name, verdict.own_rows(name, frame))
+            frames[name] = pl.concat([frame, moved[name].lazy()]) if name in moved else frame
+        return with_copied_columns(self.schema, frames) if moved else frames
+
+    def _with_key_columns(self, name: str, frame: pl.LazyFrame) -> pl.LazyFrame:
+        """Checks that the key columns exist, which the spec alone cannot tell for an open node."""
+        present = frame.collect_schema().names() if self._key_columns[name] else []
+        for key in (key for key in self._key_columns[name] if key not in present):
+            if any(file.rows.get(name) for file in self._files):
+                choices = [column for column in present if not column.startswith("_")]
+                raise CombineError(
+                    f"the spec uses the column {key!r} of {name} as a key, "
+                    f"but no file has it{suggest(key, choices)}"
+                )
+            frame = frame.with_columns(pl.lit(None, pl.String).alias(key))
+        return frame
+
+
+def with_all_keys(
+    schema: Schema, catalog: Catalog, files: Sequence[Flattened], tables: Frames
+) -> Frames:
+    """Gives keys to tables that were combined without them."""
+    own = {name: [c for c in catalog[name].columns if c.staged] for name in schema.tables}
+    keys, nodes = RowKeys(schema, own, files), {name: tables[name] for name in schema.tables}
+    outer = keys.from_roots(nodes)
+    found = keys.added(nodes, outer)
+    for rule in schema.spec.batching.rules:
+        versions = {name: tables[name + HISTORY_SUFFIX] for name in schema.history_tables(rule)}
+        for name, frame in keys.added_to_history(versions, rule, outer).items() if versions else ():
+            both = [found[name + HISTORY_SUFFIX]] if name + HISTORY_SUFFIX in found else []
+            found[name + HISTORY_SUFFIX] = pl.concat([*both, frame])
+    for name, info in catalog.items():
+        if info.kind == "report":
+            found[name] = keyed_report(name, tables[name].collect()).lazy()
+        elif info.kind == "code_list":
+            found[name] = keyed_by(tables[name].collect(), name, info.primary_key).lazy()
+    return found
+
+
+def _describe_history(schema: Schema, catalog: Mapping[str, TableInfo]) -> Catalog:
+    found = {}
+    for rule in schema.spec.batching.rules:
+        for name in (tables := schema.history_tables(rule)):
+            info = catalog[name]
+            links = (link for link in info.links if link.parent in tables)
+            found[name + HISTORY_SUFFIX] = TableInfo(
+                "history",
+                info.columns,
+                links=[replace(link, parent=link.parent + HISTORY_SUFFIX) for link in links],
+                has_records=info.has_records,
+            )
+    return found
 
 
 def _describe(schema: Schema, table: Table, own: list[ColumnInfo], dtypes: pl.Schema) -> TableInfo:
@@ -141,7 +187,7 @@ def _describe(schema: Schema, table: Table, own: list[ColumnInfo], dtypes: pl.Sc
     info = TableInfo("node", columns, primary_key=table.primary_key, links=links)
     for rule in schema.spec.batching.rules:
         if schema.table_of(rule) is table:
-            info.dedup_key = rule.key
+            info.dedup_key, info.has_records = rule.key, True
         elif table.name in rule.tables:
             info.dedup_key = rule.tables[table.name].key
     return info
@@ -153,21 +199,6 @@ def _in_order(frame: pl.LazyFrame, info: TableInfo) -> pl.LazyFrame:
         c.name if c.name in present else pl.lit(None, pl.String).alias(c.name) for c in info.columns
     )
     return frame.select(*cells, pl.selectors.starts_with("_"))
-
-
-def _with_key_columns(schema: Schema, frames: Frames, files: Sequence[Flattened]) -> Frames:
-    """Checks that the key columns exist, which the spec alone cannot tell for an open node."""
-    for name, keys in schema.key_columns.items():
-        present = frames[name].collect_schema().names()
-        for key in (key for key in keys if key not in present):
-            if any(file.rows.get(name) for file in files):
-                choices = [column for column in present if not column.startswith("_")]
-                raise CombineError(
-                    f"the spec uses the column {key!r} of {name} as a key, "
-                    f"but no file has it{suggest(key, choices)}"
-                )
-            frames[name] = frames[name].with_columns(pl.lit(None, pl.String).alias(key))
-    return frames
 
 
 def _warn_of_unknown_keys(schema: Schema, frames: Frames) -> None:

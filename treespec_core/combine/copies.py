@@ -1,6 +1,7 @@
 """Deciding, from keys alone, which copy of each record is kept."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -28,7 +29,7 @@ def has_key(key: Sequence[str]) -> pl.Expr:
 
 def rejected_texts(table: Table) -> list[pl.Expr]:
     """Returns the rejected text of each typed field, so that different rejects are not equal."""
-    typed = [name for name, field in table.fields.items() if is_typed(field)]
+    typed = [name for name, each in table.fields.items() if is_typed(each)]
     return [_rejected_text(name).alias(f"_rejected:{name}") for name in typed]
 
 
@@ -64,10 +65,25 @@ def records(schema: Schema, frames: Frames, rule: DedupConfig) -> pl.LazyFrame:
     return without_rejected_keys(rows, table, rule.key)
 
 
-def notices(schema: Schema, frames: Frames, rule: DedupConfig) -> pl.LazyFrame | None:
-    if not (deletes := rule.deletes):
-        return None
-    return without_rejected_keys(frames[deletes.table], schema.tables[deletes.table], deletes.key)
+@dataclass
+class Copies:
+    """The tables before dedup: every copy of each record, with all its columns."""
+
+    schema: Schema
+    frames: Frames
+    uncopied: Frames
+    """The same rows without the columns that they copy from their ancestors."""
+    own: Mapping[str, Sequence[str]]
+    """Each table's data columns."""
+    given_notices: dict[str, pl.LazyFrame | None] = field(default_factory=dict)
+    """By the rule's table, notices that are not among the frames."""
+
+    def notices(self, rule: DedupConfig) -> pl.LazyFrame | None:
+        top, deletes = self.schema.table_of(rule).name, rule.deletes
+        if top in self.given_notices or not deletes:
+            return self.given_notices.get(top)
+        table = self.schema.tables[deletes.table]
+        return without_rejected_keys(self.frames[deletes.table], table, deletes.key)
 
 
 def _earliest_first(rows: pl.DataFrame, rule: DedupConfig, zone: str, *ties: str) -> pl.DataFrame:

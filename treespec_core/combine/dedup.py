@@ -1,18 +1,17 @@
 """Applying dedup rules: which rows are dropped, and which move to another parent or tree."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from treespec_core.combine.adoption import adopt
-from treespec_core.combine.align import Frames
 from treespec_core.combine.cascade import NEW_PARENT, Cascade
-from treespec_core.combine.copies import INTO, has_key, judge, notices, records
+from treespec_core.combine.copies import INTO, Copies, has_key, judge, records
 from treespec_core.combine.descend import RowsByTable, stacked
-from treespec_core.spec.columns import FILE, ID, PARENT_ID, SLOT, TREE
+from treespec_core.spec.columns import FILE, ID, MOVED, PARENT_ID, SLOT, TREE
 from treespec_core.spec.layout import OVERLAP_SLOT
-from treespec_core.spec.schema import Schema
+from treespec_core.spec.models import DedupConfig
 
 
 @dataclass
@@ -40,7 +39,10 @@ class Verdict:
         keeps_slot = (pl.col(NEW_PARENT) == pl.col(PARENT_ID)) | (pl.col(SLOT) == OVERLAP_SLOT)
         return (
             frame.join(self.moved[table].lazy(), on=ID)
-            .sort(TREE, pl.col(NEW_PARENT) != pl.col(PARENT_ID), FILE, ID)
+            .with_columns(
+                (pl.col(NEW_PARENT) != pl.col(PARENT_ID)).cast(pl.Int8).add(1).alias(MOVED)
+            )
+            .sort(TREE, MOVED, FILE, ID)
             .with_columns(
                 pl.col(NEW_PARENT).alias(PARENT_ID), pl.when(keeps_slot).then(SLOT).alias(SLOT)
             )
@@ -54,13 +56,12 @@ def _extend(found: RowsByTable, table: str, rows: pl.DataFrame) -> None:
         found[table] = stacked([found[table], rows]).unique(ID) if table in found else rows
 
 
-def deduplicate(schema: Schema, frames: Frames, own: Mapping[str, Sequence[str]]) -> Verdict:
+def deduplicate(all_copies: Copies, rules: Sequence[DedupConfig]) -> Verdict:
+    schema, frames, own = all_copies.schema, all_copies.frames, all_copies.own
     verdict, zone = Verdict(), schema.spec.meta.timezone
-    for rule in schema.spec.batching.rules:
+    for rule in rules:
         table = schema.table_of(rule).name
-        copies = judge(
-            records(schema, frames, rule), notices(schema, frames, rule), rule, table, zone
-        )
+        copies = judge(records(schema, frames, rule), all_copies.notices(rule), rule, table, zone)
         verdict.note(table, copies)
         verdict.deleted[table] = copies[INTO].null_count()
         verdict.keyless[table] = copies.filter(~has_key(rule.key)).height

@@ -9,8 +9,8 @@ import polars as pl
 from treespec_core.combine.align import Frames
 from treespec_core.combine.copies import (
     IS_NOTICE,
+    Copies,
     has_key,
-    notices,
     records,
     rejected_texts,
     timeline,
@@ -44,10 +44,10 @@ Own = Mapping[str, Sequence[str]]
 """Each table's data columns."""
 
 
-def history(schema: Schema, frames: Frames, rule: DedupConfig, own: Own) -> Frames:
+def history(copies: Copies, rule: DedupConfig) -> Frames:
     """Returns the history tables, each under the name of the table that it is the history of."""
-    top = schema.table_of(rule).name
-    versions = _versions(schema, frames, rule, own)
+    schema, frames = copies.schema, copies.frames
+    top, versions = schema.table_of(rule).name, _versions(copies, rule)
     spans = hand_down(schema, frames, {top: versions})
     spans[top] = stacked([versions, spans.get(top, versions.clear())]).unique(ID, keep="first")
     return {
@@ -58,7 +58,8 @@ def history(schema: Schema, frames: Frames, rule: DedupConfig, own: Own) -> Fram
     }
 
 
-def _versions(schema: Schema, frames: Frames, rule: DedupConfig, own: Own) -> pl.DataFrame:
+def _versions(all_copies: Copies, rule: DedupConfig) -> pl.DataFrame:
+    schema, frames, own = all_copies.schema, all_copies.frames, all_copies.own
     top, rows = schema.table_of(rule).name, records(schema, frames, rule)
     identity = list(dict.fromkeys([*rule.key, *rule.order_by]))
     content = _hash_of(schema.tables[top], *dict.fromkeys([*own[top], *identity])).alias(_CONTENT)
@@ -74,7 +75,7 @@ def _versions(schema: Schema, frames: Frames, rule: DedupConfig, own: Own) -> pl
         )
         copies = copies.filter(chosen | ~has_key(rule.key))
     when = pl.col(rule.order_by[0] if rule.order_by else FILE)
-    events = timeline(copies, notices(schema, frames, rule), rule, schema.spec.meta.timezone)
+    events = timeline(copies, all_copies.notices(rule), rule, schema.spec.meta.timezone)
     # A null end would mean "still current", so a null start becomes the earliest value.
     start = when.fill_null(_earliest(events.select(when).dtypes[0]))
     until = pl.when(has_key(rule.key)).then(start.shift(-1).over(rule.key))

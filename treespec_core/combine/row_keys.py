@@ -71,8 +71,25 @@ class RowKeys:
         roots = frames[root.name].filter(is_outermost(root)).with_columns(nothing_above)
         return self._with_descendants({root.name: identify(root, roots)}, visit)
 
-    def from_heads(self, frames: Frames, top: str, heads: pl.DataFrame) -> RowsByTable:
-        """Identifies the rows below `heads`, which are rows of `top`, in frames after dedup."""
+    def added(self, frames: Frames, outer: RowsByTable, last: Collection[str] = ()) -> Frames:
+        """Gives the frames after dedup their keys. `outer` is what `from_roots` gave."""
+        last = {*last, *self._rules}
+        found = [{name: rows for name, rows in outer.items() if name not in last}]
+        for top in (name for name in outer if name in last):
+            kept = outer[top].join(frames[top].select(ID).collect(), on=ID, how="semi")
+            found.append(self._from_heads(frames, top, kept))
+        return self._joined(frames, found)
+
+    def _joined(self, frames: Frames, found: Sequence[RowsByTable]) -> Frames:
+        parts = {name: [each[name] for each in found if name in each] for name in frames}
+        return {
+            name: with_identity(
+                rows, self._schema.tables[name], pl.concat(parts[name]) if parts[name] else None
+            )
+            for name, rows in frames.items()
+        }
+
+    def _from_heads(self, frames: Frames, top: str, heads: pl.DataFrame) -> RowsByTable:
         rule = self._rules.get(top)
         keys = {name: each.key for name, each in rule.tables.items()} if rule else {}
         keys |= {top: rule.key} if rule and not rule.cascade else {}
@@ -86,21 +103,24 @@ class RowKeys:
 
         return self._with_descendants({top: heads.select(IDENTITY.names())}, visit)
 
-    def of_history(self, frames: Frames, rule: DedupConfig, copies: pl.DataFrame) -> RowsByTable:
-        """Identifies the rows of a rule's history. `copies` has the keys of its records."""
+    def added_to_history(self, frames: Frames, rule: DedupConfig, outer: RowsByTable) -> Frames:
+        """Gives the history of a rule its keys. A version goes by its record and its start."""
         top = self._schema.table_of(rule)
         rows = frames[top.name]
         if top.name in self._schema.below[top.name]:
             ids = pl.concat(each.select(pl.col(ID).alias(PARENT_ID)) for each in frames.values())
             rows = rows.join(ids, on=PARENT_ID, how="anti", maintain_order="left")
-        rows = rows.join(copies.lazy().select(IDENTITY.names()), ID, "left", maintain_order="left")
-        text = _in_order([KEY, VALID_FROM, *rule.key], rows.collect_schema())
-        heads = _distinct(rows.with_columns(_hashed(text).alias(KEY)).select(*IDENTITY).collect())
+        copies = outer.get(top.name, IDENTITY.to_frame()).lazy()
+        rows = rows.join(copies, on=ID, how="left", maintain_order="left")
+        dtypes = rows.collect_schema()
+        record = pl.coalesce(KEY, _hashed(_record_text(salt_of(top), rule.key, dtypes)))
+        version = _hashed(record + _in_order([VALID_FROM], dtypes)).alias(KEY)
+        heads = _distinct(rows.with_columns(version).select(IDENTITY.names()).collect())
 
         def visit(table: Table, parents: RowsByTable) -> pl.DataFrame:
             return self._identify(table, _under(frames[table.name], parents))
 
-        return self._with_descendants({top.name: heads}, visit)
+        return self._joined(frames, [self._with_descendants({top.name: heads}, visit)])
 
     def _with_descendants(self, heads: RowsByTable, visit: Visit) -> RowsByTable:
         found = descend(self._schema, heads, visit)
@@ -177,10 +197,14 @@ def keyed_by(rows: pl.DataFrame, salt: str, columns: Iterable[str]) -> pl.DataFr
     return _distinct(rows.with_columns(_hashed(text).alias(KEY)))
 
 
+def keyed_report(name: str, rows: pl.DataFrame) -> pl.DataFrame:
+    return keyed_by(rows, name, set(rows.columns) - {"line", "count", ID})
+
+
 def labelled(labels: Mapping[str, str], dtypes: pl.Schema) -> pl.Expr:
     """Joins the values that are not null, so that a new, empty column changes no key."""
     cells = (
-        pl.lit(f"\0{label}\1") + _as_text(name, dtypes[name])
+        pl.lit(f"\0{label}\1") + as_text(name, dtypes[name])
         for name, label in sorted(labels.items(), key=lambda each: each[1])
     )
     return pl.concat_str(pl.lit(""), *cells, ignore_nulls=True)
@@ -191,12 +215,12 @@ def _record_text(salt: str, key: Sequence[str], dtypes: pl.Schema) -> pl.Expr:
 
 
 def _in_order(names: Sequence[str], dtypes: pl.Schema) -> pl.Expr:
-    texts = (_as_text(name, dtypes[name]) for name in names)
+    texts = (as_text(name, dtypes[name]) for name in names)
     sized = (pl.format("{}:{}", text.str.len_bytes(), text).fill_null("-") for text in texts)
     return pl.concat_str(sized)
 
 
-def _as_text(name: str, dtype: pl.DataType) -> pl.Expr:
+def as_text(name: str, dtype: pl.DataType) -> pl.Expr:
     """Spells equal values alike, whatever scale their column has come to have."""
     value = pl.col(name)
     if isinstance(dtype, pl.Decimal) and dtype.scale:
@@ -226,8 +250,8 @@ def _hashes(texts: pl.Series) -> pl.Series:
 
 def _distinct(rows: pl.DataFrame, may_repeat: pl.Expr | None = None) -> pl.DataFrame:
     """Gives the second row with a key, and each later one, a key for that occurrence."""
-    repeats = ~pl.col(KEY).is_first_distinct()
-    repeats = rows.select(repeats if may_repeat is None else repeats & ~may_repeat).to_series()
+    is_later = ~pl.col(KEY).is_first_distinct()
+    repeats = rows.select(is_later if may_repeat is None else is_later & ~may_repeat).to_series()
     if not repeats.any():
         return rows
     occurrence = pl.int_range(2, pl.len() + 2).over(KEY).cast(pl.String)

@@ -80,7 +80,7 @@ def observe(
     fallback: FileFormat | None = None,
 ) -> Summary:
     """Summarises the files. One that cannot be read to its end only adds to `failures`."""
-    summary, batch = Summary(), _Batch()
+    summary, batch = Summary(), _SummaryBatch()
     with Opener() as opener:
         for file in files:
             format = file_format(file.key, fallback)
@@ -96,7 +96,7 @@ def observe(
                 if batch.is_within_a_file:
                     # Its counts cannot be told from those of the files before it.
                     summary.merge(observe(batch.files, dtd, are_data, fallback))
-                    batch = _Batch()
+                    batch = _SummaryBatch()
                 continue
             is_json, whole = format != "xml", observer.whole
             may_be_error = not are_data and content.size <= LARGEST_BYTES
@@ -109,7 +109,7 @@ def observe(
     return summary.merge(batch.finish())
 
 
-class _Batch:
+class _SummaryBatch:
     """The files that have been counted into one set of tallies."""
 
     def __init__(self) -> None:
@@ -142,7 +142,7 @@ class _FileObserver:
     """Counts a large file as it is read. A small one waits on the tape until it proves sound."""
 
     def __init__(
-        self, key: str, format: FileFormat, content: Content, dtd: Path | None, batch: _Batch
+        self, key: str, format: FileFormat, content: Content, dtd: Path | None, batch: _SummaryBatch
     ) -> None:
         self.summary = Summary()
         self.whole: TapeNode | None = None

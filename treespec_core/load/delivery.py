@@ -5,19 +5,25 @@ from functools import cached_property
 
 import polars as pl
 
+from treespec_core.combine.differences import changed_rows, differences
+from treespec_core.combine.row_keys import keyed_by
 from treespec_core.load.address import LoadError
 from treespec_core.load.provenance import Provenance
+from treespec_core.spec.columns import KEY
 from treespec_core.spec.tree_spec import TreeSpec
-from treespec_core.store.derived import StepResults
 from treespec_core.store.snapshots import Snapshot
 from treespec_core.stream import Context
 
 
 @dataclass(frozen=True)
 class Delivery:
-    """A snapshot, with step results that were made from it and that no later run disturbs."""
+    """A complete version: its tables, and the results of its steps."""
 
     snapshot: Snapshot
+
+    def __post_init__(self) -> None:
+        if reason := self.snapshot.why_incomplete():
+            raise LoadError(f"{reason}; load again when all the steps have run")
 
     @property
     def spec(self) -> TreeSpec:
@@ -27,17 +33,41 @@ class Delivery:
         return self.snapshot.tables()
 
     def derived_tables(self) -> dict[str, pl.LazyFrame]:
-        return {name: result.rows for name, result in self._results.saved.items()}
+        """Returns the results of the steps, each with a `_key`."""
+        return self._results
 
     def steps_without_result(self) -> list[str]:
-        return [name for name in self._results.steps if name not in self._results.saved]
+        return self.snapshot.steps_without_result()
+
+    def changes(self, since: int) -> dict[str, pl.LazyFrame]:
+        """Returns the snapshot's changes, with those of its steps' results."""
+        found = self.snapshot.changes(since)
+        was, now = (
+            self.snapshot.entry_at(since).results if since else {},
+            self.snapshot.entry.results,
+        )
+        for name in sorted(was.keys() | now.keys()):
+            if name in was and name in now and was[name].fingerprint == now[name].fingerprint:
+                continue
+            old = _keyed(self.snapshot.earlier(since), name) if name in was else None
+            new = self._results.get(name)
+            none = pl.LazyFrame(schema={KEY: pl.String})
+            keys = differences(none if old is None else old, none if new is None else new, ())
+            if keys.height:
+                found[name] = changed_rows(keys, old, new)
+        return found
 
     @cached_property
-    def _results(self) -> StepResults:
-        results = self.snapshot.step_results()
-        if conflict := results.conflict():
-            raise LoadError(f"{conflict}; load again when all the steps have run")
-        return results
+    def _results(self) -> dict[str, pl.LazyFrame]:
+        return {name: _keyed(self.snapshot, name) for name in sorted(self.snapshot.entry.results)}
+
+
+def _keyed(snapshot: Snapshot, step: str) -> pl.LazyFrame:
+    """Keeps a result's own `_key` if it is unique. Otherwise a row goes by its values."""
+    rows = snapshot.result(step).collect()
+    if rows.schema.get(KEY) == pl.String and rows[KEY].drop_nulls().n_unique() == rows.height:
+        return rows.lazy()
+    return keyed_by(rows, step, rows.columns).lazy()
 
 
 @dataclass(frozen=True, kw_only=True)

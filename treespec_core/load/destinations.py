@@ -55,8 +55,8 @@ def load(
         (warn or Context().warn)(message)
 
     provenance = Provenance.of(snapshot)
-    context = LoadContext(Delivery(snapshot), note, provenance=provenance, replace=replace)
     try:
+        context = LoadContext(Delivery(snapshot), note, provenance=provenance, replace=replace)
         return LoadReport(_deliver(address, context, task, batch_size), address.shown, warnings)
     except LoadError as error:
         raise LoadError(f"cannot load {address.shown}: {error}") from None

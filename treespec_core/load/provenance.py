@@ -6,7 +6,6 @@ from typing import Self
 
 from treespec_core.load.identifiers import digest
 from treespec_core.store.snapshots import Snapshot
-from treespec_core.store.store import Store
 
 OVERRIDE = "load once with --replace (in Python and in Dagster's launchpad, replace)"
 
@@ -25,11 +24,10 @@ class Provenance:
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> Self:
-        store = Store(snapshot.store_folder)
-        identity = store.identity
+        identity = snapshot.store_id
         if not snapshot.trees:
             return cls(identity, frozenset(), frozenset(), frozenset())
-        ledger = store.ledger()
+        ledger = snapshot.ledger()
         files = ledger.results(ledger.good())
         return cls(
             identity,

@@ -15,7 +15,7 @@ from treespec_core.operations.code_list_files import read_code_list
 from treespec_core.operations.in_memory import combined_in_memory
 from treespec_core.operations.job import Source, absolute_patterns, patterns_of
 from treespec_core.spec.classes import Classes
-from treespec_core.spec.columns import FILE, FOR_REBUILDING, ID, LINE, REJECTS, UNMAPPED
+from treespec_core.spec.columns import FILE, FOR_REBUILDING, ID, LINE, MOVED, REJECTS, UNMAPPED
 from treespec_core.spec.extensions import Extensions, Parser, with_class_fields
 from treespec_core.spec.hooks import HookRegistry, Row
 from treespec_core.spec.tree_spec import TreeSpec
@@ -77,7 +77,7 @@ class BatchFlattener:
         frame = combined.tables[name]
         if combined.catalog[name].kind not in ("node", "history"):
             return frame.collect().to_dicts()
-        needless = [LINE, *FOR_REBUILDING]
+        needless = [LINE, MOVED, *FOR_REBUILDING]
         if name != self._schema.root.name or self._schema.spec.batching.partition_key:
             needless.append(FILE)
         rows = frame.drop(needless, strict=False).collect().to_dicts()

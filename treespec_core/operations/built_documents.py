@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Self
 
 import polars as pl
 
 from treespec_core.build.cells import marked_as_read, unmarked
 from treespec_core.build.document_writer import DocumentWriter
 from treespec_core.build.row_index import index_rows
-from treespec_core.combine.align import Aligned
+from treespec_core.combine.align import Aligned, Scan
 from treespec_core.errors import TreespecError
+from treespec_core.flatten.results import Flattened
 from treespec_core.operations.workers import in_batches
 from treespec_core.sources.source_file import DocumentShape
 from treespec_core.spec.catalog import ColumnInfo
@@ -21,9 +21,12 @@ from treespec_core.spec.extensions import build_hooks
 from treespec_core.spec.hooks import has_hooks
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.store.blobs import scan_files
+from treespec_core.store.ledger import Ledger
 from treespec_core.store.receipts import Receipt
-from treespec_core.store.snapshots import Snapshot, in_trees, rows_of_trees, table_path
-from treespec_core.store.store import Ledger, Store
+from treespec_core.store.snapshots import Snapshot
+from treespec_core.store.store import Store
+from treespec_core.store.stored_tables import in_trees
 
 
 @dataclass(frozen=True)
@@ -58,35 +61,29 @@ def _write_all(
 
 @dataclass(frozen=True)
 class Trees:
-    """Builds from a snapshot's folder, or from a folder of edited tables."""
+    """Builds from a snapshot's tables, or from a folder of edited ones."""
 
-    spec: TreeSpec
-    folder: Path
-    columns: Mapping[str, Sequence[ColumnInfo]]
-    is_edited: bool
-
-    @classmethod
-    def of(cls, snapshot: Snapshot, edited: Path | None = None) -> Self:
-        columns = {name: info.columns for name, info in snapshot.catalog.items()}
-        return cls(snapshot.spec, edited or snapshot.folder, columns, edited is not None)
+    snapshot: Snapshot
+    edited: Path | None = None
 
     def build(self, shapes: Mapping[str, DocumentShape]) -> Iterator[Built]:
-        read = _edited_rows if self.is_edited else rows_of_trees
-        frames, hooks = {}, build_hooks(self.spec)
-        for name, table in Schema(self.spec).tables.items():
-            rows = read(self.folder, name, list(shapes))
+        spec, frames = self.snapshot.spec, {}
+        hooks = build_hooks(spec)
+        columns = {name: info.columns for name, info in self.snapshot.catalog.items()}
+        for name, table in Schema(spec).tables.items():
+            rows = self._rows(name, list(shapes))
             if has_hooks(hooks, table.node, "on_flatten"):
                 # The hook may have changed any cell, and a tree shows what the table has.
                 rows = unmarked(rows)
-            elif not self.is_edited:
-                rows = marked_as_read(rows, self.columns[name])
+            elif not self.edited:
+                rows = marked_as_read(rows, columns[name])
             frames[name] = rows
-        return _write_all(self.spec, frames, self.columns, shapes, self.is_edited)
+        return _write_all(spec, frames, columns, shapes, self.edited is not None)
 
-
-def _edited_rows(folder: Path, table: str, keys: Sequence[str]) -> pl.LazyFrame:
-    rows = pl.scan_parquet(table_path(folder, table), glob=False, hive_partitioning=False)
-    return in_trees(rows, keys)
+    def _rows(self, table: str, keys: Sequence[str]) -> pl.LazyFrame:
+        if self.edited:
+            return in_trees(scan_files(self.edited / f"{table}.parquet"), keys)
+        return self.snapshot.with_layouts(table, keys)
 
 
 def originals_of(store: Store, shapes: Mapping[str, DocumentShape]) -> Iterator[Built]:
@@ -95,16 +92,17 @@ def originals_of(store: Store, shapes: Mapping[str, DocumentShape]) -> Iterator[
 
 
 def originals(store: Store, ledger: Ledger, receipts: Sequence[Receipt]) -> Iterator[Built]:
-    """Builds each file with the spec that flattened it. The caller holds the store in use."""
+    """Builds each file with the spec that flattened it."""
     ordered = sorted(receipts, key=lambda receipt: (receipt.plan_hash, receipt.key))
     for plan, same_plan in groupby(ordered, key=lambda receipt: receipt.plan_hash):
         spec = store.plan(plan)
         for batch in in_batches(list(same_plan), lambda receipt: receipt.result.content_size, 1):
-            rows = ledger.rows(batch)
-            aligned = Aligned(Schema(spec), [receipt.result for receipt in batch], rows.scan, {})
-            shapes = {receipt.key: receipt.result.shape for receipt in batch}
-            frames = {
-                name: marked_as_read(frame, aligned.columns[name])
-                for name, frame in aligned.frames.items()
-            }
-            yield from _write_all(spec, frames, aligned.columns, shapes)
+            yield from staged_documents(spec, [r.result for r in batch], ledger.rows(batch).scan)
+
+
+def staged_documents(spec: TreeSpec, files: Sequence[Flattened], scan: Scan) -> Iterator[Built]:
+    aligned = Aligned(Schema(spec), files, {})
+    frames = {
+        name: marked_as_read(aligned.read(name, scan), own) for name, own in aligned.columns.items()
+    }
+    return _write_all(spec, frames, aligned.columns, {file.key: file.shape for file in files})

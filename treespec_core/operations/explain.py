@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import polars as pl
 
-from treespec_core.combine.combined_tables import Copies
-from treespec_core.combine.copies import INTO, IS_NOTICE, judge, notices, records, timeline
+from treespec_core.combine.combined_tables import Combiner
+from treespec_core.combine.copies import INTO, IS_NOTICE, Copies, judge, records, timeline
 from treespec_core.combine.descend import hand_down
 from treespec_core.errors import TreespecError
 from treespec_core.flatten.python_values import as_text
@@ -16,7 +16,9 @@ from treespec_core.spec.columns import FILE, ID, LINE
 from treespec_core.spec.models import DedupConfig, FieldSpec
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.value_types import value_type
-from treespec_core.store.store import Folder, Store, open_store
+from treespec_core.store.ledger import Ledger
+from treespec_core.store.snapshots import Snapshot
+from treespec_core.store.store import Folder, Store
 
 _COPY = "_copy"
 
@@ -55,33 +57,48 @@ class ExplainReport:
 
 def explain(out: Folder, key: str | Sequence[object]) -> ExplainReport:
     """Lists every copy of a record. `key` has a value for each column; more keys may follow."""
-    words = [as_text(each) or "" for each in ([key] if isinstance(key, str) else key)]
-    store, snapshot = Store.open(out), open_store(out)
-    schema = Schema(snapshot.spec)
-    if not (rules := snapshot.spec.batching.rules):
-        raise TreespecError("the store's spec has no dedup rule, so every copy is in the tables")
-    if not (fitting := [rule for rule in rules if len(words) % len(rule.key) == 0]):
-        raise TreespecError(f"give a value for each column of the key: {', '.join(rules[0].key)}")
-    with store.in_use():
-        ledger, plan = store.ledger(), snapshot.manifest.plan_hash
-        receipts = [receipt for receipt in ledger.good() if receipt.plan_hash == plan]
-        names = snapshot.manifest.published_names
-        copies = Copies(schema, ledger.results(receipts), ledger.rows(receipts).scan, names)
-        found = [
-            _explain(schema, copies, rule, dict(zip(rule.key, words[start:], strict=False)))
-            for rule in fitting
-            for start in range(0, len(words), len(rule.key))
-        ]
+    store = Store.open(out)
+
+    def explained() -> list[Explanation]:
+        snapshot, ledger = store.newest(), store.ledger()
+        schema, copies = Schema(snapshot.spec), all_copies(snapshot, ledger)
+        return [_explain(schema, copies, *each) for each in named_records(schema, key)]
+
+    found = store.until_done(explained)
     known = {tuple(each.key.values()) for each in found if each.events}
     return ExplainReport([e for e in found if e.events or tuple(e.key.values()) not in known])
+
+
+def named_records(
+    schema: Schema, key: str | Sequence[object]
+) -> list[tuple[DedupConfig, dict[str, str]]]:
+    """Returns each key that the values can stand for, with its rule."""
+    words = [as_text(each) or "" for each in ([key] if isinstance(key, str) else key)]
+    if not (rules := schema.spec.batching.rules):
+        raise TreespecError("the store's spec has no dedup rule, so no record is known by a key")
+    if not (fitting := [rule for rule in rules if len(words) % len(rule.key) == 0]):
+        raise TreespecError(f"give a value for each column of the key: {', '.join(rules[0].key)}")
+    return [
+        (rule, dict(zip(rule.key, words[start:], strict=False)))
+        for rule in fitting
+        for start in range(0, len(words), len(rule.key))
+    ]
+
+
+def all_copies(snapshot: Snapshot, ledger: Ledger) -> Copies:
+    """Returns the rows of the snapshot's spec before dedup."""
+    receipts = [each for each in ledger.good() if each.plan_hash == snapshot.manifest.plan_hash]
+    names = snapshot.manifest.published_names
+    combiner = Combiner(Schema(snapshot.spec), ledger.results(receipts), names)
+    return combiner.scanned(ledger.rows(receipts).scan)
 
 
 def _explain(schema: Schema, copies: Copies, rule: DedupConfig, key: dict[str, str]) -> Explanation:
     table, frames = schema.table_of(rule).name, copies.frames
     dtypes = frames[table].collect_schema()
-    is_it = [pl.col(name) == _typed(word, dtypes[name], schema) for name, word in key.items()]
+    is_it = [pl.col(name) == typed_word(word, dtypes[name], schema) for name, word in key.items()]
     rows = records(schema, frames, rule).filter(is_it).collect()
-    deletions, zone = notices(schema, frames, rule), schema.spec.meta.timezone
+    deletions, zone = copies.notices(rule), schema.spec.meta.timezone
     judged = judge(rows.lazy(), deletions, rule, table, zone)
     ordered = timeline(judged, deletions, rule, zone).filter(is_it)
     below = hand_down(schema, frames, {table: rows.select(ID, pl.col(ID).alias(_COPY))})
@@ -104,7 +121,7 @@ def _explain(schema: Schema, copies: Copies, rule: DedupConfig, key: dict[str, s
     return Explanation(table, key, events, reason)
 
 
-def _typed(word: str, dtype: pl.DataType, schema: Schema) -> pl.Expr:
+def typed_word(word: str, dtype: pl.DataType, schema: Schema) -> pl.Expr:
     column = column_of("", dtype)
     kind = value_type(FieldSpec(type=column.type, scale=column.scale), schema.spec.meta.timezone)
     return pl.lit(pl.select(kind.parse(pl.lit(word)).cast(dtype, strict=False)).item(), dtype)

@@ -5,15 +5,18 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-from treespec_core.errors import SourceError
+from treespec_core.errors import DamageError, SourceError
 from treespec_core.flatten.results import Failure, Flattened, StoredVersion
 from treespec_core.operations.job import PreparedJob
+from treespec_core.operations.new_segments import commit_segment
 from treespec_core.operations.survey import Survey
 from treespec_core.operations.workers import WORKER_DIED, share_out
 from treespec_core.sources.opening import Opener
 from treespec_core.sources.source_file import SourceFile
 from treespec_core.spec.columns import REPORT_SCHEMAS, UNMAPPED
 from treespec_core.store.receipts import Event, Receipt
+from treespec_core.store.segments import SegmentWriter
+from treespec_core.store.transaction import Transaction
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,7 @@ def flatten_files(
     if not files:
         return []
     job, store = survey.job, survey.job.store.create()
-    store.save_plan(job.plan_hash, job.spec)
-    generation = cache(partial(store.take_generation, survey.ledger))
+    generation = cache(partial(store.start_reading, job.plan_hash, job.spec, survey.ledger))
     tasks = [_task(file, survey, generation, force) for file in sorted(files, key=lambda f: f.key)]
     stored = _stored_versions(survey, files)
     tasks = [replace(task, stored=stored.get(task.file.key)) for task in tasks]
@@ -71,12 +73,18 @@ def _task(file: SourceFile, survey: Survey, generation: Callable[[], int], force
 def _stored_versions(survey: Survey, files: Sequence[SourceFile]) -> dict[str, StoredVersion]:
     if not (keys := {file.key for file in files} & survey.ledger.states.keys()):
         return {}
-    with survey.job.store.in_use():
-        # Another run may have cleaned up segments since the survey.
-        ledger = survey.job.store.read_ledger()
-        good = [each for each in ledger.good() if each.key in keys]
-        rows = ledger.rows(good).scan(UNMAPPED, REPORT_SCHEMAS[UNMAPPED])
-        paths = dict(rows.group_by("file").agg("path").collect().iter_rows())
+    store, good = survey.job.store, [each for each in survey.ledger.good() if each.key in keys]
+
+    def unmapped_paths() -> dict[str, list[str]]:
+        ledger = store.ledger()
+        rows = ledger.rows([each for each in ledger.good() if each.key in keys])
+        found = rows.scan(UNMAPPED, REPORT_SCHEMAS[UNMAPPED]).group_by("file").agg("path")
+        return dict(found.collect().iter_rows())
+
+    paths = {}
+    # Reading a file again is how a damaged segment is mended.
+    with suppress(DamageError):
+        paths = store.until_done(unmapped_paths)
     return {
         each.key: StoredVersion(
             each.result.content_hash,
@@ -91,20 +99,22 @@ def _stored_versions(survey: Survey, files: Sequence[SourceFile]) -> dict[str, S
 def _flatten_batch(job: PreparedJob, tasks: list[_Reading]) -> list[Receipt]:
     with Opener() as opener:
         same = {task.file.key for task in tasks if _is_unchanged(task, opener)}
-    with job.store.new_segment() as segment:
-        changed = (task.file for task in tasks if task.file.key not in same)
-        stored = {task.file.key: task.stored for task in tasks if task.stored}
-        results = iter(job.flattener(segment.add).flatten(changed, stored))
+    stored = {task.file.key: task.stored for task in tasks if task.stored}
+
+    def attempt(work: Transaction) -> list[Receipt]:
+        writer, changed = SegmentWriter(work), (t.file for t in tasks if t.file.key not in same)
+        results = iter(job.flattener(writer.add).flatten(changed, stored))
         receipts = [
             _receipt(task, Flattened(task.file, task.known_hash or ""), job.plan_hash, "unchanged")
             if task.file.key in same
             else _receipt(task, next(results), job.plan_hash)
             for task in tasks
         ]
-        segment.commit(
-            [each for task, each in zip(tasks, receipts, strict=True) if _is_news(task, each)]
-        )
-    return receipts
+        news = [each for task, each in zip(tasks, receipts, strict=True) if _is_news(task, each)]
+        commit_segment(job, work, writer, news)
+        return receipts
+
+    return job.store.change(attempt)
 
 
 def _is_unchanged(task: _Reading, opener: Opener) -> bool:

@@ -6,13 +6,27 @@ from typing import Any
 
 import polars as pl
 
-from treespec_core.combine.combined_tables import Combined, combine
+from treespec_core.combine.combined_tables import Combined, Combiner
 from treespec_core.errors import TreespecError
 from treespec_core.flatten.flattener import Flattener
 from treespec_core.flatten.staging import Sink
 from treespec_core.sources.finding import find_sources
 from treespec_core.spec.extensions import Extensions
 from treespec_core.spec.schema import Schema
+
+
+class MemoryRows:
+    """Takes a flattener's rows, and gives them back as segments do."""
+
+    def __init__(self) -> None:
+        self._parts: dict[str, list[pl.DataFrame]] = {}
+
+    def add(self, table: str, rows: pl.DataFrame) -> None:
+        self._parts.setdefault(table, []).append(rows)
+
+    def scan(self, table: str, dtypes: pl.Schema) -> pl.LazyFrame:
+        frames = [pl.DataFrame(schema=dtypes), *self._parts.get(table, ())]
+        return pl.concat(frames, how="diagonal").select(dtypes.names()).lazy()
 
 
 def combined_in_memory(
@@ -25,20 +39,11 @@ def combined_in_memory(
     """Returns the combined tables of the files that match. The first that fails raises."""
     if not (files := find_sources(patterns, folder).files):
         raise no_files(patterns)
-    parts: dict[str, list[pl.DataFrame]] = {}
-
-    def keep(table: str, rows: pl.DataFrame) -> None:
-        parts.setdefault(table, []).append(rows)
-
-    def scan(table: str, dtypes: pl.Schema) -> pl.LazyFrame:
-        frames = [pl.DataFrame(schema=dtypes), *parts.get(table, ())]
-        return pl.concat(frames, how="diagonal").select(dtypes.names()).lazy()
-
-    results = flattener(schema, extensions, keep).flatten(files)
+    results = flattener(schema, extensions, (rows := MemoryRows()).add).flatten(files)
     for result in results:
         if result.failure:
             raise result.failure.error_in(result.key)
-    return combine(schema, results, scan, {})
+    return Combiner(schema, results, {}).whole(rows.scan, with_keys=False)
 
 
 def no_files(patterns: Sequence[str]) -> TreespecError:

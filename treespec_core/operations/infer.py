@@ -23,7 +23,7 @@ from treespec_core.spec.routes import split_tag
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.spec_file import EditedError, SpecFile
-from treespec_core.store.store import Store
+from treespec_core.store.store import OWN_SPEC, Store
 
 File = str | os.PathLike[str]
 
@@ -93,7 +93,7 @@ def infer(
     file = SpecFile(target) if target else None
     if update:
         old, store = TreeSpec.from_yaml(update), Store(update.parent)
-        published = published_names(store) if update.name == store.inferred_spec.name else None
+        published = published_names(store) if update.name == OWN_SPEC else None
         text = update.read_text("utf-8-sig")
         text = update_spec(
             text, old.folder, summary, examples=examples, declared=declared, published=published

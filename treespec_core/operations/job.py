@@ -22,6 +22,7 @@ from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import SpecLike, TreeSpec, as_spec
 from treespec_core.spec.zones import zone_fingerprint
 from treespec_core.store.receipts import hash_of
+from treespec_core.store.snapshots import Snapshot
 from treespec_core.store.store import Folder, Store
 
 READER_VERSION = 2
@@ -38,6 +39,8 @@ class PreparedJob:
     params: Mapping[str, Any] | None = None
     workers: int | None = 1
     progress: Progress = no_progress
+    has_steps: bool = True
+    """False for upkeep, which runs none of the steps and so leaves them with no result."""
 
     @classmethod
     def of(
@@ -52,6 +55,11 @@ class PreparedJob:
         """Reads the spec and the user's code, but no source file, and makes no store."""
         spec = prepare(spec, source)
         return cls(spec, plan_hash(spec), Store(out), params, workers, progress)
+
+    @classmethod
+    def for_upkeep(cls, store: Store, snapshot: Snapshot) -> Self:
+        """Returns a job with the spec that the tables were made with."""
+        return cls(snapshot.spec, snapshot.manifest.plan_hash, store, has_steps=False)
 
     def with_spec(self, spec: TreeSpec) -> Self:
         return replace(self, spec=spec, plan_hash=plan_hash(spec))
@@ -87,6 +95,16 @@ class PreparedJob:
     def parameters(self) -> dict[str, Any]:
         """A value for each of the pipeline's parameters. Raises if one is missing or wrong."""
         return bind_params(self.pipeline.params, self.params) if self.pipeline else {}
+
+    @property
+    def runnable_steps(self) -> list[str]:
+        """The steps that a version waits for: all, unless a parameter has no value."""
+        if not (self.has_steps and (pipeline := self.pipeline)):
+            return []
+        has_values = len(bind_params(pipeline.params, self.params, partly=True)) == len(
+            pipeline.params
+        )
+        return sorted(pipeline.steps) if has_values else []
 
     def flattener(self, sink: Sink) -> Flattener:
         """Raises unless the user's code is still the code that went into the plan's hash."""

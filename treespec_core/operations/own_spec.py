@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from treespec_core.errors import SpecError, TreespecError
+from treespec_core.errors import DamageError, SpecError, TreespecError
 from treespec_core.flatten.error_bodies import LARGEST_BYTES
 from treespec_core.inference import Summary, infer_spec, left_out, observe
 from treespec_core.inference.comments import comments_in, with_comments_of
@@ -32,13 +32,20 @@ from treespec_core.spec.models import FileFormat
 from treespec_core.spec.routes import split_tag
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.store.ledger import Ledger
 from treespec_core.store.receipts import FileState, hash_of
 from treespec_core.store.spec_file import EditedError, SpecFile
-from treespec_core.store.store import Inference, Ledger, Store
+from treespec_core.store.store import OWN_SPEC, Inference, Store
 
 
 def spec_name(text: str) -> str:
     return re.sub(r"\W+", "_", text, flags=re.ASCII).strip("_") or "documents"
+
+
+def own_spec(store: Store) -> TreeSpec:
+    if store.folder:
+        return TreeSpec.from_yaml(store.folder / OWN_SPEC)
+    return spec_from_text(store.spec_file().text or "", store.home)
 
 
 def infer_first(
@@ -46,10 +53,10 @@ def infer_first(
 ) -> None:
     """Writes the store's spec, unless its user has put one there meanwhile."""
     if store.ledger().segments and not store.inference().spec_hashes:
-        raise TreespecError(f"{store.folder} was made with a spec of your own; name that spec")
+        raise TreespecError(f"{store.url} was made with a spec of your own; name that spec")
     if not source:
         raise TreespecError("there is nothing to read: give a spec, or --source")
-    patterns, name = absolute_patterns(source), spec_name(store.folder.name)
+    patterns, name = absolute_patterns(source), spec_name(PurePosixPath(store.url).name)
     if not (files := find_sources(patterns, Path(), outside=store.folder).files):
         raise no_files(patterns)
     observations = list(observe_batches(files, workers, progress))
@@ -60,9 +67,9 @@ def infer_first(
     for each in observations:
         each.versions = {key: whole.versions[key] for key in each.versions}
     store.create().save_observations(observations)
-    hashes = [_identity(spec_from_text(text, store.folder))]
+    hashes = [_identity(spec_from_text(text, store.home))]
     inference = Inference(hashes, whole.versions, VERSION, published, comments_in(text))
-    if (file := SpecFile(store.inferred_spec)).text is None:
+    if (file := store.spec_file()).text is None:
         with suppress(EditedError):
             _save(store, file, text, inference)
 
@@ -80,10 +87,10 @@ def infer_again(job: PreparedJob, saved: TreeSpec) -> TreeSpec | None:
 
 def _try_again(job: PreparedJob, saved: TreeSpec) -> TreeSpec | None:
     spec, store = job.spec, job.store
-    file, inference = SpecFile(store.inferred_spec), store.inference()
+    file, inference = store.spec_file(), store.inference()
     old_text = file.text or ""
     try:
-        old = spec_from_text(old_text, store.folder)
+        old = spec_from_text(old_text, store.home)
     except SpecError:
         return None
     if not is_unedited(old, store):
@@ -103,7 +110,7 @@ def _try_again(job: PreparedJob, saved: TreeSpec) -> TreeSpec | None:
     if inference.version != VERSION:
         published.keep_types(old)
     text = infer_spec(whole.summary, old.meta.name, patterns, known=known, published=published)
-    new, comments = spec_from_text(text, store.folder), comments_in(text)
+    new, comments = spec_from_text(text, store.home), comments_in(text)
     if not (split_checksum(old_text)[1] or hash_of(old_text) in inference.spec_hashes):
         text = with_comments_of(old_text, text, inference.comments)
     _save(
@@ -137,8 +144,9 @@ def published_names(store: Store) -> Published:
     if not store.exists():
         return Published()
     published = store.inference().published
-    if snapshot := store.snapshot():
-        published.note_spec(snapshot.spec)
+    with suppress(DamageError):
+        if snapshot := store.snapshot():
+            published.note_spec(snapshot.spec)
     return published
 
 

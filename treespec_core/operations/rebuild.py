@@ -22,13 +22,9 @@ from treespec_core.sources.storage import real_location
 from treespec_core.spec.columns import TREE
 from treespec_core.spec.schema import Schema
 from treespec_core.store.exports import ExportFolder
-from treespec_core.store.snapshots import (
-    Snapshot,
-    TreeInfo,
-    table_path,
-)
+from treespec_core.store.snapshots import Snapshot
 from treespec_core.store.store import Folder, Store, open_store
-from treespec_core.store.tree_folder import document_paths
+from treespec_core.store.tree_folder import TreeInfo, document_paths
 
 
 @dataclass(kw_only=True)
@@ -65,7 +61,7 @@ def rebuild(
         raise TreespecError(f"{to} is a file; name a folder for the documents")
 
     def write(build: Build, wanted: Wanted, save: Callable[..., None] = _save) -> RebuildReport:
-        target = ExportFolder(store.folder, to)
+        target = ExportFolder(store.home, to)
         _refuse_to_replace_sources(store, [f"{to}/{tree.path}" for _, tree in wanted])
         if not force:
             _refuse_to_replace_others(target, build, wanted, workers)
@@ -76,24 +72,23 @@ def rebuild(
     if original and tables:
         raise TreespecError("--original does not read the combined tables, so it takes no --tables")
     if original:
-        with store.in_use():
-            files = [receipt.result for receipt in store.ledger().good()]
-            paths = document_paths(file.key for file in files)
-            wanted = [(f.key, TreeInfo("", paths[f.key], f.shape, f.content_size)) for f in files]
-            return write(partial(originals_of, store), wanted)
+        files = [each.result for each in store.ledger().good() if not each.is_erased]
+        paths = document_paths(file.key for file in files)
+        wanted = [(f.key, TreeInfo("", paths[f.key], f.shape, f.content_size)) for f in files]
+        return write(partial(originals_of, store), wanted)
     snapshot = open_store(out)
     if snapshot.spec.batching.concat == "horizontal":
         raise TreespecError(
             "rows joined by horizontal concat belong to no one file; use --original"
         )
     if not tables:
-        return write(Trees.of(snapshot).build, list(snapshot.trees.items()))
+        return write(Trees(snapshot).build, list(snapshot.trees.items()))
     edited = read_edits(snapshot, Path(tables))
     if not fresh:
         refuse_outdated(store, snapshot, Path(tables), edited)
     with tempfile.TemporaryDirectory() as folder:
         wanted, changes = _apply_edits(snapshot, edited, Path(folder))
-        report = write(Trees.of(snapshot, Path(folder)).build, wanted, _save_checked)
+        report = write(Trees(snapshot, Path(folder)).build, wanted, _save_checked)
     return replace(report, **vars(changes))
 
 
@@ -134,7 +129,7 @@ def _apply_edits(
     stored = {name: snapshot.with_layouts(name) for name in schema.tables}
     frames, changes = with_edits(schema, snapshot.catalog, stored, edited)
     for name, frame in frames.items():
-        frame.write_parquet(table_path(folder, name), row_group_size=10_000)
+        frame.write_parquet(folder / f"{name}.parquet", row_group_size=10_000)
     known = snapshot.trees
     keys = frames[schema.root.name][TREE].unique().sort().to_list()
     paths = document_paths({*known, *keys})

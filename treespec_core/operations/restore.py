@@ -1,7 +1,6 @@
 """Carries files over to a changed spec when their sources cannot be read again."""
 
 import logging
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,20 +9,25 @@ from pathlib import Path
 
 import polars as pl
 
-from treespec_core.errors import TreespecError
+from treespec_core.errors import DamageError, TreespecError
 from treespec_core.flatten.flattener import Flattener
 from treespec_core.flatten.results import Flattened
 from treespec_core.flatten.xml_reader import first_root_line
 from treespec_core.operations.built_documents import Built, originals
 from treespec_core.operations.job import PreparedJob, reading_of
+from treespec_core.operations.new_segments import commit_segment
 from treespec_core.operations.workers import in_batches
 from treespec_core.sources.source_file import SourceFile
 from treespec_core.sources.storage import local_file
 from treespec_core.spec.columns import FILE, UNMAPPED
 from treespec_core.spec.extensions import Extensions
 from treespec_core.spec.hooks import HookRegistry
+from treespec_core.store.ledger import Ledger
 from treespec_core.store.receipts import Receipt
-from treespec_core.store.store import Ledger, Store
+from treespec_core.store.segments import SegmentWriter
+from treespec_core.store.state import StoreState
+from treespec_core.store.store import Store
+from treespec_core.store.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +39,7 @@ def rebuilt_sources(
     store: Store, ledger: Ledger, receipts: Sequence[Receipt]
 ) -> Iterator[tuple[list[SourceFile], dict[str, str]]]:
     """Yields scratch files that stand in for the sources, and why others could not be made."""
-    with store.in_use(), tempfile.TemporaryDirectory(dir=store.scratch) as folder:
+    with store.scratch_folder() as folder:
         files: list[SourceFile] = []
         errors: dict[str, str] = {}
         try:
@@ -46,6 +50,8 @@ def rebuilt_sources(
                 path = Path(folder, str(len(files)))
                 path.write_bytes(_on_its_old_lines(built))
                 files.append(local_file(path, built.key))
+        except DamageError:
+            raise
         except TreespecError as error:
             done = {file.key for file in files}
             errors = {each.key: str(error) for each in receipts if each.key not in done} | errors
@@ -60,17 +66,21 @@ def _on_its_old_lines(built: Built) -> bytes:
     return b"\n" * (built.root_line - first_root_line(body)) + body
 
 
-def restore(job: PreparedJob, ledger: Ledger, outdated: Sequence[Receipt]) -> dict[str, str]:
+def restore(job: PreparedJob, state: StoreState, outdated: Sequence[Receipt]) -> dict[str, str]:
     """Flattens rebuilt originals. Returns, by key, why some do not fit; their old rows are kept."""
     left_out: dict[str, str] = {}
-    job.store.save_plan(job.plan_hash, job.spec)
+    ledger, work = job.store.ledger(state), job.store.transaction(state)
+    if job.plan_hash not in state.plans:
+        job.store.start_reading(job.plan_hash, job.spec, ledger)
     _warn_of_dropped(job.store, ledger.origins(outdated))
     for batch in in_batches(outdated, lambda receipt: receipt.result.content_size, 1):
-        left_out |= _restore_batch(job, ledger, batch)
+        left_out |= _restore_batch(job, work, ledger, batch)
     return left_out
 
 
-def _restore_batch(job: PreparedJob, ledger: Ledger, batch: list[Receipt]) -> dict[str, str]:
+def _restore_batch(
+    job: PreparedJob, work: Transaction, ledger: Ledger, batch: list[Receipt]
+) -> dict[str, str]:
     """Restores some files. One that the user's code would distort keeps its stored rows."""
     store, old = job.store, {each.key: each for each in batch}
     origins = ledger.origins(batch)
@@ -82,22 +92,25 @@ def _restore_batch(job: PreparedJob, ledger: Ledger, batch: list[Receipt]) -> di
     def restored(result: Flattened) -> Receipt:
         was = old[result.key]
         result = replace(result, file=was.result.file, content_hash=was.result.content_hash)
-        return Receipt("restored", result, job.plan_hash, was.generation, was.revision + 1)
+        later = was.generation, was.revision + 1
+        return Receipt("restored", result, job.plan_hash, *later, rows_erased=was.rows_erased)
 
-    with rebuilt_sources(store, ledger, batch) as (files, errors), store.new_segment() as segment:
-        results = job.flattener(segment.add).flatten(files)
+    with rebuilt_sources(store, ledger, batch) as (files, errors), work.tidily():
+        results = job.flattener((writer := SegmentWriter(work)).add).flatten(files)
         errors |= dict.fromkeys(_distorted(job, files, ledger, coded), _DISTORTED)
         for each in results:
             # Under the spec that it was stored with, a document that matches nothing has no rows.
             if each.failure and not (each.failure.matches_nothing and each.key in same_spec):
                 errors[each.key] = each.failure.cause
-        segment.commit([restored(replace(r, failure=None)) for r in results if r.key not in errors])
+        fitting = [restored(replace(r, failure=None)) for r in results if r.key not in errors]
+        commit_segment(job, work, writer, fitting)
 
     if kept := [each for each in coded if each.key in errors and each.key in same_spec]:
-        with store.new_segment() as segment:
+        with work.tidily():
+            writer = SegmentWriter(work)
             for table in sorted({table for each in kept for table in each.result.rows}):
-                segment.add(table, ledger.rows(kept).read(table))
-            segment.commit([restored(each.result) for each in kept])
+                writer.add(table, ledger.rows(kept).read(table))
+            commit_segment(job, work, writer, [restored(each.result) for each in kept])
         message = "%d file(s), such as %s, cannot be read again, and keep the rows of your old code"
         log.warning(message, len(kept), kept[0].key)
     return {key: errors[key] for key in sorted(errors.keys() - {each.key for each in kept})}

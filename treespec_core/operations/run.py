@@ -15,7 +15,8 @@ from treespec_core.operations.fetch import fetch_for
 from treespec_core.operations.flatten_files import flatten_files
 from treespec_core.operations.in_memory import no_files
 from treespec_core.operations.job import PreparedJob, Source
-from treespec_core.operations.own_spec import infer_again, infer_first
+from treespec_core.operations.own_spec import infer_again, infer_first, own_spec
+from treespec_core.operations.purge import purge
 from treespec_core.operations.run_steps import StepReport, run_steps
 from treespec_core.operations.status import FailedFile, Status, status_of
 from treespec_core.operations.survey import Survey
@@ -66,9 +67,9 @@ def run(
     as many processes as pay. Once a store has trees, every run keeps them current.
     """
     started, store, progress = time.perf_counter(), Store(out), progress or no_progress
-    if spec is None and not store.inferred_spec.exists():
+    if spec is None and store.spec_file().text is None:
         infer_first(store, source, workers, progress)
-    written = as_spec(spec or store.inferred_spec)
+    written = as_spec(spec) if spec else own_spec(store)
     job = PreparedJob.of(written, out, source, params, workers, progress)
     execution = Execution(job) if spec else _WithOwnSpec(job, written)
     return execution.run(fetch=fetch, prune=prune, trees=trees, started=started)
@@ -81,19 +82,21 @@ class Execution:
         self.job = job
         self.fetched: FetchReport | None = None
 
-    def flatten(self, survey: Survey) -> None:
-        flatten_files(survey, survey.unsettled(retry_failed=True))
+    def flatten(self, survey: Survey) -> Survey:
+        """Returns a look at the store afterwards, as `combine` does."""
+        receipts = flatten_files(survey, survey.unsettled(retry_failed=True))
+        return Survey(self.job) if receipts else survey
 
-    def combine(self) -> None:
-        combine_tables(self.job)
+    def combine(self, survey: Survey) -> Survey:
+        return combine_tables(survey)
 
     def build_trees(self, keys: list[str]) -> tuple[set[str], dict[str, str]]:
         """Returns the keys whose documents are now current, and why others failed."""
         report = build_trees(self.job, keys)
         return {*report.built, *report.removed}, report.failed
 
-    def finish(self) -> list[StepReport]:
-        return run_steps(self.job)
+    def finish(self, survey: Survey) -> list[StepReport]:
+        return run_steps(survey)
 
     def run(self, *, fetch: bool, prune: bool, trees: bool, started: float) -> RunReport:
         """Runs every stage. `started` is when the caller began, by `time.perf_counter`."""
@@ -101,14 +104,12 @@ class Execution:
             self.fetched, has_files = fetch_for(self.job)
             if not (self.fetched.ok or has_files):
                 return RunReport({}, [], [], False, fetched=self.fetched)
-        first_spec, store, before = self.job.spec, self.job.store, self._open(prune)
+        first_spec, before = self.job.spec, self._open(prune)
         earlier_rows = {(each.key, each.segment) for each in before.ledger.good()}
-        earlier_id = Survey(self.job).published_id
+        earlier = before.state.newest
         pruned = before.note_absent(prune=prune)
-        self.flatten(before)
-        self.combine()
+        after = self.combine(self.flatten(before))
 
-        after = Survey(self.job)
         report = RunReport(**vars(status_of(after.ledger, after.snapshot)), pruned=pruned)
         read = {
             each.key
@@ -117,16 +118,19 @@ class Execution:
         }
         report.flattened, report.unchanged = len(read), max(0, report.files["ok"] - len(read))
         report.rows_removed = {key: n for key, n in report.rows_removed.items() if key in read}
-        report.skipped, report.combined = before.listing.skipped, after.published_id != earlier_id
+        report.skipped, newest = before.listing.skipped, after.state.newest
+        report.combined = (earlier and earlier.manifest) != (newest and newest.manifest)
         report.new_unmapped = [p.path for p in report.unmapped if p.is_new and report.combined]
         report.fetched = self.fetched
         report.spec_changes = describe_changes(first_spec, self.job.spec)
-        if trees or store.trees.is_in_use():
+        if trees or after.state.keeps_trees:
             done, failed = self.build_trees(after.trees_behind())
             report.trees_built = len(done & after.trees.keys())
             report.trees_removed = len(done) - report.trees_built
             report.failed += [FailedFile(key, None, cause, True) for key, cause in failed.items()]
-        report.steps = self.finish()
+        report.steps = self.finish(after)
+        if after.state.must_purge:
+            purge(self.job)
         report.seconds = round(time.perf_counter() - started, 3)
         return report
 
@@ -134,14 +138,15 @@ class Execution:
         """Makes the store, unless the call is wrong in a way that shows before any file is read."""
         job, survey = self.job, Survey(self.job)
         _ = job.parameters, code_list_versions(job.spec)
-        if not survey.listing.files and not (job.store.exists() and job.store.snapshot()):
+        if not survey.listing.files and not survey.tables_id:
             raise no_files(job.patterns)
         if prune and survey.listing.missing_folders:
             raise TreespecError(
                 f"the folder {survey.listing.missing_folders[0]} is not there, so nothing is "
                 "pruned; mount it, or make it and leave it empty"
             )
-        job.store.create().save_archive_index(survey.listing.archives)
+        if not job.store.exists():
+            job.store.create().save_archive_index(survey.listing.archives, survey.state)
         return survey
 
 
@@ -152,8 +157,9 @@ class _WithOwnSpec(Execution):
         super().__init__(job)
         self._written = written
 
-    def flatten(self, survey: Survey) -> None:
-        super().flatten(survey)
-        if inferred := infer_again(self.job, self._written):
-            self.job = self.job.with_spec(inferred)
-            self.flatten(Survey(self.job))
+    def flatten(self, survey: Survey) -> Survey:
+        survey = super().flatten(survey)
+        if not (inferred := infer_again(self.job, self._written)):
+            return survey
+        self.job = self.job.with_spec(inferred)
+        return self.flatten(Survey(self.job))

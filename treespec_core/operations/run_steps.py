@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from treespec_core.operations.job import PreparedJob
+from treespec_core.operations.survey import Survey
 from treespec_core.pipeline import (
     SimplePipelineRunner,
     StepResult,
@@ -11,8 +11,8 @@ from treespec_core.pipeline import (
     fingerprint,
     rows_fingerprint,
 )
-from treespec_core.store.derived import Inputs
-from treespec_core.store.store import open_store
+from treespec_core.store.derived import DerivedTables, NewResult
+from treespec_core.store.state import Inputs
 
 
 @dataclass(frozen=True)
@@ -33,29 +33,29 @@ class StepReport:
         ]
 
 
-def run_steps(job: PreparedJob) -> list[StepReport]:
-    """Leaves in the store the results of the steps that succeed now, and of no others."""
-    derived, snapshot, pipeline = job.store.derived, open_store(job.store.folder), job.pipeline
-    derived.claim(pipeline.steps if pipeline else ())
-    if not pipeline:
+def run_steps(survey: Survey) -> list[StepReport]:
+    """Completes the version with the results of the steps that succeed now, and of no others."""
+    job, snapshot, pipeline = survey.job, survey.snapshot, survey.job.pipeline
+    if not snapshot or not (pipeline or snapshot.entry.steps):
         return []
-    origin = fingerprint(snapshot.id, pipeline, job.parameters)
-    # First, so that a run that is cut short leaves no result of older tables.
-    for name in pipeline.steps:
-        derived.expire(name, unless_from=origin)
-
-    runner = SimplePipelineRunner(derived.cache_folder)
+    derived = DerivedTables(job.store)
+    if not pipeline:
+        derived.claim(())
+        return []
+    runner = SimplePipelineRunner(derived.cache_location)
     results = runner.run(pipeline, job.parameters, tables=snapshot.tables())
-    versions: dict[str, str] = {}
+    made: dict[str, NewResult] = {}
     for name, result in results.items():
         if result.output is None:
-            derived.discard(name)
             continue
-        step, versions[name] = pipeline.steps[name], rows_fingerprint(result.output, ordered=False)
+        step = pipeline.steps[name]
         inputs = Inputs(
             tables={each: snapshot.id for each in step.depends_on if each in pipeline.tables},
-            steps={each: versions[each] for each in step.depends_on if each in pipeline.steps},
+            steps={each: made[each].fingerprint for each in step.depends_on if each in made},
             parameters={each.name: fingerprint(job.parameters[each.name]) for each in step.params},
         )
-        derived.publish(name, result.output, versions[name], inputs, origin)
+        made[name] = NewResult(
+            result.output, rows_fingerprint(result.output, ordered=False), inputs
+        )
+    derived.update({name: made.get(name) for name in results}, pipeline.steps, snapshot.id)
     return StepReport.of(results)

@@ -10,7 +10,7 @@ from treespec_core.operations.built_documents import Built
 from treespec_core.operations.workers import WORKER_DIED, share_out
 from treespec_core.progress import Progress
 from treespec_core.sources.source_file import DocumentShape
-from treespec_core.store.snapshots import TreeInfo
+from treespec_core.store.tree_folder import TreeInfo
 
 Wanted = list[tuple[str, TreeInfo]]
 Build = Callable[[Mapping[str, DocumentShape]], Iterator[Built]]
@@ -26,6 +26,8 @@ class BuildReport:
     removed: list[str] = field(default_factory=list)
     """Keys that have no tree, since all their rows lost or they are no longer in the store."""
     failed: dict[str, str] = field(default_factory=dict)
+    locations: dict[str, str] = field(default_factory=dict)
+    """Where each document is, if that is in a store."""
 
 
 def build_and_save(

@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from treespec_core.spec.catalog import RejectedColumn, UnmappedPath
+from treespec_core.store.ledger import Ledger
 from treespec_core.store.snapshots import Snapshot
-from treespec_core.store.store import Folder, Ledger, Store
+from treespec_core.store.store import Folder, Store
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Status:
     vanished: list[str]
     tables_are_behind: bool
     """Files have been flattened or pruned since the tables were last combined."""
+    version: int | None = None
+    """That of the newest tables."""
     tables: dict[str, TableCounts] = field(default_factory=dict)
     rejects: list[RejectedColumn] = field(default_factory=list)
     unmapped: list[UnmappedPath] = field(default_factory=list)
@@ -71,8 +74,10 @@ def status_of(ledger: Ledger, snapshot: Snapshot | None) -> Status:
         if state.name != "pruned":
             counts["failed" if key in left_out else state.name] += 1
     vanished = [key for key, state in states.items() if state.name == "vanished"]
-    is_behind = not manifest or manifest.files_hash != ledger.files_hash()
-    report = Status(dict(counts), failed, vanished, is_behind)
+    is_behind = not manifest or manifest.files_hash != ledger.files_hash
+    report = Status(
+        dict(counts), failed, vanished, is_behind, snapshot.version if snapshot else None
+    )
     report.rows_removed = {r.key: r.rows_removed for r in ledger.good() if r.rows_removed}
     if manifest:
         report.rejects, report.unmapped = manifest.rejects, manifest.unmapped

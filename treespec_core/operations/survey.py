@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from treespec_core.errors import ExpiredVersionError
 from treespec_core.flatten.results import Flattened
 from treespec_core.operations.code_list_files import code_list_versions
 from treespec_core.operations.job import PreparedJob
@@ -15,9 +16,11 @@ from treespec_core.sources.source_columns import source_values
 from treespec_core.sources.source_file import SourceFile
 from treespec_core.sources.storage import local_path, real_location
 from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.store.ledger import Ledger
 from treespec_core.store.receipts import Event, Receipt, hash_of
-from treespec_core.store.snapshots import Snapshot, TreeInfo
-from treespec_core.store.store import Ledger
+from treespec_core.store.snapshots import Snapshot
+from treespec_core.store.state import StoreState
+from treespec_core.store.tree_folder import TreeFolder, TreeInfo
 
 
 class Survey:
@@ -27,13 +30,25 @@ class Survey:
         self.job = job
 
     @cached_property
+    def _look(self) -> tuple[StoreState, Ledger]:
+        store = self.job.store
+        return store.until_done(lambda: (state := store.state(), store.ledger(state)))
+
+    @property
+    def state(self) -> StoreState:
+        return self._look[0]
+
+    @property
     def ledger(self) -> Ledger:
-        return self.job.store.ledger()
+        return self._look[1]
 
     @cached_property
     def snapshot(self) -> Snapshot | None:
-        """The current tables. They are not cleaned up for as long as this survey lives."""
-        return self.job.store.snapshot()
+        """The newest tables, even if their steps have yet to run."""
+        try:
+            return self.job.store.snapshot_of(self.state.newest)
+        except ExpiredVersionError:
+            return self.job.store.snapshot()
 
     @cached_property
     def listing(self) -> Listing:
@@ -41,12 +56,12 @@ class Survey:
         job, store = self.job, self.job.store
         # The ledger comes first, so that a file which another run has just added is not absent.
         states = self.ledger.states
-        patterns, unfetched = with_feeds_kept(job.patterns, str(store.folder))
+        patterns, unfetched = with_feeds_kept(job.patterns, store.url)
         listing = find_sources(
             patterns,
             job.spec.folder,
             outside=store.folder,
-            archives=store.archive_index(),
+            archives=store.archive_index(self.state),
             known_keys=[receipt.key for receipt in self.ledger.good()],
         )
         listing.files += unfetched
@@ -58,16 +73,22 @@ class Survey:
             if any(file.location.startswith(f"{path}/") for file in seen)
         ]
         if store.exists():
-            store.save_archive_index(listing.archives)
+            store.save_archive_index(listing.archives, self.state)
         return listing
 
     @property
-    def published_id(self) -> str | None:
-        return self.snapshot.id if self.snapshot else None
+    def tables_id(self) -> str | None:
+        return self.state.newest.tables_id if self.state.newest else None
 
     @property
     def trees(self) -> dict[str, TreeInfo]:
         return self.snapshot.trees if self.snapshot else {}
+
+    @cached_property
+    def spec_hash(self) -> str:
+        """A hash of all that combining depends on, apart from the source files."""
+        spec = self.job.spec
+        return hash_of(self.job.plan_hash, _for_combining(spec), code_list_versions(spec))
 
     @cached_property
     def wanted_id(self) -> str:
@@ -75,17 +96,12 @@ class Survey:
         spec, ledger = self.job.spec, self.ledger
         columns = spec.batching.source_columns
         files = ledger.results(ledger.good()) if columns else []
-        return hash_of(
-            self.job.plan_hash,
-            _for_combining(spec),
-            code_list_versions(spec),
-            ledger.files_hash(),
-            [source_values(each.file, columns, {}) for each in files],
-        )
+        values = [source_values(each.file, columns, {}) for each in files]
+        return hash_of(self.spec_hash, ledger.files_hash, values)
 
     @property
     def tables_are_behind(self) -> bool:
-        return self.published_id != self.wanted_id
+        return self.tables_id != self.wanted_id
 
     @property
     def tables_have_older_spec(self) -> bool:
@@ -99,10 +115,10 @@ class Survey:
     @property
     def has_nothing_to_combine(self) -> bool:
         """Whether the store has never had a file. One whose files were pruned has empty tables."""
-        return not self.snapshot and all(s.name == "pruned" for s in self.ledger.states.values())
+        return not self.tables_id and all(s.name == "pruned" for s in self.ledger.states.values())
 
     def trees_behind(self) -> list[str]:
-        return self.job.store.trees.behind(self.trees) if self.snapshot else []
+        return TreeFolder(self.job.store.medium).behind(self.trees) if self.snapshot else []
 
     def under_older_spec(self) -> set[str]:
         """Returns the keys of the files that are to be read again because the spec has changed."""
@@ -133,17 +149,22 @@ class Survey:
             event: Event = "pruned" if prune or not state.good or key in unwanted else "vanished"
             if event != state.name:
                 events[state.latest.result.file] = event
-        self.record(events)
+        self.record(events, must_purge=prune and "pruned" in events.values())
         return [file.key for file, event in events.items() if event == "pruned"]
 
-    def record(self, events: Mapping[SourceFile, Event]) -> None:
-        """Stores events that bring no rows. The ledger is read again afterwards."""
+    def record(self, events: Mapping[SourceFile, Event], *, must_purge: bool = False) -> None:
+        """Stores events that bring no rows. The store is read again afterwards."""
         if events:
             generation = self.ledger.next_generation
             self.job.store.record(
-                [Receipt(event, Flattened(f), "", generation(f.key)) for f, event in events.items()]
+                [
+                    Receipt(event, Flattened(f), "", generation(f.key))
+                    for f, event in events.items()
+                ],
+                must_purge=must_purge,
             )
-            del self.ledger
+            for part in ("_look", "snapshot", "wanted_id"):
+                vars(self).pop(part, None)
 
     def _absent(self) -> list[str]:
         """Returns the keys that are gone, apart from those behind a broken link or zip."""
@@ -176,8 +197,8 @@ class Survey:
 
 
 def _for_combining(spec: TreeSpec) -> dict[str, Any]:
-    elsewhere: Any = {"batching": {"source", "schedule"}, "pipeline": True, "destinations": True}
-    elsewhere["fetch"] = True
+    elsewhere: Any = dict.fromkeys(["pipeline", "destinations", "fetch", "store"], True)
+    elsewhere["batching"] = {"source", "schedule"}
     return spec.model_dump(mode="json", exclude=elsewhere, exclude_defaults=True)
 
 

@@ -2,13 +2,14 @@
 
 import shutil
 import weakref
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from tempfile import mkdtemp
 
 import polars as pl
 
-from treespec_core.store.disk import write_table
+from treespec_core.store.medium import medium_at
 
 
 class StepCache:
@@ -18,26 +19,18 @@ class StepCache:
         if folder is None:
             folder = mkdtemp(prefix="treespec-steps-")
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        self._folder = Path(folder)
+        self._medium = medium_at(folder)
 
     def get(self, step: str, key: str, ttl: timedelta, now: float) -> pl.DataFrame | None:
-        try:
-            # Opened once, so that the notes and the rows are of one file even if it is replaced.
-            with self._path(step).open("rb") as file:
-                notes = pl.read_parquet_metadata(file)
-                if notes.get("key") != key:
-                    return None
-                fresh = 0 <= now - float(notes["made"]) < ttl.total_seconds()
-                file.seek(0)
-                return pl.read_parquet(file) if fresh else None
-        except (FileNotFoundError, pl.exceptions.PolarsError):
-            return None
+        with suppress(FileNotFoundError, pl.exceptions.PolarsError):
+            notes = pl.read_parquet_metadata(data := self._medium.read(f"{step}.parquet"))
+            if notes.get("key") == key and 0 <= now - float(notes["made"]) < ttl.total_seconds():
+                return pl.read_parquet(data)
+        return None
 
     def put(self, step: str, key: str, output: pl.DataFrame, now: float) -> None:
-        write_table(output, self._path(step), {"key": key, "made": repr(now)})
+        with self._medium.writing(f"{step}.parquet") as draft:
+            output.write_parquet(draft, metadata={"key": key, "made": repr(now)})
 
     def discard(self, step: str) -> None:
-        self._path(step).unlink(missing_ok=True)
-
-    def _path(self, step: str) -> Path:
-        return self._folder / f"{step}.parquet"
+        self._medium.delete([f"{step}.parquet"])

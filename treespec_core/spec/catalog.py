@@ -60,6 +60,8 @@ class TableInfo:
     rows: int = 0
     primary_key: list[str] = field(default_factory=list)
     dedup_key: list[str] = field(default_factory=list)
+    has_records: bool = False
+    """Whether its rows are those that a dedup rule compares, or their versions."""
     links: list[LinkInfo] = field(default_factory=list)
     references: dict[str, Reference] = field(default_factory=dict)
     dropped: int = 0

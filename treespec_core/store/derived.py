@@ -1,163 +1,121 @@
-"""The results of pipeline steps, each with notes on what it was made from."""
+"""The results of pipeline steps. They belong to a version, which they complete."""
 
-import json
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from collections.abc import Callable, Collection, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from treespec_core.store.disk import write_table, write_whole
-
-
-@dataclass
-class Inputs:
-    """By name, the version of everything that a step read."""
-
-    tables: dict[str, str] = field(default_factory=dict)
-    steps: dict[str, str] = field(default_factory=dict)
-    parameters: dict[str, str] = field(default_factory=dict)
+from treespec_core.errors import StoreError
+from treespec_core.store.blobs import RESULTS
+from treespec_core.store.state import Inputs, SavedResult, StoreState, Version
+from treespec_core.store.store import STEP_CACHE, Store
+from treespec_core.store.table_export import DERIVED, export_tables
+from treespec_core.store.transaction import OvertakenError, Transaction
+from treespec_core.store.versions import drafted, publish_if_complete
 
 
 @dataclass(frozen=True)
-class SavedResult:
-    """The rows and the notes of one file, even if that file is replaced later."""
-
-    rows: pl.LazyFrame
-    notes: Mapping[str, str]
-    written_ns: int
-
-    @property
-    def version(self) -> str:
-        return self.notes.get("rows", "")
-
-    @property
-    def inputs(self) -> Inputs | None:
-        """None for a user's own table, and for a result that version 0.1.0 wrote."""
-        return Inputs(**json.loads(self.notes["inputs"])) if "inputs" in self.notes else None
+class NewResult:
+    rows: pl.DataFrame
+    fingerprint: str
+    inputs: Inputs | None = None
+    """None for a table of the user's own."""
 
 
 class DerivedTables:
-    """The folder of results. Users' own Dagster assets are stored there too."""
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.location = f"{store.url}/{DERIVED}"
+        """Where the results are exported. Users' own Dagster assets are stored there too."""
+        self.cache_location = f"{store.url}/{STEP_CACHE}"
 
-    def __init__(self, store: Path) -> None:
-        self.folder, self.cache_folder = store / "derived", store / "step_cache"
-        self._listing = self.folder / ".steps.json"
+    def read(self, step: str) -> tuple[pl.LazyFrame, str]:
+        """Returns a step's latest result, with its fingerprint."""
+        snapshot = self._store.snapshot()
+        if not snapshot or step not in snapshot.entry.results:
+            raise StoreError(
+                f"the step {step!r} has no result for the current tables; run it first"
+            )
+        return snapshot.result(step), snapshot.entry.results[step].fingerprint
 
-    def path(self, name: str) -> Path:
-        return self.folder / f"{name}.parquet"
+    def read_own(self, name: str) -> pl.LazyFrame:
+        """Returns a file that `save_own` wrote."""
+        return pl.scan_parquet(self._store.medium.read(f"{DERIVED}/{name}"))
 
-    def names(self) -> list[str]:
-        return sorted(path.stem for path in self.folder.glob("[!.]*.parquet"))
+    def save_own(self, name: str, rows: pl.LazyFrame) -> None:
+        """Writes a file of the user's own, below `location`."""
+        with self._store.medium.writing(f"{DERIVED}/{name}") as draft:
+            rows.sink_parquet(draft)
 
-    def steps(self) -> list[str]:
-        return list(json.loads(self._listing.read_bytes())) if self._listing.exists() else []
+    def claim(self, steps: Collection[str], *, will_run: bool = True) -> None:
+        """Notes which steps there are. New ones hold the next version back if they `will_run`."""
+        if (newest := self._store.state().newest) and newest.steps != sorted(steps):
+            self.update({} if will_run else dict.fromkeys({*steps} - {*newest.steps}), steps)
 
-    def due_steps(self) -> set[str]:
-        return {step for step in self.steps() if self._due_mark(step).exists()}
-
-    def read(self, name: str) -> SavedResult:
-        with self.path(name).open("rb") as file:
-            notes = pl.read_parquet_metadata(file)
-            file.seek(0)
-            return SavedResult(pl.scan_parquet(file), notes, self.path(name).stat().st_mtime_ns)
-
-    def claim(self, steps: Iterable[str]) -> None:
-        """Records which files are step results, and removes those of steps that are gone."""
-        old, new = self.steps(), sorted(steps)
-        if new != old:
-            for gone in set(old).difference(new):
-                self.discard(gone)
-                (self.cache_folder / self.path(gone).name).unlink(missing_ok=True)
-            self.folder.mkdir(parents=True, exist_ok=True)
-            write_whole(self._listing, json.dumps(new).encode())
-
-    def discard(self, step: str) -> None:
-        """Removes the result of a step that failed or will not run."""
-        self.path(step).unlink(missing_ok=True)
-        self._due_mark(step).unlink(missing_ok=True)
-
-    def expire(self, step: str, unless_from: str | None = None) -> None:
-        """Removes a result that is to be made again. Nothing is loaded until then."""
-        if unless_from is None or self._notes(step).get("origin") != unless_from:
-            self._due_mark(step).touch()
-            self.path(step).unlink(missing_ok=True)
-
-    def publish(
-        self, step: str, rows: pl.DataFrame, version: str, inputs: Inputs, origin: str
+    def update(
+        self,
+        results: Mapping[str, NewResult | None],
+        steps: Collection[str] | None = None,
+        tables_id: str | None = None,
     ) -> None:
-        """Writes a result, unless the same one is there already."""
-        notes = {"origin": origin, "rows": version}
-        notes["inputs"] = json.dumps(asdict(inputs), sort_keys=True)
-        if not notes.items() <= self._notes(step).items():
-            write_table(rows, self.path(step), notes)
-        self._due_mark(step).unlink(missing_ok=True)
+        """Stores results, with None for a step that failed. `steps` are all that there now are.
 
-    def save(self, path: Path, rows: pl.LazyFrame) -> None:
-        """Writes a table of the user's own, below the folder."""
-        write_table(rows, path, {})
+        Nothing is stored of results that were made from tables which have since been replaced.
+        """
+        self._store.change(lambda work: self._update(work, results, steps, tables_id))
+        export_tables(self._store)
 
-    def _notes(self, step: str) -> Mapping[str, str]:
-        try:
-            return self.read(step).notes
-        except (FileNotFoundError, pl.exceptions.PolarsError):
-            return {}
+    def _update(
+        self,
+        work: Transaction,
+        results: Mapping[str, NewResult | None],
+        steps: Collection[str] | None,
+        tables_id: str | None,
+    ) -> None:
+        if not (newest := work.state.newest):
+            return
+        saved = {n: new and _saved(work, new, newest.results.get(n)) for n, new in results.items()}
+        inputs = (new.inputs for new in results.values() if new and new.inputs)
+        read = {each for given in inputs for each in given.tables.values()}
+        read |= {tables_id} if tables_id else set()
 
-    def _due_mark(self, step: str) -> Path:
-        return self.folder / f".{step}.due"
+        def change(version: Version) -> None:
+            if read - {version.tables_id}:
+                return
+            if steps is not None:
+                _claim(version, sorted(steps))
+            version.due = [step for step in version.due if step not in saved]
+            kept = version.results | saved
+            version.results = {name: each for name, each in kept.items() if each}
+
+        work.commit(lambda state: _amend(work, state, newest, change))
+        gone = (step for step in newest.steps if steps is not None and step not in steps)
+        self._store.medium.delete(f"{STEP_CACHE}/{step}.parquet" for step in gone)
 
 
-class StepResults:
-    """The derived tables at one moment, and whether they agree with one snapshot."""
+def _saved(work: Transaction, new: NewResult, old: SavedResult | None) -> SavedResult:
+    if old and old.fingerprint == new.fingerprint:
+        return replace(old, inputs=new.inputs)
+    return SavedResult(work.frame(RESULTS, new.rows), new.fingerprint, new.inputs)
 
-    def __init__(self, derived: DerivedTables, snapshot_id: str) -> None:
-        self._snapshot_id, self.steps = snapshot_id, derived.steps()
-        self.saved: dict[str, SavedResult] = {}
-        # Before and after, since a run may remove or write a result in between.
-        self._due = derived.due_steps()
-        for name in derived.names():
-            try:
-                self.saved[name] = derived.read(name)
-            except FileNotFoundError:
-                self._due.add(name)
-        self._due |= derived.due_steps()
 
-    def behind(self) -> list[str]:
-        """Returns the steps that have yet to run on the snapshot's tables, or on their results."""
-        behind = set(self._due)
-        inputs = {name: each.inputs or Inputs() for name, each in self.saved.items()}
-        while (
-            more := {
-                name
-                for name, read in inputs.items()
-                if {*read.tables.values()} - {self._snapshot_id} or behind & read.steps.keys()
-            }
-            - behind
-        ):
-            behind |= more
-        return [name for name in self.steps if name in behind]
+def _claim(version: Version, steps: list[str]) -> None:
+    gone, added = set(version.steps) - set(steps), set(steps) - set(version.steps)
+    version.results = {name: each for name, each in version.results.items() if name not in gone}
+    version.steps, version.due = steps, sorted({*version.due, *added} - gone)
 
-    def conflict(self) -> str | None:
-        """Says why these results cannot be delivered with the snapshot's tables, if they cannot."""
-        return next(self._conflicts(), None)
 
-    def _conflicts(self) -> Iterator[str]:
-        for name in self.behind():
-            yield f"the step {name!r} has yet to run on the current tables"
-        inputs = {name: self.saved[name].inputs for name in self.steps if name in self.saved}
-        first_use: dict[str, tuple[str, str]] = {}
-        for name, read in inputs.items():
-            if read is None:
-                if any(inputs.values()):
-                    yield f"the result of the step {name!r} is older than the others"
-                continue
-            for step, version in read.steps.items():
-                if step not in self.saved or self.saved[step].version != version:
-                    yield f"the step {name!r} ran on another result of the step {step!r}"
-            for parameter, version in read.parameters.items():
-                other, its_version = first_use.setdefault(parameter, (name, version))
-                if version != its_version:
-                    yield (
-                        f"the steps {other!r} and {name!r} ran with different values of "
-                        f"parameter {parameter!r}"
-                    )
+def _amend(
+    work: Transaction, state: StoreState, seen: Version, change: Callable[[Version], None]
+) -> None:
+    """Changes the pending version, which is started only if the change alters something."""
+    if state.newest and state.newest.results != seen.results:
+        # A result that is reused must still be in the store.
+        raise OvertakenError
+    was_pending, draft = state.pending, drafted(state)
+    before = deepcopy(draft)
+    change(draft)
+    if draft == before and not was_pending:
+        state.pending = None
+    publish_if_complete(work, state)

@@ -1,19 +1,26 @@
-"""Writes that survive a crash, and locks that a dead process gives up."""
+"""Writes to a file system that survive a crash, and locks that a dead process gives up."""
 
 import fcntl
+import hashlib
 import os
 import re
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 import polars as pl
+from xxhash import xxh3_64
 
 
 def fresh_name() -> str:
     return secrets.token_hex(8)
+
+
+def checksum_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxh3_64).hexdigest()
 
 
 def sync(path: Path) -> None:
@@ -52,13 +59,6 @@ def writing(path: Path) -> Iterator[None]:
         if not (found := re.search(r"\(os error (\d+)\)", str(error))):
             raise
         raise OSError(int(found[1]), os.strerror(int(found[1])), str(path)) from error
-
-
-def write_table(rows: pl.DataFrame | pl.LazyFrame, path: Path, notes: Mapping[str, str]) -> None:
-    """Writes a Parquet file that appears whole, with the notes as its metadata."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as draft, writing(path):
-        rows.lazy().sink_parquet(draft, metadata=dict(notes))
 
 
 def hold_shared(path: Path) -> IO[bytes]:

@@ -34,7 +34,7 @@ class ExportFolder:
     def write(self, path: str, document: bytes) -> None:
         # A store that is read-only can still be rebuilt from.
         with suppress(OSError):
-            self._record.parent.mkdir(exist_ok=True)
+            self._record.parent.mkdir(parents=True, exist_ok=True)
             with self._record.open("ab") as record:
                 record.write(b"\n" + _entry(path, document))
         target = self.folder / path

@@ -26,10 +26,19 @@ class Receipt:
     segment: str = ""
     rows_removed: int = 0
     """How many rows fewer than the file's version before it has, counted table by table."""
+    rows_erased: int = 0
+    """How many of its rows were left out or taken out because their record is erased."""
+    is_origin: bool = False
+    """Whether a restored version stands in for the source's own, whose rows are gone."""
 
     @property
     def key(self) -> str:
         return self.result.key
+
+    @property
+    def is_erased(self) -> bool:
+        """Whether all that the file has is of erased records."""
+        return self.rows_erased > 0 and not self.result.rows
 
     @property
     def rank(self) -> tuple[int, int, bool, str]:
@@ -47,7 +56,15 @@ class FileState:
     """The same version as flattened from the source itself, which no new spec has thinned."""
     last_seen: Receipt | None = None
     """The latest receipt for that same content."""
-    pruning: Receipt | None = None
+
+    def receipts(self) -> list[Receipt]:
+        """Returns the receipts from which the same state follows."""
+        needed = (self.from_source, self.good, self.last_seen, self.latest)
+        return list({id(each): each for each in needed if each}.values())
+
+    def with_rows(self) -> list[Receipt]:
+        stored = {id(each): each for each in (self.from_source, self.good) if each}
+        return [each for each in stored.values() if each.result.rows]
 
     @property
     def failure(self) -> Failure | None:
@@ -84,9 +101,10 @@ def file_states(receipts: Iterable[Receipt]) -> dict[str, FileState]:
         state.latest = receipt
         if receipt.event in ("flattened", "restored"):
             state.good = state.last_seen = receipt
-            state.from_source = receipt if receipt.event == "flattened" else state.from_source
+            if receipt.event == "flattened" or receipt.is_origin:
+                state.from_source = receipt
         elif receipt.event == "pruned":
-            states[receipt.key] = FileState(receipt, pruning=receipt)
+            states[receipt.key] = FileState(receipt)
         elif state.good and receipt.result.content_hash == state.good.result.content_hash:
             state.last_seen = receipt
     return states

@@ -1,146 +1,158 @@
 """Segments: the staged rows of a batch of files, written once and never changed."""
 
-import shutil
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
-from pathlib import Path
+from typing import Any
 
 import polars as pl
-from pydantic import TypeAdapter
 
-from treespec_core.errors import StoreError
-from treespec_core.spec.columns import file_column
-from treespec_core.store.disk import fresh_name, sync, write_whole, writing
+from treespec_core.spec.columns import ID, PARENT_ID, file_column
+from treespec_core.store.blobs import SEGMENTS, Blob, Blobs, BlobWriter, scan_files
+from treespec_core.store.disk import fresh_name
+from treespec_core.store.ordered_scan import in_chains, merged
 from treespec_core.store.receipts import Receipt
-
-RECEIPTS = "receipts.json"
 
 
 @dataclass(frozen=True)
 class Part:
-    name: str
+    blob: Blob
     first_key: str
     last_key: str
+    spans: dict[str, tuple[int, int]] = field(default_factory=dict, compare=False)
+    """If its rows are all of one file, the lowest and highest `_id` and `_parent_id`."""
 
 
 @dataclass
 class Segment:
+    names: list[str]
+    """What receipts call it. A segment that was merged from others answers to all their names."""
+    plan_hash: str = ""
+    files: int = 0
+    """How many files it has rows of."""
+    source_bytes: int = 0
     parts: dict[str, list[Part]] = field(default_factory=dict)
     """Each table's files. A large batch has several, so that it is never all in memory."""
-    receipts: list[Receipt] = field(default_factory=list)
 
+    @property
+    def id(self) -> str:
+        return min(blob.name for blob in self.blobs())
 
-_SEGMENT = TypeAdapter(Segment)
-
-
-def read_segment(folder: Path) -> Segment | None:
-    """Returns None if the segment's writer has not finished, or never will."""
-    try:
-        segment = _SEGMENT.validate_json((folder / RECEIPTS).read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except ValueError:
-        raise StoreError(f"{folder / RECEIPTS} is damaged; restore it from a backup") from None
-    for receipt in segment.receipts:
-        receipt.segment = folder.name
-    return segment
+    def blobs(self) -> list[Blob]:
+        return [part.blob for parts in self.parts.values() for part in parts]
 
 
 class SegmentWriter:
-    def __init__(self, segments: Path) -> None:
-        self._folder = segments / fresh_name()
-        self._segment = Segment()
+    def __init__(self, writer: BlobWriter) -> None:
+        self._writer, self.name = writer, fresh_name()
+        self._parts: dict[str, list[Part]] = {}
         self._keys: dict[Part, set[str]] = {}
 
     def add(self, table: str, rows: pl.DataFrame) -> None:
-        self._folder.mkdir(exist_ok=True)
+        """Takes more of a table's rows, in file order."""
+        if rows.height:
+            self._parts.setdefault(table, []).append(self._write(table, rows))
+
+    def finish(self, receipts: Sequence[Receipt]) -> Segment | None:
+        """Takes out the rows of files that failed halfway. Returns None if no row is left."""
+        with_rows = [receipt for receipt in receipts if receipt.result.rows]
+        good = {receipt.key for receipt in with_rows}
+        parts = {
+            table: kept
+            for table, parts in self._parts.items()
+            if (kept := [each for part in parts for each in self._keep_only(good, table, part)])
+        }
+        if not parts:
+            return None
+        names = sorted({receipt.segment for receipt in with_rows})
+        size = sum(receipt.result.content_size for receipt in with_rows)
+        return Segment(names, with_rows[0].plan_hash, len(good), size, parts)
+
+    def _write(self, table: str, rows: pl.DataFrame) -> Part:
         keys = set(rows[file_column(table)].unique())
-        part = Part(f"{table}.{len(self._keys)}.parquet", min(keys), max(keys))
-        _write_part(rows, self._folder / part.name)
-        self._segment.parts.setdefault(table, []).append(part)
-        self._keys[part] = keys
+        blob = self._writer.frame(SEGMENTS, rows, compression="lz4", statistics=False)
+        ids = [rows[name] for name in (ID, PARENT_ID) if name in rows and len(keys) == 1]
+        spans: Any = {each.name: (each.min(), each.max()) for each in ids if each.count()}
+        self._keys[part := Part(blob, min(keys), max(keys), spans)] = keys
+        return part
 
-    def commit(self, receipts: Sequence[Receipt]) -> None:
-        """Completes the segment, after taking out the rows of files that failed halfway."""
-        if not receipts:
-            self.discard()
+    def _keep_only(self, good: set[str], table: str, part: Part) -> Iterator[Part]:
+        if self._keys[part] <= good:
+            yield part
             return
-        good = {receipt.key for receipt in receipts if receipt.result.rows}
-        for table, parts in self._segment.parts.items():
-            parts[:] = [part for part in parts if self._keep_only(good, table, part)]
-        for receipt in receipts:
-            receipt.segment = self._folder.name
-        self._segment.receipts = list(receipts)
-        self._folder.mkdir(exist_ok=True)
-        write_whole(
-            self._folder / RECEIPTS, _SEGMENT.dump_json(self._segment, exclude_defaults=True)
-        )
-        sync(self._folder.parent)
-
-    def discard(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
-
-    def _keep_only(self, good: set[str], table: str, part: Part) -> bool:
-        path, keys = self._folder / part.name, self._keys[part]
-        if keys.isdisjoint(good):
-            path.unlink()
-            return False
-        if not keys <= good:
-            rows = pl.read_parquet(path.read_bytes())
-            _write_part(rows.filter(pl.col(file_column(table)).is_in(good)), path)
-        sync(path)
-        return True
+        if not self._keys[part].isdisjoint(good):
+            rows = self._writer.blobs.scan([part.blob])
+            yield self._write(table, rows.filter(pl.col(file_column(table)).is_in(good)).collect())
+        self._writer.discard([part.blob])
 
 
-def _write_part(rows: pl.DataFrame, path: Path) -> None:
-    with writing(path):
-        rows.write_parquet(path, compression="lz4", statistics=False)
-
-
-@dataclass
 class SegmentRows:
-    """The rows that some good receipts point to. The receipts are in the order of their keys."""
+    """The rows that some good receipts point to."""
 
-    folder: Path
-    segments: Mapping[str, Segment]
-    receipts: Sequence[Receipt]
+    def __init__(
+        self, blobs: Blobs, segments: Mapping[str, Segment], receipts: Sequence[Receipt]
+    ) -> None:
+        """`segments` has each segment under each of its names."""
+        self._blobs = blobs
+        by_segment: dict[str, list[Receipt]] = {}
+        for receipt in (receipt for receipt in receipts if receipt.result.rows):
+            by_segment.setdefault(receipt.segment, []).append(receipt)
+        found: dict[int, tuple[Segment, list[Receipt]]] = {}
+        for name, own in by_segment.items():
+            found.setdefault(id(segments[name]), (segments[name], []))[1].extend(own)
+        self._segments = list(found.values())
 
-    def scan(self, table: str, schema: pl.Schema) -> pl.LazyFrame:
-        frames = []
-        for keys, stretches in groupby(self._stretches(table), key=lambda stretch: stretch[0]):
-            paths = [path for _, paths in stretches for path in paths]
-            frame = pl.scan_parquet(
-                paths,
-                schema=schema,
-                missing_columns="insert",
-                extra_columns="ignore",
-                glob=False,
-                hive_partitioning=False,
-            )
-            frames.append(frame.filter(pl.col(file_column(table)).is_in(keys)) if keys else frame)
-        return pl.concat(frames) if frames else pl.LazyFrame(schema=schema)
+    def scan(self, table: str, schema: pl.Schema, ids: pl.Series | None = None) -> pl.LazyFrame:
+        """Returns the rows in the order of their files' keys.
+
+        With `ids`, only the rows that have one of them in the column of that name.
+        """
+        options = {"schema": schema, "missing_columns": "insert", "extra_columns": "ignore"}
+        chains = [
+            pl.concat(self._blobs.scan(each.blobs, **options).filter(each.test) for each in chain)
+            for chain in in_chains(self._shares(table, ids), lambda share: share.bounds)
+        ]
+        return merged(chains, [file_column(table)]) if chains else pl.LazyFrame(schema=schema)
 
     def read(self, table: str) -> pl.DataFrame:
         """Returns the rows with whatever columns they were staged with."""
-        frames = [
-            pl.read_parquet(path.read_bytes()).filter(
-                pl.col(file_column(table)).is_in(keys) if keys else True
-            )
-            for keys, paths in self._stretches(table)
-            for path in paths
-        ]
-        return pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()
+        frames = list(self.pieces(table))
+        if not frames:
+            return pl.DataFrame()
+        rows = pl.concat(frames, how="diagonal_relaxed")
+        return rows.sort(file_column(table), maintain_order=True)
 
-    def _stretches(self, table: str) -> Iterator[tuple[list[str] | None, list[Path]]]:
-        """Yields runs of files in one segment: their keys, or None for all, and their parts."""
-        with_rows = (receipt for receipt in self.receipts if receipt.result.rows.get(table))
-        for name, receipts in groupby(with_rows, key=lambda receipt: receipt.segment):
-            segment, keys = self.segments[name], [receipt.key for receipt in receipts]
-            in_segment = sum(bool(each.result.rows.get(table)) for each in segment.receipts)
-            paths = [
-                self.folder / name / part.name
-                for part in segment.parts[table]
-                if part.first_key <= keys[-1] and keys[0] <= part.last_key
-            ]
-            yield None if len(keys) == in_segment else keys, paths
+    def pieces(self, table: str) -> Iterator[pl.DataFrame]:
+        """Yields the rows part by part, as they were staged. They are in order within a segment."""
+        for share in self._shares(table):
+            for blob in share.blobs:
+                yield scan_files(self._blobs.path(blob)).filter(share.test).collect()
+
+    def _shares(self, table: str, ids: pl.Series | None = None) -> Iterator["_Share"]:
+        for segment, receipts in self._segments:
+            keys = sorted(receipt.key for receipt in receipts if receipt.result.rows.get(table))
+            parts = [part for part in segment.parts.get(table, ()) if _may_hold(part, keys, ids)]
+            test = pl.lit(True) if ids is None else pl.col(ids.name).is_in(ids.implode())
+            if len(receipts) < segment.files:
+                test &= pl.col(file_column(table)).is_in(keys)
+            if parts:
+                yield _Share([part.blob for part in parts], test, (keys[0], keys[-1]))
+
+
+@dataclass(frozen=True)
+class _Share:
+    """The wanted rows of one table in one segment."""
+
+    blobs: list[Blob]
+    test: pl.Expr
+    bounds: tuple[str, str]
+
+
+def _may_hold(part: Part, keys: Sequence[str], ids: pl.Series | None) -> bool:
+    if (
+        ids is not None
+        and ids.name in part.spans
+        and not ids.is_between(*part.spans[ids.name]).any()
+    ):
+        return False
+    return bisect_left(keys, part.first_key) < bisect_right(keys, part.last_key)

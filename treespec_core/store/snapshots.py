@@ -1,100 +1,47 @@
-"""Snapshots: one consistent set of combined tables."""
+"""Snapshots: one version of a store, to read."""
 
-import shutil
-import weakref
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
-from pydantic import TypeAdapter
+from polars.io.plugins import register_io_source
 
-from treespec_core.sources.source_file import DocumentShape
-from treespec_core.spec.catalog import Catalog, RejectedColumn, UnmappedPath
-from treespec_core.spec.columns import FILE, FOR_REBUILDING, LAYOUT, REPORT_SCHEMAS, TREE
+from treespec_core.combine.differences import changed_rows, differences, place_columns
+from treespec_core.errors import DamageError, ExpiredVersionError, StoreError, suggest
+from treespec_core.spec.catalog import Catalog
+from treespec_core.spec.columns import CHANGE, FOR_COMBINING, KEY, REPORT_SCHEMAS, TREE
 from treespec_core.spec.tree_spec import TreeSpec
-from treespec_core.store.derived import DerivedTables, StepResults
-from treespec_core.store.disk import fresh_name, hold_shared, sync, write_whole, writing
+from treespec_core.store.blobs import MISSING, Blobs, scan_files
+from treespec_core.store.change_lists import net_changes
+from treespec_core.store.commit_log import CommitLog
+from treespec_core.store.ledger import LEDGER, Ledger
+from treespec_core.store.manifest import COMBINED_FILES, CombinedFile, Manifest
+from treespec_core.store.state import HISTORY, StoreState, Version
+from treespec_core.store.stored_tables import ROW, StoredTables
+from treespec_core.store.transaction import until_done
+from treespec_core.store.tree_folder import TreeInfo, document_paths
+from treespec_core.store.versions import conflict, steps_behind
 
-MANIFEST = "manifest.json"
-CURRENT = "tables"
-SNAPSHOTS = "snapshots"
-_LAYOUTS = "layouts"
-_ROW = "_row"
-
-
-@dataclass(frozen=True)
-class SavedSpec:
-    data: dict[str, Any]
-    folder: str
-
-    @staticmethod
-    def of(spec: TreeSpec) -> "SavedSpec":
-        """Leaves out the destinations and what is fetched, which may hold passwords."""
-        data = {k: v for k, v in spec.to_dict().items() if k not in ("destinations", "fetch")}
-        return SavedSpec(data, str(spec.folder))
-
-    def load(self) -> TreeSpec:
-        return TreeSpec.from_saved(self.data, self.folder)
-
-
-@dataclass(frozen=True)
-class TreeInfo:
-    fingerprint: str
-    path: str
-    """Where its document goes, below a folder of trees."""
-    shape: DocumentShape
-    source_size: int
-
-
-@dataclass
-class Manifest:
-    id: str
-    """A hash of everything that the tables depend on."""
-    files_hash: str
-    """A hash of the source files' versions alone."""
-    spec: SavedSpec
-    plan_hash: str
-    catalog: Catalog
-    trees: dict[str, TreeInfo]
-    unmapped: list[UnmappedPath] = field(default_factory=list)
-    rejects: list[RejectedColumn] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)
-    """Files whose rows could not be brought up to this spec, and why."""
-    segments: list[str] = field(default_factory=list)
-    """The segments that held the files' rows. If one is missing, the store is damaged."""
-    names: dict[str, dict[str, str]] = field(default_factory=dict)
-    """By table and staged name, what earlier snapshots called the columns that are not fields."""
-
-    @property
-    def published_names(self) -> dict[str, dict[str, str]]:
-        """`names`, with those of this snapshot added."""
-        return self.names | {
-            table: self.names.get(table, {})
-            | {each.staged: each.name for each in info.columns if each.staged and not each.is_field}
-            for table, info in self.catalog.items()
-            if info.kind == "node"
-        }
-
-
-_MANIFEST = TypeAdapter(Manifest)
+_MOST_HELD_FILES = 16
 
 
 class Snapshot:
-    """The tables of a store at one moment. Later runs do not change or remove them."""
+    """The tables of a store at one version. Later runs do not change them."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.store_folder = folder, folder.parent.parent
-        lease = hold_shared(folder / MANIFEST)
-        self.close = weakref.finalize(self, lease.close)
-        self.manifest = _MANIFEST.validate_json((folder / MANIFEST).read_bytes())
+    def __init__(self, blobs: Blobs, log: CommitLog, store_id: str, entry: Version) -> None:
+        self._blobs, self._log, self.store_id, self.entry = blobs, log, store_id, entry
+        self.version = entry.number
+        self.id = entry.tables_id
+        """Changes whenever the combined tables do."""
+        with self._while_kept():
+            self.manifest = blobs.notes(entry.manifest, Manifest)
+        self.stored = StoredTables(blobs, self.manifest.tables)
 
-    @property
-    def id(self) -> str:
-        """Changes whenever the tables do."""
-        return self.manifest.id
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Snapshot, (self._blobs, CommitLog(self._blobs.medium), self.store_id, self.entry)
 
     @cached_property
     def spec(self) -> TreeSpec:
@@ -105,10 +52,21 @@ class Snapshot:
         """Each table's columns, keys and counts."""
         return self.manifest.catalog
 
-    @property
+    @cached_property
+    def files(self) -> dict[str, CombinedFile]:
+        with self._while_kept():
+            found = COMBINED_FILES.read(self._blobs, self.manifest.files).files
+        return {key: file for key in sorted(found) if (file := found[key])}
+
+    @cached_property
     def trees(self) -> dict[str, TreeInfo]:
         """By key, the files that have a tree."""
-        return self.manifest.trees
+        paths = document_paths(self.files)
+        return {
+            key: TreeInfo(file.tree, paths[key], file.shape, file.size)
+            for key, file in self.files.items()
+            if file.roots
+        }
 
     def tables(self) -> dict[str, pl.LazyFrame]:
         """Returns every table, with `_rejects` and `_unmapped` if they have rows."""
@@ -119,112 +77,153 @@ class Snapshot:
         }
 
     def table(self, name: str) -> pl.LazyFrame:
-        return _published(_scan_held(_parts(self.folder, name)[0]))
+        if name not in self.catalog:
+            raise StoreError(f"there is no table {name!r}{suggest(name, self.catalog)}")
+        if self._blobs.medium.folder:
+            return self._table(name)
+        return _deferred(partial(self._table, name), partial(self._columns, name))
 
     def derived_tables(self) -> dict[str, pl.LazyFrame]:
-        """Returns the results of pipeline steps, except any made from other tables."""
-        results = self.step_results()
-        behind = results.behind()
-        return {name: each.rows for name, each in results.saved.items() if name not in behind}
+        """Returns the results of pipeline steps."""
+        behind = steps_behind(self.entry)
+        return {
+            name: self.result(name) for name in sorted(self.entry.results) if name not in behind
+        }
 
-    def step_results(self) -> StepResults:
-        return StepResults(DerivedTables(self.store_folder), self.id)
+    def result(self, step: str) -> pl.LazyFrame:
+        with self._while_kept(), self._blobs.path(self.entry.results[step].blob).open("rb") as file:
+            return scan_files(file)
 
-    def with_layouts(self, table: str) -> pl.LazyFrame:
-        """Returns a whole table, with the columns that rebuilding needs."""
-        layouts = _scan_held(_parts(self.folder, table)[1]).select(_for_rebuilding())
-        return pl.concat([self.table(table), layouts], how="horizontal")
+    def steps_without_result(self) -> list[str]:
+        return [name for name in self.entry.steps if name not in self.entry.results]
+
+    def why_incomplete(self) -> str | None:
+        """Says what the version still waits for, if it is not yet published."""
+        return conflict(self.entry)
+
+    def with_layouts(self, table: str, trees: Sequence[str] | None = None) -> pl.LazyFrame:
+        """Returns the rows of some trees, or of all, with the columns that rebuilding needs."""
+        with self._while_kept():
+            return self.stored.with_layouts(table, trees).drop(ROW, *FOR_COMBINING, strict=False)
+
+    def ledger(self) -> Ledger:
+        """Returns the store's receipts as they are now."""
+        pages = until_done(self._log, lambda: LEDGER.read(self._blobs, self._state().ledger))
+        return Ledger(self._blobs, pages)
+
+    @cached_property
+    def history(self) -> list[Version]:
+        """Every published version before this one, oldest first."""
+        read = until_done(self._log, lambda: HISTORY.read(self._blobs, self._state().history))
+        return read.versions[: self.version - 1]
+
+    def earlier(self, version: int) -> "Snapshot":
+        return Snapshot(self._blobs, self._log, self.store_id, self.entry_at(version))
+
+    def entry_at(self, version: int) -> Version:
+        return self._entries_from(version)[0]
+
+    def id_at(self, version: int) -> str | None:
+        """Returns the `id` of this version or an earlier one."""
+        return self.entry_at(version).tables_id if 0 < version <= self.version else None
+
+    def changes(self, since: int) -> dict[str, pl.LazyFrame]:
+        """Returns the net difference by `_key` from an earlier version, by table.
+
+        `_change` is `insert`, `update`, `move` or `delete`. A deleted row has its old values for
+        as long as that version is kept, and after that only its `_key`. 0 is the empty store.
+        """
+        if since == 0:
+            inserted = pl.lit("insert").alias(CHANGE)
+            filled = (name for name, info in self.catalog.items() if info.rows)
+            return {name: self.table(name).with_columns(inserted) for name in filled}
+        keys, is_exact = self._changed_keys(since)
+        found = {}
+        for name, changes in keys.items():
+            old, new = (
+                self._rows_at(since, name, changes),
+                self._rows_at(self.version, name, changes),
+            )
+            if not is_exact and old is not None and new is not None:
+                changes = differences(old, new, place_columns(self.catalog[name]))
+            if changes.height:
+                found[name] = changed_rows(changes, old, new)
+        return found
+
+    def _changed_keys(self, since: int) -> tuple[dict[str, pl.DataFrame], bool]:
+        later = self._entries_from(since)[1:]
+        lists = [blob for each in later for blob in each.changes or ()]
+        if all(each.changes is not None for each in later):
+            with suppress(DamageError):
+                return net_changes(self._blobs, lists), len(lists) < 2
+        raise ExpiredVersionError(
+            f"the changes since version {since} are no longer kept; start again from the whole "
+            "tables, or from version 0, and raise store.keep if need be"
+        )
+
+    def _rows_at(self, version: int, table: str, keys: pl.DataFrame) -> pl.LazyFrame | None:
+        """Returns None if the version lacks the table, or is an earlier one that is not kept."""
+        try:
+            snapshot = self if version == self.version else self._earlier(version)
+            if table in snapshot.catalog:
+                return snapshot._table(table).filter(pl.col(KEY).is_in(keys[KEY].implode()))
+        except (ExpiredVersionError, DamageError):
+            if version == self.version:
+                raise
+        return None
+
+    @cached_property
+    def _earlier(self) -> Callable[[int], "Snapshot"]:
+        return cache(self.earlier)
+
+    def _entries_from(self, version: int) -> list[Version]:
+        if not 0 < version <= self.version:
+            raise StoreError(f"there is no version {version}; the latest is {self.version}")
+        return [*(self.history[version - 1 :] if version < self.version else ()), self.entry]
+
+    def _table(self, name: str) -> pl.LazyFrame:
+        """Polars keeps open files open, so the frame of a small table outlives even a purge."""
+        with self._while_kept(), ExitStack() as files:
+
+            def opened(paths: list[Path]) -> list[IO[bytes]]:
+                return [files.enter_context(path.open("rb")) for path in paths]
+
+            is_small = len(self.manifest.tables.parts[name]) <= _MOST_HELD_FILES
+            return published(self.stored.scan(name, opened if is_small else list))
+
+    def _columns(self, name: str) -> pl.Schema:
+        with self._while_kept():
+            return published(self.stored.columns(name).to_frame(eager=False)).collect_schema()
+
+    def _state(self) -> StoreState:
+        return self._log.latest() or StoreState(self.store_id)
+
+    @contextmanager
+    def _while_kept(self) -> Iterator[None]:
+        try:
+            yield
+        except DamageError as damage:
+            current = [each.manifest for each in self._state().versions()]
+            if damage.state != MISSING or self.entry.manifest in current:
+                raise
+            raise ExpiredVersionError(
+                f"version {self.version} is no longer kept: store.keep has passed, or something "
+                "was pruned or erased since; open the store again"
+            ) from None
 
 
-def table_path(folder: Path, table: str) -> Path:
-    return folder / f"{table}.parquet"
+def published(rows: pl.LazyFrame) -> pl.LazyFrame:
+    return rows.drop(ROW, TREE, *FOR_COMBINING, strict=False)
 
 
-def rows_of_trees(folder: Path, table: str, keys: Sequence[str]) -> pl.LazyFrame:
-    """Returns the rows of a snapshot's table that are in these trees, with their layouts."""
-    cells, layouts = (_scan(path).with_row_index(_ROW) for path in _parts(folder, table))
-    own = in_trees(layouts, keys).select(_ROW, _for_rebuilding()).collect()
-    rows = _published(cells).filter(pl.col(_ROW).is_in(own[_ROW].implode())).collect()
-    return rows.drop(_ROW).hstack(own.drop(_ROW)).lazy()
+def _deferred(rows: Callable[[], pl.LazyFrame], columns: Callable[[], pl.Schema]) -> pl.LazyFrame:
+    """Returns a frame that downloads nothing until it is used."""
 
+    def batches(
+        wanted: list[str] | None, test: pl.Expr | None, most: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        frame = rows() if most is None else rows().head(most)
+        frame = frame if test is None else frame.filter(test)
+        yield from (frame if wanted is None else frame.select(wanted)).collect_batches()
 
-def in_trees(rows: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
-    tree = pl.col(TREE if TREE in rows.collect_schema() else FILE)
-    # The range is what lets Parquet's statistics skip the rows of other batches.
-    return rows.filter(tree.is_between(pl.lit(min(keys)), pl.lit(max(keys))), tree.is_in(keys))
-
-
-def _parts(folder: Path, table: str) -> tuple[Path, Path]:
-    """Returns the files of a table's cells and layouts. Version 0.1.0 had both in one."""
-    if not (folder / CURRENT).exists():
-        return table_path(folder, table), table_path(folder, table)
-    return table_path(folder / CURRENT, table), table_path(folder / _LAYOUTS, table)
-
-
-def _for_rebuilding() -> pl.selectors.Selector:
-    return pl.selectors.by_name(FOR_REBUILDING, require_all=False)
-
-
-def _published(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """Layouts hold the content that the spec leaves out, so they stay inside the store."""
-    return rows.drop(_for_rebuilding())
-
-
-def _scan(path: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
-
-
-def _scan_held(path: Path) -> pl.LazyFrame:
-    """Polars keeps the file open, so the frame outlives the snapshot's clean-up."""
-    with path.open("rb") as file:
-        return pl.scan_parquet(file)
-
-
-def current_folder(store: Path) -> Path | None:
-    link = store / CURRENT
-    return store.joinpath(*link.readlink().parts[:2]) if link.is_symlink() else None
-
-
-def publish(
-    store: Path,
-    tables: Mapping[str, pl.LazyFrame],
-    manifest: Manifest,
-    group_rows: Mapping[str, int],
-) -> None:
-    """Writes a snapshot, fills in its catalog's row counts, and then makes it the current one."""
-    folder = store / SNAPSHOTS / fresh_name()
-    try:
-        for part in (CURRENT, _LAYOUTS):
-            (folder / part).mkdir(parents=True)
-        for name, frame in tables.items():
-            manifest.catalog[name].rows = _write_table(folder, name, frame, group_rows.get(name))
-        for part in (CURRENT, _LAYOUTS):
-            sync(folder / part)
-        write_whole(folder / MANIFEST, _MANIFEST.dump_json(manifest))
-        sync(folder.parent)
-        link = folder.with_suffix(".link")
-        link.symlink_to(Path(SNAPSHOTS, folder.name, CURRENT))
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
-    link.replace(store / CURRENT)
-    sync(store)
-
-
-def _write_table(folder: Path, table: str, rows: pl.LazyFrame, group_rows: int | None) -> int:
-    """Writes the cells and the layouts in one pass and in one order. Returns the row count."""
-    cells, layouts = _parts(folder, table)
-    parts = {cells: _published(rows)}
-    if LAYOUT in rows.collect_schema():
-        rows = rows.cache()
-        parts = {cells: _published(rows), layouts: rows.select(FILE, _for_rebuilding())}
-    sinks = [
-        part.sink_parquet(path, compression_level=1, row_group_size=group_rows, lazy=True)
-        for path, part in parts.items()
-    ]
-    with writing(cells):
-        pl.collect_all(sinks, engine="streaming")
-    for path in parts:
-        sync(path)
-    count: int = _scan(cells).select(pl.len()).collect().item()
-    return count
+    return register_io_source(batches, schema=columns)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from treespec_core.errors import TreespecError
 from treespec_core.store.disk import replacing, sync
+from treespec_core.store.medium import Medium
 
 
 class EditedError(Exception):
@@ -42,3 +43,17 @@ class SpecFile:
             return self._path.read_bytes()
         except (FileNotFoundError, NotADirectoryError):
             return None
+
+
+class RemoteSpecFile(SpecFile):
+    def __init__(self, medium: Medium, name: str) -> None:
+        self._medium, self._name = medium, name
+        self._content = self._read()
+
+    def write(self, text: str) -> None:
+        if self._read() != self._content:
+            raise EditedError
+        self._medium.write(self._name, text.encode())
+
+    def _read(self) -> bytes | None:
+        return self._medium.read_if_there(self._name)

@@ -1,31 +1,44 @@
-"""A store's folder."""
+"""A store, in a folder or a bucket."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import IO, Self, TypeVar
+from tempfile import TemporaryDirectory
+from typing import Any, Self, TypeVar
 
-from pydantic import TypeAdapter
-
-from treespec_core.errors import StoreError
-from treespec_core.flatten.results import Flattened
+from treespec_core.errors import DamageError, StoreError
 from treespec_core.inference.observations import Observation, dump_observations, load_observations
 from treespec_core.inference.published import Published
 from treespec_core.sources.finding import ArchiveIndex
+from treespec_core.spec.store_config import StoreConfig
 from treespec_core.spec.tree_spec import TreeSpec
-from treespec_core.store import snapshots
-from treespec_core.store.derived import DerivedTables
-from treespec_core.store.disk import fresh_name, hold_alone, hold_shared, write_whole
-from treespec_core.store.receipts import FileState, Receipt, file_states, hash_of
-from treespec_core.store.segments import RECEIPTS, Segment, SegmentRows, SegmentWriter, read_segment
-from treespec_core.store.snapshots import SavedSpec, Snapshot
-from treespec_core.store.tree_folder import TreeFolder
+from treespec_core.store.blobs import DATA, MISSING, Blob, Blobs
+from treespec_core.store.commit_log import LOG, CommitLog
+from treespec_core.store.disk import fresh_name, hold_alone, hold_shared
+from treespec_core.store.ledger import LEDGER, Ledger, LedgerPage
+from treespec_core.store.manifest import SavedSpec
+from treespec_core.store.medium import SCRATCH, medium_at
+from treespec_core.store.receipts import Receipt, hash_of
+from treespec_core.store.segments import Segment
+from treespec_core.store.snapshots import Snapshot
+from treespec_core.store.spec_file import RemoteSpecFile, SpecFile
+from treespec_core.store.state import StoreState, Version
+from treespec_core.store.transaction import Transaction, until_done
 
-FORMAT = 1
+FORMAT = 2
+MARK, OWN_SPEC, OBSERVATIONS, STEP_CACHE = (
+    "store.json",
+    "spec.yaml",
+    "observations.json",
+    "step_cache",
+)
+_OWN_NAMES = (DATA, LOG, SCRATCH, OBSERVATIONS, STEP_CACHE, "tables", "exported", "built")
 
 Folder = str | PathLike[str]
 T = TypeVar("T")
@@ -46,140 +59,258 @@ class Inference:
     """The comments that inference wrote. Any other is the user's."""
 
 
-_SAVED_SPEC = TypeAdapter(SavedSpec)
-_INFERENCE = TypeAdapter(Inference)
-
-
 @dataclass
-class Ledger:
-    """All the receipts of a store, as they were at one moment."""
-
-    folder: Path
-    segments: dict[str, Segment]
-
-    @cached_property
-    def states(self) -> dict[str, FileState]:
-        return file_states(each for segment in self.segments.values() for each in segment.receipts)
-
-    def next_generation(self, key: str) -> int:
-        return self.states[key].latest.generation + 1 if key in self.states else 1
-
-    def good(self) -> list[Receipt]:
-        return [state.good for state in self.states.values() if state.good]
-
-    def files_hash(self) -> str:
-        """Returns a hash that changes whenever some file's rows do."""
-        return hash_of([(receipt.key, receipt.segment) for receipt in self.good()])
-
-    def segments_with_rows(self) -> list[str]:
-        states = self.states.values()
-        return sorted({each.segment for s in states for each in (s.good, s.from_source) if each})
-
-    def origins(self, receipts: Iterable[Receipt]) -> list[Receipt]:
-        """Returns the receipts, each restored one replaced by the last reading of its source."""
-        return [self.states[each.key].from_source or each for each in receipts]
-
-    def results(self, receipts: Iterable[Receipt]) -> list[Flattened]:
-        """Returns the receipts' results, each with its file's latest location and times."""
-        seen = ((each.result, self.states[each.key].last_seen or each) for each in receipts)
-        return [replace(result, file=sighting.result.file) for result, sighting in seen]
-
-    def rows(self, receipts: Sequence[Receipt]) -> SegmentRows:
-        names = {receipt.segment for receipt in receipts}
-        return SegmentRows(self.folder, {name: self.segments[name] for name in names}, receipts)
+class Archives:
+    index: ArchiveIndex
 
 
 class Store:
-    def __init__(self, folder: Folder) -> None:
-        if "://" in str(folder):
-            raise StoreError(f"{folder}: a store must be on a local or shared file system")
-        self.folder = Path(folder).absolute()
-        self.segments = self.folder / "segments"
-        self.snapshots = self.folder / snapshots.SNAPSHOTS
-        self._plans = self.folder / "plans"
-        self.scratch = self.folder / "scratch"
-        self.derived = DerivedTables(self.folder)
-        self.dagster_home = self.folder / "dagster"
-        self.inferred_spec = self.folder / "spec.yaml"
-        self._observations = self.folder / "observations.json"
-        self._inference = self.folder / "inference.json"
-        self.trees = TreeFolder(self.folder / "trees", self.folder / "built", self.scratch)
-        self.use_lock = self.folder / "use.lock"
-        self._combine_lock = self.folder / "combine.lock"
-        self._format = self.folder / "store.json"
-        self._archives = self.folder / "archives.json"
-        self._generation = self.folder / "generation"
-        self._counter_lock = self.folder / "counter.lock"
+    def __init__(self, location: Folder) -> None:
+        self.medium = medium_at(location)
+        self.url, self.folder = self.medium.url, self.medium.folder
+        self.blobs, self.log = Blobs(self.medium), CommitLog(self.medium)
+        self._id: str | None = None
+        self._ledger: tuple[list[Blob], Ledger] | None = None
 
-    def exists(self) -> bool:
-        """Returns whether the folder is a store. Raises if its format is unknown."""
-        try:
-            found = json.loads(self._format.read_bytes())["format"]
-        except (FileNotFoundError, NotADirectoryError):
-            return False
-        except (ValueError, LookupError, TypeError):
-            raise StoreError(f"{self._format} is not Treespec's; choose another folder") from None
-        if found != FORMAT:
-            raise StoreError(
-                f"{self.folder} is a store of format {found}, and this version of Treespec reads "
-                f"format {FORMAT}; upgrade Treespec"
-            )
-        return True
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Store, (self.url,)
 
     @classmethod
-    def open(cls, folder: Folder) -> Self:
-        if not (store := cls(folder)).exists():
-            raise StoreError(f"{folder} is not a store; make one with: treespec run --out {folder}")
+    def open(cls, location: Folder) -> Self:
+        if not (store := cls(location)).exists():
+            raise StoreError(
+                f"{location} is not a store; make one with: treespec run --out {location}"
+            )
         return store
+
+    @classmethod
+    def known(cls, location: Folder, store_id: str) -> Self:
+        """Returns a store without a look at its format."""
+        store = cls(location)
+        store._id = store_id
+        return store
+
+    def exists(self) -> bool:
+        """Returns whether it is a store. One of an older format is migrated."""
+        if self._id is None and (mark := self._mark()):
+            if mark["format"] not in (1, FORMAT):
+                raise StoreError(
+                    f"{self.url} is a store of format {mark['format']}, and this version of "
+                    f"Treespec reads formats 1 and {FORMAT}; upgrade Treespec"
+                )
+            if mark["format"] == 1 or mark.get("migrating"):
+                from treespec_core.store.migration import migrate
+
+                mark = migrate(self)
+            self._id = mark["id"]
+        return self._id is not None
+
+    def _mark(self) -> dict[str, Any] | None:
+        """Reads store.json. If it is damaged, it is written again from the log."""
+        if (data := self.medium.read_if_there(MARK)) is not None:
+            with suppress(ValueError, LookupError, TypeError):
+                mark: dict[str, Any] = json.loads(data)
+                if mark["format"] != FORMAT or mark["id"]:
+                    return mark
+        with suppress(DamageError):
+            if self.medium.list(LOG, 1) and (state := self.log.latest()):
+                mark = {"format": FORMAT, "id": state.store_id}
+                self.medium.write(MARK, json.dumps(mark).encode())
+                return mark
+        if data is not None:
+            raise StoreError(f"{self.url}/{MARK} is not Treespec's; choose another folder")
+        return None
 
     def create(self) -> Self:
         """Makes the store, unless it is already there."""
-        if self.folder.is_file():
+        if self.folder and self.folder.is_file():
             raise StoreError(f"{self.folder} is a file; name a folder for the store")
-        link = self.folder / snapshots.CURRENT
-        if link.exists() and not link.is_symlink():
-            raise StoreError(f"{link} should be a symbolic link; remove it, and run again")
-        is_new = not self.exists()
-        folders = (self.segments, self.snapshots, self._plans, self.scratch)
-        if is_new and not self.use_lock.exists():
-            self._refuse_to_overwrite(folders)
-        self.folder.mkdir(parents=True, exist_ok=True)
-        if is_new:
-            self.use_lock.touch()
-            self._combine_lock.touch()
-            write_whole(self._format, json.dumps({"format": FORMAT, "id": fresh_name()}).encode())
-        for each in folders:
-            each.mkdir(exist_ok=True)
+        if self.exists():
+            return self
+        taken = [n for n in _OWN_NAMES if n != SCRATCH and self._has(n)]
+        if taken and not self.exists():
+            raise StoreError(
+                f"a store would overwrite {self.url}/{taken[0]}; move it away, or choose another "
+                "folder"
+            )
+        self._probe()
+        self.medium.create(MARK, json.dumps({"format": FORMAT, "id": fresh_name()}).encode())
+        self.commit(lambda state: None)
         return self
 
-    def _refuse_to_overwrite(self, folders: Sequence[Path]) -> None:
-        files = (self._observations, self._inference, self._archives, self._generation)
-        others = (self.folder / snapshots.CURRENT, self.folder / "built", self.derived.cache_folder)
-        for path in (*folders, *files, *others):
-            if path.exists() or path.is_symlink():
-                raise StoreError(
-                    f"a store would overwrite {path}; move it away, or choose another folder"
-                )
+    def _has(self, name: str) -> bool:
+        if self.folder:
+            return os.path.lexists(self.folder / name)
+        return bool(self.medium.list(name, 1) or self.medium.stat(name))
+
+    def _probe(self) -> None:
+        name = f"{SCRATCH}/{fresh_name()}"
+        outcomes = [self.medium.create(name, data) for data in (b"first", b"second")]
+        self.medium.delete([name])
+        if outcomes != [True, False]:
+            raise StoreError(
+                f"{self.url} ignores conditional writes (If-None-Match), so two runs could "
+                "overwrite each other; use a server that has them, or a folder"
+            )
+
+    def state(self) -> StoreState:
+        """Takes a new look. The caller must not change what it gets."""
+        if not self.exists():
+            return StoreState("")
+        if state := self.log.latest():
+            return state
+        if self.medium.list(DATA, 1):
+            if state := self.log.latest():
+                return state
+            raise DamageError(self.url, LOG, MISSING)
+        return StoreState(str(self._id), swept=(0, time.time()))
+
+    def written_at(self, name: str) -> float:
+        return found.time if (found := self.medium.stat(name)) else 0
+
+    def until_done(self, work: Callable[[], T]) -> T:
+        return until_done(self.log, work)
+
+    def transaction(self, state: StoreState) -> Transaction:
+        return Transaction(self.blobs, self.log, state)
+
+    def change(self, work: Callable[[Transaction], T]) -> T:
+        """Does work that commits, again for as long as another process overtakes it."""
+
+        def attempt() -> T:
+            with (transaction := self.transaction(self.state())).tidily():
+                if not transaction.state.number:
+                    # A store with blobs and no log would look damaged.
+                    transaction.commit(lambda state: None)
+                return work(transaction)
+
+        return self.until_done(attempt)
+
+    def commit(self, change: Callable[[StoreState], None]) -> StoreState:
+        return self.change(lambda work: work.commit(change))
+
+    def ledger(self, state: StoreState | None = None) -> Ledger:
+        if not state:
+            return self.until_done(lambda: self.ledger(self.state()))
+        if not self._ledger or self._ledger[0] != state.ledger:
+            self._ledger = state.ledger, Ledger(self.blobs, LEDGER.read(self.blobs, state.ledger))
+        return self._ledger[1]
+
+    def snapshot(self) -> Snapshot | None:
+        """Returns the newest tables, even if their steps have yet to run."""
+        return self.until_done(lambda: self.snapshot_of(self.state().newest))
+
+    def newest(self) -> Snapshot:
+        """The same, for a store that must have tables."""
+        if not (snapshot := self.snapshot()):
+            raise _no_tables(self.url)
+        return snapshot
+
+    def snapshot_of(self, version: Version | None) -> Snapshot | None:
+        return Snapshot(self.blobs, self.log, str(self._id), version) if version else None
+
+    def has_export(self, state: StoreState | None = None) -> bool:
+        """Whether `tables/<table>.parquet` is kept current."""
+        setting = (state or self.state()).exports
+        return bool(self.folder) if setting is None else setting
+
+    def configure(self, config: StoreConfig, state: StoreState) -> None:
+        """Notes the settings, for the commands that are given no spec."""
+
+        def change(state: StoreState) -> None:
+            state.exports, state.keep_seconds = config.export, config.keep_seconds
+
+        if (state.exports, state.keep_seconds) != (config.export, config.keep_seconds):
+            self.commit(change)
+
+    def start_reading(self, plan_hash: str, spec: TreeSpec, ledger: Ledger) -> int:
+        """Keeps the spec, and returns a generation above all that any process took before.
+
+        Take it after listing the files and before reading them. A file is refused if it changes
+        between the two, so the higher generation never has the older content.
+        """
+        highest = max((each.latest.generation for each in ledger.states.values()), default=0)
+
+        def take(work: Transaction) -> int:
+            def change(state: StoreState) -> None:
+                state.generation = max(state.generation, highest) + 1
+                if plan_hash not in state.plans:
+                    state.plans[plan_hash] = work.notes(SavedSpec.of(spec))
+
+            return work.commit(change).generation
+
+        return self.change(take)
+
+    def plan(self, plan_hash: str) -> TreeSpec:
+        """Returns the spec that some segment was flattened with."""
+        if not (state := self.log.last) or plan_hash not in state.plans:
+            state = self.state()
+        return self.blobs.notes(state.plans[plan_hash], SavedSpec).load()
+
+    def record(self, receipts: Sequence[Receipt], *, must_purge: bool = False) -> None:
+        """Stores receipts that have no rows."""
+        if receipts:
+            self.change(lambda work: commit_receipts(work, receipts, [], must_purge=must_purge))
+
+    def archive_index(self, state: StoreState) -> ArchiveIndex:
+        with suppress(DamageError):
+            return self.blobs.notes(state.archives, Archives).index if state.archives else {}
+        return {}
+
+    def save_archive_index(self, index: ArchiveIndex, state: StoreState) -> None:
+        def save(work: Transaction) -> None:
+            blob = work.notes(Archives(index)) if index else None
+            work.commit(lambda state: setattr(state, "archives", blob))
+
+        if json.dumps(index) != json.dumps(self.archive_index(state)):
+            self.change(save)
+
+    def spec_file(self) -> SpecFile:
+        """Returns the store's own spec, as it is now."""
+        if self.folder:
+            return SpecFile(self.folder / OWN_SPEC)
+        return RemoteSpecFile(self.medium, OWN_SPEC)
+
+    def inference(self) -> Inference:
+        def read() -> Inference:
+            blob = self.state().inference
+            return deepcopy(self.blobs.notes(blob, Inference)) if blob else Inference([], {})
+
+        return self.until_done(read)
+
+    def save_inference(self, inference: Inference) -> None:
+        def save(work: Transaction) -> None:
+            blob = work.notes(inference)
+            work.commit(lambda state: setattr(state, "inference", blob))
+
+        if inference != self.inference():
+            self.change(save)
+
+    def observations(self) -> list[Observation]:
+        return load_observations(self.medium.read_if_there(OBSERVATIONS) or b"{}")
+
+    def save_observations(self, observations: list[Observation]) -> None:
+        self.medium.write(OBSERVATIONS, dump_observations(observations))
+
+    def scratch_folder(self) -> TemporaryDirectory[str]:
+        """Returns a temporary folder. It is inside a local store, where a purge finds it."""
+        if self.folder:
+            (self.folder / SCRATCH).mkdir(exist_ok=True)
+        return TemporaryDirectory(
+            dir=self.folder and self.folder / SCRATCH, ignore_cleanup_errors=True
+        )
 
     @property
-    def identity(self) -> str:
-        """A random name that stays the same for the store's whole life."""
-        if known := json.loads(self._format.read_bytes()).get("id"):
-            return str(known)
-        with hold_alone(self._counter_lock, wait=True):
-            content = json.loads(self._format.read_bytes())
-            if "id" not in content:
-                content["id"] = fresh_name()
-                write_whole(self._format, json.dumps(content).encode())
-        return str(content["id"])
+    def home(self) -> Path:
+        """A folder for what cannot be in a bucket, since it concerns this machine."""
+        if self.folder:
+            return self.folder
+        states = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+        return Path(states, "treespec", hash_of(os.environ.get("AWS_ENDPOINT_URL"), self.url))
 
     @property
-    def created_at(self) -> float:
-        return self.use_lock.stat().st_mtime
-
-    def table_path(self, table: str) -> Path:
-        """Returns the path at which a table is always current."""
-        return snapshots.table_path(self.folder / snapshots.CURRENT, table)
+    def dagster_home(self) -> Path:
+        return self.home / "dagster"
 
     @contextmanager
     def using_dagster_home(self, start: Callable[[bool], T]) -> Iterator[T]:
@@ -187,7 +318,7 @@ class Store:
 
         `start` runs in one process at a time, and is told whether there is no other user.
         """
-        self.dagster_home.mkdir(exist_ok=True)
+        self.dagster_home.mkdir(parents=True, exist_ok=True)
         with hold_alone(self.dagster_home / "start.lock", wait=True):
             with hold_alone(self.dagster_home / "use.lock", wait=False) as is_alone:
                 started = start(is_alone)
@@ -195,123 +326,36 @@ class Store:
         with lease:
             yield started
 
-    def take_generation(self, ledger: Ledger) -> int:
-        """Returns a number above all that were taken before, by any process.
 
-        Take it after listing the files and before reading them. A file is refused if it changes
-        between the two, so the higher generation never has the older content.
-        """
-        with hold_alone(self._counter_lock, wait=True):
-            last = int(self._generation.read_bytes()) if self._generation.exists() else 0
-            taken = max([last, *(each.latest.generation for each in ledger.states.values())]) + 1
-            write_whole(self._generation, str(taken).encode())
-        return taken
+def commit_receipts(
+    work: Transaction,
+    receipts: Sequence[Receipt],
+    segments: Sequence[Segment | None],
+    *,
+    must_purge: bool = False,
+) -> None:
+    page = LedgerPage(list(receipts), [each for each in segments if each])
 
-    def in_use(self) -> IO[bytes]:
-        """Returns a shared lock. While it is open, no segment or scratch file is cleaned up."""
-        return hold_shared(self.use_lock)
+    def change(state: StoreState) -> None:
+        state.ledger = LEDGER.extended(work, state.ledger, page)
+        state.removals += must_purge
 
-    @contextmanager
-    def combining(self, on_wait: Callable[[], None]) -> Iterator[None]:
-        with hold_alone(self._combine_lock, wait=False) as is_free:
-            if is_free:
-                yield
-                return
-        on_wait()
-        with hold_alone(self._combine_lock, wait=True):
-            yield
-
-    def ledger(self) -> Ledger:
-        if not self.exists():
-            return Ledger(self.segments, {})
-        with self.in_use():
-            return self.read_ledger()
-
-    def read_ledger(self) -> Ledger:
-        """Reads the ledger with no lock, for a caller that already keeps the clean-up out."""
-        snapshot = self.snapshot()
-        found = {folder.name: read_segment(folder) for folder in self.segments.glob("*")}
-        ledger = Ledger(self.segments, {name: each for name, each in found.items() if each})
-        if snapshot:
-            self._refuse_losses(snapshot, ledger)
-        return ledger
-
-    def _refuse_losses(self, snapshot: Snapshot, ledger: Ledger) -> None:
-        """Raises if a published segment lacks its receipts. It would look unfinished."""
-        manifest = snapshot.manifest
-        lost = [
-            *(
-                self.segments / name / RECEIPTS
-                for name in {*manifest.segments} - {*ledger.segments}
-            ),
-            *(f"the receipt of {key}" for key in manifest.trees.keys() - ledger.states.keys()),
-        ]
-        if lost:
-            raise StoreError(
-                f"the store is damaged: {lost[0]} is missing. Nothing was deleted. Restore "
-                f"{self.segments} from a backup, or remove the link "
-                f"{self.folder / snapshots.CURRENT} to carry on with the files that are left"
-            )
-
-    @contextmanager
-    def new_segment(self) -> Iterator[SegmentWriter]:
-        with self.in_use():
-            writer = SegmentWriter(self.segments)
-            try:
-                yield writer
-            except BaseException:
-                writer.discard()
-                raise
-
-    def record(self, receipts: Sequence[Receipt]) -> None:
-        """Stores receipts that have no rows."""
-        if receipts:
-            with self.new_segment() as segment:
-                segment.commit(receipts)
-
-    def save_plan(self, plan_hash: str, spec: TreeSpec) -> None:
-        """Keeps a spec, so that its segments can be rebuilt after the user has changed it."""
-        if not (path := self._plans / f"{plan_hash}.json").exists():
-            write_whole(path, _SAVED_SPEC.dump_json(SavedSpec.of(spec)))
-
-    def plan(self, plan_hash: str) -> TreeSpec:
-        return _SAVED_SPEC.validate_json((self._plans / f"{plan_hash}.json").read_bytes()).load()
-
-    def inference(self) -> Inference:
-        path = self._inference
-        return _INFERENCE.validate_json(path.read_bytes()) if path.exists() else Inference([], {})
-
-    def save_inference(self, inference: Inference) -> None:
-        if inference != self.inference():
-            write_whole(self._inference, _INFERENCE.dump_json(inference))
-
-    def observations(self) -> list[Observation]:
-        path = self._observations
-        return load_observations(path.read_bytes()) if path.exists() else []
-
-    def save_observations(self, observations: list[Observation]) -> None:
-        write_whole(self._observations, dump_observations(observations))
-
-    def archive_index(self) -> ArchiveIndex:
-        return json.loads(self._archives.read_bytes()) if self._archives.exists() else {}
-
-    def save_archive_index(self, index: ArchiveIndex) -> None:
-        if json.loads(text := json.dumps(index)) != self.archive_index():
-            write_whole(self._archives, text.encode())
-
-    def snapshot(self) -> Snapshot | None:
-        while folder := snapshots.current_folder(self.folder):
-            try:
-                return Snapshot(folder)
-            except FileNotFoundError:
-                # Either a run has just replaced and removed it, or someone else has removed it.
-                if folder == snapshots.current_folder(self.folder):
-                    return None
-        return None
+    if receipts:
+        work.commit(change)
 
 
-def open_store(out: Folder) -> Snapshot:
-    """Returns the store's current tables, as one consistent snapshot."""
-    if not (snapshot := Store.open(out).snapshot()):
-        raise StoreError(f"{out} has no tables yet; finish a run first")
-    return snapshot
+def _no_tables(store: Folder) -> StoreError:
+    return StoreError(f"{store} has no tables yet; finish a run first")
+
+
+def open_store(out: Folder, version: int | None = None) -> Snapshot:
+    """Returns the latest complete version of a store's tables, or an earlier one that is kept."""
+    store = Store.open(out)
+
+    def latest() -> Snapshot | None:
+        state = store.state()
+        return store.snapshot_of(state.published or state.pending)
+
+    if not (snapshot := store.until_done(latest)):
+        raise _no_tables(out)
+    return snapshot if version in (None, snapshot.version) else snapshot.earlier(version or 0)

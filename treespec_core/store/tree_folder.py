@@ -3,19 +3,19 @@
 import json
 import logging
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import astuple, dataclass, field
-from pathlib import Path
+from dataclasses import astuple, dataclass, field, replace
 from posixpath import splitext
 
 from xxhash import xxh3_128_hexdigest
 
 from treespec_core.errors import TreespecError
-from treespec_core.sources.source_file import format_of, without_compression
-from treespec_core.store.disk import fresh_name
-from treespec_core.store.snapshots import TreeInfo
+from treespec_core.sources.source_file import DocumentShape, format_of, without_compression
+from treespec_core.store.medium import TREES, Medium
+from treespec_core.store.receipts import hash_of
 
+_MARKERS = "built"
 _LONGEST_NAME_BYTES = 255
 
 
@@ -48,6 +48,15 @@ def _shortened(name: str) -> str:
 
 
 @dataclass(frozen=True)
+class TreeInfo:
+    fingerprint: str
+    path: str
+    """Where its document goes, below a folder of trees."""
+    shape: DocumentShape
+    source_size: int
+
+
+@dataclass(frozen=True)
 class _Marker:
     """Says which tree a document is. It is believed only while the file looks as it was written."""
 
@@ -55,91 +64,110 @@ class _Marker:
     fingerprint: str
     path: str
     stamp: str | None
-    hashes: list[str] = field(default_factory=list, compare=False)
+    hashes: list[str] = field(default_factory=list)
     """Of the document, and of the one that it replaces, which a crash may leave in its place."""
+
+    @property
+    def name(self) -> str:
+        """Has all that says whether the tree is current, so that a listing is enough to tell."""
+        return f"{_stem(self.key)}.{hash_of(self.fingerprint, self.path, self.stamp)}"
 
 
 class TreeFolder:
-    def __init__(self, folder: Path, markers: Path, scratch: Path) -> None:
-        self.folder, self._markers, self._scratch = folder, markers, scratch
+    def __init__(self, medium: Medium, keys: Iterable[str] = ()) -> None:
+        """`keys` are those of the trees that will be written or removed."""
+        self._medium, self._stems = medium, set(map(_stem, keys))
+        self._markers = self._marker_names() if self._stems else {}
 
-    def is_in_use(self) -> bool:
-        return self._markers.is_dir()
-
-    def start(self) -> None:
-        self._markers.mkdir(exist_ok=True)
-        self.folder.mkdir(exist_ok=True)
+    def location(self, tree: TreeInfo) -> str:
+        return f"{self._medium.url}/{TREES}/{tree.path}"
 
     def behind(self, trees: Mapping[str, TreeInfo]) -> list[str]:
         """Returns the keys whose document is missing or outdated, or that have lost their tree."""
-        found = map(_read_marker, self._markers.glob("*"))
-        markers = {marker.key: marker for marker in found if marker}
-        stale = (
-            key for key, tree in trees.items() if markers.get(key) != self._expected(key, tree)
-        )
-        return sorted({*stale, *(markers.keys() - trees.keys())})
+        markers, documents = self._medium.list(_MARKERS), self._medium.list(TREES)
+        stale = set()
+        for key, tree in trees.items():
+            found = documents.get(f"{TREES}/{tree.path}")
+            if (
+                not found
+                or _Marker(key, tree.fingerprint, tree.path, found.stamp).name not in markers
+            ):
+                stale.add(key)
+        stems = set(map(_stem, trees))
+        others = self._read(name for name in markers if name.partition(".")[0] not in stems)
+        return sorted(stale | {marker.key for marker in others})
 
     def vacate(self, key: str, tree: TreeInfo) -> None:
         """Removes the key's document if the tree now has another path."""
-        if (old := _read_marker(self._marker_path(key))) and old.path != tree.path:
+        if any(marker.path != tree.path for marker in self._markers_of(key)):
             self.remove(key)
 
     def write(self, key: str, tree: TreeInfo, document: bytes) -> None:
-        path, hashes = self.folder / tree.path, [xxh3_128_hexdigest(document)]
-        if path.is_file():
-            hashes.append(xxh3_128_hexdigest(path.read_bytes()))
-            if hashes[0] != hashes[1] and not _is_own(path, _read_marker(self._marker_path(key))):
+        name, hashes = f"{TREES}/{tree.path}", [xxh3_128_hexdigest(document)]
+        if (content := self._content(name)) is not None:
+            hashes.append(xxh3_128_hexdigest(content))
+            if hashes[0] != hashes[1] and not self._is_own(key, name, content):
                 raise TreespecError(
-                    f"{path} was edited, or was not written by Treespec; move it away or remove it"
+                    f"{self.location(tree)} was edited, or was not written by Treespec; "
+                    "move it away or remove it"
                 )
-        draft, draft_marker = self._scratch / fresh_name(), self._scratch / fresh_name()
-        draft.write_bytes(document)
-        marker = _Marker(key, tree.fingerprint, tree.path, _stamp(draft), hashes)
-        draft_marker.write_text(json.dumps(astuple(marker)))
-        # The marker goes first, so that no document is ever there without one.
-        draft_marker.replace(self._marker_path(key))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.replace(path)
+        with self._medium.writing(name, durable=False) as draft:
+            draft.write_bytes(document)
+            # The marker goes first, so that no document is ever there without one.
+            marker = _Marker(key, tree.fingerprint, tree.path, None, hashes)
+            marker = self._mark(replace(marker, stamp=self._medium.stamp_to_be(draft)))
+        if marker.stamp is None and (found := self._medium.stat(name)):
+            self._mark(replace(marker, stamp=found.stamp))
 
     def remove(self, key: str) -> None:
-        if not (marker := _read_marker(self._marker_path(key))):
-            return
-        if _stamp(path := self.folder / marker.path) and path.is_file():
-            if _is_own(path, marker):
-                path.unlink(missing_ok=True)
+        for name in {f"{TREES}/{marker.path}" for marker in self._markers_of(key)}:
+            if (content := self._content(name)) is None or self._is_own(key, name, content):
+                self._medium.delete([name] if content is not None else [])
             else:
-                logging.getLogger(__name__).warning("%s was edited, so it is not removed", path)
-        self._marker_path(key).unlink(missing_ok=True)
-        with suppress(OSError):
-            for parent in Path(marker.path).parents[:-1]:
-                (self.folder / parent).rmdir()
+                message = "%s/%s was edited, so it is not removed"
+                logging.getLogger(__name__).warning(message, self._medium.url, name)
+        self._medium.delete(self._markers.pop(_stem(key), ()))
 
-    def _expected(self, key: str, tree: TreeInfo) -> _Marker:
-        return _Marker(key, tree.fingerprint, tree.path, _stamp(self.folder / tree.path))
+    def _mark(self, marker: _Marker) -> _Marker:
+        self._medium.write(marker.name, json.dumps(astuple(marker)).encode(), durable=False)
+        self._medium.delete(set(self._markers.get(_stem(marker.key), ())) - {marker.name})
+        self._markers[_stem(marker.key)] = [marker.name]
+        return marker
 
-    def _marker_path(self, key: str) -> Path:
-        return self._markers / xxh3_128_hexdigest(key.encode())
+    def _is_own(self, key: str, name: str, content: bytes) -> bool:
+        """Whether nothing of a user's is in the file. A power cut can leave a document empty."""
 
+        def fits(marker: _Marker) -> bool:
+            if not content or xxh3_128_hexdigest(content) in marker.hashes:
+                return True
+            return (found := self._medium.stat(name)) is not None and found.stamp == marker.stamp
 
-def _is_own(path: Path, marker: _Marker | None) -> bool:
-    """Whether nothing of a user's is in the file. A power cut can leave a document empty."""
-    if marker is None:
-        return False
-    if _stamp(path) == marker.stamp:
-        return True
-    return not (content := path.read_bytes()) or xxh3_128_hexdigest(content) in marker.hashes
+        if any(map(fits, self._markers_of(key))):
+            return True
+        # Another run may have written it since the markers were listed.
+        self._markers = self._marker_names()
+        return any(map(fits, self._markers_of(key)))
 
-
-def _read_marker(path: Path) -> _Marker | None:
-    try:
-        return _Marker(*json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError):
+    def _content(self, name: str) -> bytes | None:
+        with suppress(IsADirectoryError, UnicodeError):
+            return self._medium.read_if_there(name)
         return None
 
+    def _marker_names(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self._medium.list(_MARKERS):
+            if (stem := name.partition(".")[0]) in self._stems:
+                found.setdefault(stem, []).append(name)
+        return found
 
-def _stamp(path: Path) -> str | None:
-    try:
-        status = path.stat()
-    except (OSError, UnicodeError):
-        return None
-    return f"{status.st_size} {status.st_mtime_ns}"
+    def _markers_of(self, key: str) -> Iterator[_Marker]:
+        return self._read(self._markers.get(_stem(key), ()))
+
+    def _read(self, names: Iterable[str]) -> Iterator[_Marker]:
+        for name in names:
+            with suppress(ValueError, TypeError):
+                yield _Marker(*json.loads(self._medium.read_if_there(name) or b""))
+
+
+def _stem(key: str) -> str:
+    return f"{_MARKERS}/{xxh3_128_hexdigest(key.encode())}"

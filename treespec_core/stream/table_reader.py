@@ -28,9 +28,7 @@ class TableSource(Protocol):
 def all_tables(snapshot: TableSource) -> dict[str, pl.LazyFrame]:
     tables, derived = snapshot.tables(), snapshot.derived_tables()
     for name in tables.keys() & derived.keys():
-        raise TreespecError(
-            f"derived/{name}.parquet in the store is named like a table; rename or remove it"
-        )
+        raise TreespecError(f"your own asset {name!r} is named like a table; rename it")
     return {**tables, **derived}
 
 

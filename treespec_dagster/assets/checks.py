@@ -84,7 +84,7 @@ def no_orphans(table: Table, snapshot: Snapshot) -> Findings:
 
 def no_failed_files(settings: Settings, snapshot: Snapshot) -> Findings:
     """The latest version of every source file was flattened."""
-    failed = status(settings.store.folder).failed
+    failed = status(settings.store.url).failed
     return len(failed), [{"file": f.file, "line": f.line, "cause": f.cause} for f in failed]
 
 
@@ -103,7 +103,7 @@ def no_new_unmapped_paths(snapshot: Snapshot) -> Findings:
 
 def faithful_rebuild(settings: Settings, snapshot: Snapshot) -> Findings:
     """Every source file that is still there, and unchanged, can be rebuilt without loss."""
-    report = verify(settings.store.folder, workers=settings.workers)
+    report = verify(settings.store.url, workers=settings.workers)
     different = sorted(report.different.keys() - set(report.changed))
     different += [key for key, why in report.unchecked.items() if "cannot be rebuilt" in why]
     return len(different), [{"file": key} for key in different]

@@ -5,8 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from treespec_core import StoreError, Survey, combine_tables, open_store
-from treespec_core.pipeline import bind_params
+from treespec_core import DerivedTables, StoreError, Survey, combine_tables
 from treespec_dagster.assets.checks import table_checks
 from treespec_dagster.assets.metadata import preview, table_metadata
 from treespec_dagster.assets.specs import AssetSpecs
@@ -18,11 +17,6 @@ def combined_assets(settings: Settings, specs: AssetSpecs) -> dg.AssetsDefinitio
     checks = table_checks(settings, specs)
     steps = list(specs.pipeline.steps) if specs.pipeline else []
 
-    def will_run_steps() -> bool:
-        """Loads wait for the steps, unless a parameter has no value."""
-        params = specs.pipeline.params if specs.pipeline else {}
-        return bind_params(params, settings.params, partly=True).keys() >= params.keys()
-
     @dg.multi_asset(
         name=settings.named("combined"),
         specs=[spec.replace_attributes(skippable=True) for spec in specs.tables.values()],
@@ -33,19 +27,17 @@ def combined_assets(settings: Settings, specs: AssetSpecs) -> dg.AssetsDefinitio
     def combined(context: dg.AssetExecutionContext) -> Iterator[Any]:
         with explained_failures(context):
             job = settings.job()
-            if Survey(job).has_nothing_to_combine:
+            if (survey := Survey(job)).has_nothing_to_combine:
                 raise StoreError(
-                    f"no file has been flattened into {settings.store.folder}, so there is nothing"
+                    f"no file has been flattened into {settings.store.url}, so there is nothing"
                     " to combine. Check `out`, or materialize `flattened` first"
                 )
-            store, derived = job.store, job.store.derived
-            derived.claim(steps)
             # Checks that are run by themselves judge the tables as they are.
-            if context.selected_asset_keys and combine_tables(job):
-                remove = derived.expire if will_run_steps() else derived.discard
-                for step in steps:
-                    remove(step)
-            snapshot = open_store(store.folder)
+            if context.selected_asset_keys:
+                combine_tables(survey)
+                DerivedTables(job.store).claim(steps, will_run=bool(job.runnable_steps))
+            snapshot = job.store.newest()
+            exported = f"{job.store.url}/tables" if job.store.has_export() else None
         if missing := specs.tables.keys() - snapshot.catalog.keys():
             message = f"the spec no longer has the table {min(missing)}; reload the definitions"
             raise failure(context, "passing", message)
@@ -56,7 +48,11 @@ def combined_assets(settings: Settings, specs: AssetSpecs) -> dg.AssetsDefinitio
                     metadata={
                         **table_metadata(snapshot.catalog[name]),
                         **preview(snapshot.table(name), settings.preview_rows),
-                        "path": dg.MetadataValue.path(store.table_path(name)),
+                        **(
+                            {"path": dg.MetadataValue.path(f"{exported}/{name}.parquet")}
+                            if exported
+                            else {}
+                        ),
                     },
                     data_version=dg.DataVersion(snapshot.id),
                 )

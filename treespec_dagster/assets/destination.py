@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 import dagster as dg
 from pydantic import Field
 
-from treespec_core import Survey, TreeSpec, TreespecError, open_store
+from treespec_core import Survey, TreeSpec, TreespecError
 from treespec_core.load import LoadError, load
 from treespec_dagster.assets.specs import distinct_name
 from treespec_dagster.automation.blocking import require_checked
@@ -34,7 +34,7 @@ def destination_asset(settings: Settings, name: str, spec: dg.AssetSpec) -> dg.A
     ) -> dg.MaterializeResult[None]:
         try:
             survey = Survey(settings.job())
-            snapshot = survey.snapshot or open_store(settings.store.folder)
+            snapshot = survey.snapshot or survey.job.store.newest()
             url = destination_url(survey.job.spec, name)
             require_checked(context, snapshot)
             if survey.tables_have_older_spec:

@@ -1,10 +1,8 @@
 """Gives combined tables to downstream assets, and stores what those return."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
-from uuid import uuid4
 
 import dagster as dg
 import polars as pl
@@ -13,7 +11,7 @@ from pydantic import PrivateAttr
 from upath import UPath
 from xxhash import xxh3_64_hexdigest
 
-from treespec_core import Inputs, Store, open_store
+from treespec_core import DerivedTables, Inputs, NewResult, Store
 from treespec_core.pipeline import rows_fingerprint
 from treespec_dagster.assets.metadata import Metadata, frame_metadata, preview
 from treespec_dagster.assets.step_assets import PARAMETER_VERSIONS
@@ -35,11 +33,10 @@ class TreespecIOManager(PolarsParquetIOManager):
         with suppress(dg.DagsterInvariantViolationError):  # No op asks in `load_asset_value`.
             read = self._read.setdefault(context.op_def.name, read)
         if table := upstream.get("treespec/table"):
-            snapshot = open_store(self.out)
+            snapshot = Store.open(self.out).newest()
             frame, read.tables[table] = snapshot.table(table), snapshot.id
         elif step := upstream.get("treespec/step"):
-            result = Store(self.out).derived.read(step)
-            frame, read.steps[step] = result.rows, result.version
+            frame, read.steps[step] = DerivedTables(Store(self.out)).read(step)
         else:
             return super().load_input(context)
         if columns := (context.definition_metadata or {}).get("columns"):
@@ -49,15 +46,17 @@ class TreespecIOManager(PolarsParquetIOManager):
     def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
         if "treespec/table" in context.definition_metadata:
             return
-        derived = Store(self.out).create().derived
+        derived = DerivedTables(store := Store(self.out).create())
         if not (step := context.definition_metadata.get("treespec/step")):
             super().handle_output(context, obj)
             return
         inputs = self._read.pop(context.op_def.name, Inputs())
         inputs.parameters = context.output_metadata[PARAMETER_VERSIONS].value
-        derived.publish(step, obj, rows_fingerprint(obj, ordered=False), inputs, uuid4().hex)
-        path = dg.MetadataValue.path(derived.path(step))
-        context.add_output_metadata(self._describe(obj.lazy()) | {"path": path})
+        derived.update({step: NewResult(obj, rows_fingerprint(obj, ordered=False), inputs)})
+        path = {"path": dg.MetadataValue.path(f"{derived.location}/{step}.parquet")}
+        context.add_output_metadata(
+            self._describe(obj.lazy()) | (path if store.has_export() else {})
+        )
 
     def get_asset_relative_path(self, context: dg.InputContext | dg.OutputContext) -> UPath:
         if (name := _file_name("__".join(context.asset_key.path))) in self.steps:
@@ -73,19 +72,27 @@ class TreespecIOManager(PolarsParquetIOManager):
         self, path: UPath, context: dg.InputContext, partition_key: str | None = None
     ) -> pl.LazyFrame:
         """Replaces dagster-polars' method, which passes an argument that Polars 2 has dropped."""
-        return pl.scan_parquet(str(path), glob=False, hive_partitioning=False)
+        return DerivedTables(Store(self.out)).read_own(self._name_of(path))
 
     def write_df_to_path(self, context: dg.OutputContext, df: pl.DataFrame, path: UPath) -> None:
         self.sink_df_to_path(context, df.lazy(), path)
 
     def sink_df_to_path(self, context: dg.OutputContext, df: pl.LazyFrame, path: UPath) -> None:
-        Store(self.out).derived.save(Path(str(path)), df)
-        written = pl.scan_parquet(str(path), glob=False, hive_partitioning=False)
+        derived, name = DerivedTables(Store(self.out)), self._name_of(path)
+        derived.save_own(name, df)
+        written = derived.read_own(name)
+        if "/" not in name:
+            # An asset with no partitions is a table of the version, and is loaded with it.
+            rows = written.collect()
+            derived.update({path.stem: NewResult(rows, rows_fingerprint(rows, ordered=False))})
         context.add_output_metadata(self._describe(written))
 
     def get_metadata(self, context: dg.OutputContext, obj: Any) -> dict[str, dg.MetadataValue[Any]]:
         """Returns nothing, since dagster-polars would put sample rows in the event log."""
         return {}
+
+    def _name_of(self, path: UPath) -> str:
+        return str(path).removeprefix(f"{self.base_dir}/")
 
     def _describe(self, rows: pl.LazyFrame) -> Metadata:
         return frame_metadata(rows) | preview(rows, self.preview_rows)

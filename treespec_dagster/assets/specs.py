@@ -8,6 +8,7 @@ from typing import Any
 import dagster as dg
 from xxhash import xxh32_hexdigest
 
+from treespec_core import DerivedTables
 from treespec_core.load import redact_url
 from treespec_core.pipeline import PipelineSpec
 from treespec_dagster.assets.metadata import declared_columns
@@ -148,7 +149,7 @@ class AssetSpecs:
             tables={name: spec.key for name, spec in self.tables.items()},
             key_prefix=[settings.name, "derived"],
             io_manager_key=settings.io_manager_key,
-            derived=settings.store.derived,
+            derived=DerivedTables(settings.store),
             params=settings.params,
             group_name=settings.name,
             before_step=self._before_step,

@@ -4,6 +4,7 @@ from typing import Any
 
 import dagster as dg
 
+from treespec_core import DerivedTables
 from treespec_dagster.assets import flattened, trees
 from treespec_dagster.assets.combined import combined_assets
 from treespec_dagster.assets.destination import destination_asset
@@ -45,8 +46,8 @@ class Stages:
     def definitions(self) -> dg.Definitions:
         settings, pipeline = self.settings, self.specs.pipeline
         io_manager = TreespecIOManager(
-            base_dir=str(settings.store.derived.folder),
-            out=str(settings.store.folder),
+            base_dir=DerivedTables(settings.store).location,
+            out=settings.store.url,
             steps=list(pipeline.steps) if pipeline else [],
             preview_rows=settings.preview_rows,
         )

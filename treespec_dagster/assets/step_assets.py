@@ -31,7 +31,7 @@ def step_definitions(
     tables: Mapping[str, dg.AssetKey],
     key_prefix: Sequence[str],
     io_manager_key: str,
-    derived: DerivedTables,
+    derived: DerivedTables | None,
     params: Mapping[str, Any] | None = None,
     group_name: str | None = None,
     cache: StepCache | None = None,
@@ -39,14 +39,14 @@ def step_definitions(
 ) -> dg.Definitions:
     """Defines an asset for each step, and the resource `<key prefix>_params` for parameters.
 
-    The IO manager stores results in `derived`. `params` replace the parameters' defaults.
-    `before_step` gives the pipeline whose code is to run.
+    The IO manager stores results in `derived`, if there is a store. `params` replace the
+    parameters' defaults. `before_step` gives the pipeline whose code is to run.
     """
     pipeline.check_tables(tables)
     prefix = dagster_name("_".join(key_prefix))
     params_key = f"{prefix}_params"
     keys = {**tables, **{name: dg.AssetKey([*key_prefix, name]) for name in pipeline.steps}}
-    step_cache = cache or StepCache(derived.cache_folder)
+    step_cache = cache or StepCache(derived.cache_location if derived else None)
 
     def step_asset(step: StepDefinition) -> dg.AssetsDefinition:
         # Dagster reserves some input names, such as "context", that a step or table may have.
@@ -54,8 +54,8 @@ def step_definitions(
 
         @dg.failure_hook(name=f"{prefix}_{step.name}_discard")
         def discard_results(_: dg.HookContext) -> None:
-            for name in [step.name, *pipeline.below(step.name)]:
-                derived.discard(name)
+            if derived:
+                derived.update(dict.fromkeys([step.name, *pipeline.below(step.name)]))
 
         @dg.asset(
             key=keys[step.name],
@@ -76,7 +76,8 @@ def step_definitions(
             context: dg.AssetExecutionContext, **frames: pl.LazyFrame
         ) -> dg.Output[pl.DataFrame]:
             current = before_step(context) if before_step else pipeline
-            derived.claim(pipeline.steps)
+            if derived:
+                derived.claim(pipeline.steps)
             values = getattr(context.resources, params_key)
             named = {name: frames[argument] for argument, name in inputs.items()}
             try:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import dagster as dg
 
-from treespec_core import Snapshot, SourceFile, Survey, TreespecError, hash_of
+from treespec_core import Snapshot, SourceFile, Survey, TreespecError, hash_of, steps_behind
 from treespec_core.load import redact_url
 from treespec_core.pipeline import fingerprint
 from treespec_dagster.assets.destination import SPEC_CHANGED, destination_url
@@ -120,8 +120,8 @@ class Backlog:
         if outline(pipeline) != outline(self._stages.specs.pipeline):
             self.waiting[job] = OUTLINE_CHANGED
             return None
-        results = self.snapshot.step_results()
-        is_behind = bool(results.behind() or pipeline.steps.keys() - results.saved.keys())
+        entry = self.snapshot.entry
+        is_behind = bool(steps_behind(entry) or pipeline.steps.keys() - entry.results.keys())
         checks = self._check_names(step.key for step in self._stages.specs.steps)
         version = fingerprint(self.snapshot.id, pipeline, values, *checks)
         return self._request(job, version, is_behind or self._insist)
@@ -129,16 +129,17 @@ class Backlog:
     def loads(self) -> list[dg.RunRequest]:
         if not self.snapshot:
             return []
-        requests, results = [], self.snapshot.step_results()
-        conflict = SPEC_CHANGED if self.survey.tables_have_older_spec else results.conflict()
-        stamps = {name: result.written_ns for name, result in results.saved.items()}
+        requests = []
+        conflict = (
+            SPEC_CHANGED if self.survey.tables_have_older_spec else self.snapshot.why_incomplete()
+        )
         for name, job in self._stages.load_jobs.items():
             try:
                 url = redact_url(destination_url(self.survey.job.spec, name))
             except TreespecError:
                 # The run may have a variable that this process lacks, or will say why not.
                 url = ""
-            version = hash_of(self.snapshot.id, url, stamps)
+            version = hash_of(self.snapshot.store_id, self.snapshot.version, self.snapshot.id, url)
             requests.append(self._request(job, version, False, conflict))
         return [request for request in requests if request]
 

@@ -22,9 +22,9 @@ _NO_CAPTURE = {
 
 def check_home(store: Store) -> None:
     """Refuses a path that would break the SQLite URLs which Dagster makes of it."""
-    if syntax := re.search(r"\?|%[0-9A-Fa-f]{2}", str(store.folder)):
+    if syntax := re.search(r"\?|%[0-9A-Fa-f]{2}", str(store.home)):
         raise TreespecError(
-            f"Dagster cannot keep its history in {store.folder}, because the path has "
+            f"Dagster cannot keep its history in {store.home}, because the path has "
             f"'{syntax[0]}' in it; give another --out, or rename the folder"
         )
 

@@ -45,7 +45,7 @@ class _AsDagsterRuns(Execution):
         self._progress, self._replace = progress, replace
         self._waiting: dict[str, str] = {}
 
-    def flatten(self, survey: Survey) -> None:
+    def flatten(self, survey: Survey) -> Survey:
         # Dagster's history lies in the store, which exists only now.
         self._instance = instance = self._resources.enter_context(local_instance(self.job.store))
         if self.fetched and (asset := self._stages.specs.fetched):
@@ -55,8 +55,9 @@ class _AsDagsterRuns(Execution):
         files = self._backlog(survey).to_flatten()
         add_partitions(self._stages.settings, instance, [file.key for file in files])
         self._run_files("flatten", self._stages.flatten, files)
+        return Survey(self.job)
 
-    def combine(self) -> None:
+    def combine(self, survey: Survey) -> Survey:
         if request := self._backlog().combine():
             self._progress("combine", 0, 1)
             try:
@@ -64,12 +65,14 @@ class _AsDagsterRuns(Execution):
             except dg.Failure as failure:
                 raise failure.__cause__ or failure from None
             self._progress("combine", 1, 1)
+        # With nothing to combine, this finds damage and renews the export.
+        return super().combine(Survey(self.job))
 
     def build_trees(self, keys: list[str]) -> tuple[set[str], dict[str, str]]:
         failed = self._run_files("build", self._stages.trees, self._backlog().to_build())
         return set(keys).difference(Survey(self.job).trees_behind(), failed), failed
 
-    def finish(self) -> list[StepReport]:
+    def finish(self, survey: Survey) -> list[StepReport]:
         reports, specs = [], self._stages.specs
         if specs.pipeline and (request := self._backlog().steps()):
             self._progress("steps", 0, 1)

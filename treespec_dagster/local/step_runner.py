@@ -3,13 +3,11 @@
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import dagster as dg
 import polars as pl
 
-from treespec_core import DerivedTables
 from treespec_core.pipeline import (
     BaseRunner,
     Frame,
@@ -38,7 +36,6 @@ class DagsterPipelineRunner(BaseRunner):
         table_keys = {name: dg.AssetKey([prefix, "combined", name]) for name in spec.tables}
         io_manager = _MemoryIOManager({key: frames[name] for name, key in table_keys.items()})
         with (
-            TemporaryDirectory() as scratch,
             nullcontext(self._instance)
             if self._instance
             else dg.DagsterInstance.ephemeral() as instance,
@@ -48,7 +45,7 @@ class DagsterPipelineRunner(BaseRunner):
                 tables=table_keys,
                 key_prefix=[prefix, "derived"],
                 io_manager_key="io_manager",
-                derived=DerivedTables(Path(scratch)),
+                derived=None,
                 params=values,
                 cache=self._cache,
             )
