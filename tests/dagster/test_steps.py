@@ -168,7 +168,7 @@ def test_a_failure_removes_the_results_of_the_step_and_those_below_it(bench):
     bench.run(records_spec({}), "<r><o/></r>")
     results = dict.fromkeys(["broken", "child", "other"], NewResult(PEOPLE, "earlier"))
     DerivedTables(Store(bench.out)).update(results)
-    builder = PipelineBuilder("p").step("broken", broken).step("other", PEOPLE.clone)
+    builder = PipelineBuilder("p").step("broken", broken)
     made = definitions(builder.step("child", same, depends_on=["broken"]).build(), bench.out)
     dg.materialize_to_memory(made.assets, resources=made.resources, raise_on_error=False)
     assert list(open_store(bench.out).derived_tables()) == ["other"]

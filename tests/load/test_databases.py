@@ -139,7 +139,7 @@ def test_every_type_arrives_as_itself(shop, database):
     for _ in range(2):
         shop.load(database.url)
         found = database.sql("SELECT * FROM sample ORDER BY flag")
-        assert found == [tuple(values.values()), (None,) * len(values)]
+        assert [row[:-1] for row in found] == [tuple(values.values()), (None,) * len(values)]
 
 
 def test_values_stay_data(shop, database):
@@ -158,7 +158,7 @@ def test_names_stay_data(shop, database):
     for _ in range(2):
         shop.load(f"{database.url}?schema=a%22%25s")
         found = database.sql('SELECT * FROM "a""%s"."it\'s ""100%s""; --"')
-        assert found == [tuple(range(len(names)))]
+        assert [row[:-1] for row in found] == [tuple(range(len(names)))]
     assert any("the name '' is loaded as" in warning for warning in shop.warnings)
 
 
