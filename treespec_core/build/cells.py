@@ -6,6 +6,7 @@ import polars as pl
 
 from treespec_core.errors import TreespecError
 from treespec_core.flatten.python_values import as_text
+from treespec_core.flatten.stacking import grouped, stacked, unstacked
 from treespec_core.spec.catalog import ColumnInfo
 from treespec_core.spec.columns import LAYOUT, SPELLINGS
 from treespec_core.spec.hooks import HookRegistry, run_hooks
@@ -63,29 +64,31 @@ def cell_texts(
         for column in columns
         if is_typed(column.field_in(table))
     }
-    spellings = pl.DataFrame()
-    if kinds and rows[SPELLINGS].null_count() < rows.height:
-        spellings = (
-            rows[SPELLINGS]
-            .str.json_decode(pl.Struct(dict.fromkeys(kinds, pl.String)))
-            .struct.unnest()
-        )
+    cells, spellings = rows.to_dict(), {}
+    if kinds and rows[SPELLINGS].count():
+        members = pl.Struct(dict.fromkeys(kinds, pl.String))
+        spellings = rows[SPELLINGS].str.json_decode(members).struct.unnest().to_dict()
     nothing = pl.Series(dtype=pl.String).clear(rows.height)
-    texts = [
-        _texts(
-            rows[name], spellings.get_column(name, default=nothing), _is_as_read(rows, name), kind
-        )
-        for name, kind in kinds.items()
-    ]
-    return rows.with_columns(texts).select(column.name for column in columns)
+
+    def treatment(name: str) -> object:
+        read = cells.get(_AS_READ + name)
+        return kinds[name].rules, cells[name].dtype, None if read is None else read.dtype
+
+    for names in grouped(kinds, treatment):
+        values = stacked(cells[name] for name in names)
+        spelled = stacked(spellings.get(name, nothing) for name in names)
+        texts = _texts(values, spelled, _is_as_read(cells, names, values), kinds[names[0]])
+        cells |= unstacked(texts, names)
+    return pl.DataFrame([cells[column.name] for column in columns])
 
 
-def _is_as_read(rows: pl.DataFrame, name: str) -> pl.Series:
-    """Tells which cells are unedited. A row with no layout was never read from text."""
-    read = rows.schema.get(_AS_READ + name)
-    if read is None or (read == pl.String) != (rows.schema[name] == pl.String):
-        return pl.repeat(False, rows.height, eager=True)
-    return rows[name].eq_missing(rows[_AS_READ + name]) & rows[LAYOUT].is_not_null()
+def _is_as_read(cells: dict[str, pl.Series], names: list[str], values: pl.Series) -> pl.Series:
+    """Tells which stacked values are unedited. A row with no layout was never read from text."""
+    first = cells.get(_AS_READ + names[0])
+    if first is None or (first.dtype == pl.String) != (values.dtype == pl.String):
+        return pl.repeat(False, len(values), eager=True)
+    has_layout = stacked([cells[LAYOUT].is_not_null()] * len(names))
+    return values.eq_missing(stacked(cells[_AS_READ + name] for name in names)) & has_layout
 
 
 def _texts(

@@ -12,6 +12,7 @@ from treespec_core.flatten.object_walker import ObjectRow
 from treespec_core.flatten.python_values import as_text, staged_columns
 from treespec_core.flatten.results import ColumnTypes
 from treespec_core.flatten.rows import first_id
+from treespec_core.flatten.stacking import labels
 from treespec_core.spec import columns
 from treespec_core.spec.discovered import is_discovered, name_columns
 from treespec_core.spec.hooks import HookRegistry, Row, run_hooks
@@ -80,5 +81,6 @@ def _stage(frame: pl.DataFrame, rows: list[Row], table: Table, schema: Schema) -
             text = pl.col("text")
             lost = frame.with_columns(text=given).filter(column.is_null(), text != "")
             line = pl.col(columns.LINE)
-            staged.rejects.append(lost.select(reject_columns(table, column.name, text, line)))
+            names = labels([column.name], lost.height)
+            staged.rejects.append(lost.select(reject_columns(table, names, text, line)))
     return staged

@@ -15,6 +15,7 @@ from treespec_core.flatten.object_rows import StagedRows, stage_hooked
 from treespec_core.flatten.results import ColumnTypes, Failure, Flattened, common_type
 from treespec_core.flatten.rows import Unmapped
 from treespec_core.flatten.several_paths import with_one_column_each
+from treespec_core.flatten.stacking import labels, stacked
 from treespec_core.spec.columns import FILE, ID, REJECTS, REPORT_SCHEMAS, UNMAPPED, file_column
 from treespec_core.spec.discovered import is_discovered
 from treespec_core.spec.hooks import HookRegistry, has_hooks
@@ -77,7 +78,7 @@ class Staging:
                 self.add(table, stage_hooked(rows, table, self._schema, self._hooks))
 
     def add(self, table: Table, staged: StagedRows) -> None:
-        frame = staged.frame.select(each for each in staged.frame if each.null_count() < len(each))
+        frame = pl.DataFrame([each for each in staged.frame if each.null_count() < len(each)])
         if staged.extra_types:
             self._note_columns(frame[FILE][0], table, staged.extra_types)
         else:
@@ -140,11 +141,18 @@ class Staging:
         known |= {name: common_type([kind, known.get(name)]) for name, kind in types.items()}
 
     def _note_digits(self, table: Table, frame: pl.DataFrame, names: list[str]) -> None:
-        for name in names:
-            sizes = frame.lazy().drop_nulls(name).select(FILE, *Digits.of(pl.col(name)))
-            for key, *most in sizes.group_by(FILE).max().collect(engine="in-memory").iter_rows():
-                known = self.results[key].digits.setdefault(table.name, {})
-                known[name] = Digits.most([Digits(*most), known.get(name, Digits())])
+        if not names:
+            return
+        cells = {
+            FILE: stacked([frame[FILE]] * len(names)),
+            "column": labels(names, frame.height),
+            "text": stacked(frame[name] for name in names),
+        }
+        sizes = pl.LazyFrame(cells).drop_nulls().select(FILE, "column", *Digits.of(pl.col("text")))
+        most = sizes.group_by(FILE, "column", maintain_order=True).max().collect(engine="in-memory")
+        for key, name, *digits in most.iter_rows():
+            known = self.results[key].digits.setdefault(table.name, {})
+            known[name] = Digits.most([Digits(*digits), known.get(name, Digits())])
 
 
 def _misfit(reject: dict[str, Any], field: FieldSpec) -> SourceError:

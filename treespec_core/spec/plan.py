@@ -14,7 +14,17 @@ from treespec_core.spec.json_elements import ITEM, escape_text
 from treespec_core.spec.layout import BLANK, DTD_DEFAULTS
 from treespec_core.spec.models import FieldSpec
 from treespec_core.spec.paths import parse_paths
-from treespec_core.spec.routes import XML, XSI, Format, Match, Route, Routes, RouteTest, split_tag
+from treespec_core.spec.routes import (
+    XML,
+    XSI,
+    Format,
+    Match,
+    Route,
+    Routes,
+    RouteTest,
+    folded,
+    split_tag,
+)
 from treespec_core.spec.schema import Link, Schema, Table
 from treespec_core.spec.value_types import is_typed
 
@@ -194,6 +204,20 @@ class Choice:
         return self.state.move_along(positions, self.tag)
 
 
+class _ByName:
+    """Finds the positions that a tag may fit without trying all, as there may be thousands."""
+
+    def __init__(self, tested: Iterable[tuple[Match, Position]]) -> None:
+        self._numbered: dict[str | None, dict[int, Position]] = {}
+        for number, (test, position) in enumerate(tested):
+            for name in [None] if test.is_wildcard else map(folded, test.names):
+                self._numbered.setdefault(name, {})[number] = position
+
+    def near(self, tag: str) -> list[Position]:
+        found = self._numbered.get(folded(split_tag(tag)[1]), {}) | self._numbered.get(None, {})
+        return [found[number] for number in sorted(found)]
+
+
 class State:
     def __init__(
         self,
@@ -229,11 +253,19 @@ class State:
             and any(not column.is_probe for column in self.texts)
         )
 
-    @property
+    @cached_property
+    def _ahead_by_name(self) -> "_ByName":
+        return _ByName((each.step, each) for each in self._ahead)
+
+    @cached_property
+    def _here_by_name(self) -> "_ByName":
+        return _ByName((test, each) for each in self._here if (test := each.route.attribute))
+
+    @cached_property
     def leads_to_rows(self) -> bool:
         return any(isinstance(position.target, Opening) for position in self._ahead)
 
-    @property
+    @cached_property
     def takes_any_name(self) -> bool:
         return any(each.step.is_wildcard for each in self._ahead)
 
@@ -246,7 +278,7 @@ class State:
 
     def choice(self, tag: str) -> Choice:
         if tag not in self._choices:
-            fitting = {each: each.step for each in self._ahead if each.fits(tag)}
+            fitting = {each: each.step for each in self._ahead_by_name.near(tag) if each.fits(tag)}
             tests = (each for s in fitting.values() for each in (*s.conditions, *s.excluded))
             choice = Choice(self, tag, list(fitting), list(dict.fromkeys(tests)))
             if fitting and not self.is_open and all(s.is_wildcard for s in fitting.values()):
@@ -260,7 +292,7 @@ class State:
         if tag not in self._attributes:
             targets = [
                 position.target
-                for position in self._here
+                for position in self._here_by_name.near(tag)
                 if position.route.attribute and position.route.attribute.fits(tag)
             ]
             if tag in PLUMBING:

@@ -29,6 +29,11 @@ class ValueType:
     def staged_dtype(self) -> pl.DataType:
         return pl.String()
 
+    @property
+    def rules(self) -> object:
+        """Equal for two types that parse and print alike."""
+        return self.field.type, str(self.field.format), self.field.scale, self.timezone
+
     def parse(self, text: pl.Expr) -> pl.Expr:
         """Returns the value in the first format that fits, or null where none does."""
         return pl.coalesce(each._parse(text) for each in self._in_each_format())
