@@ -9,7 +9,7 @@ from tests.workbench import treespec
 
 
 def test_the_example_gives_the_tables_that_the_page_lists(tmp_path):
-    (_, document), (_, spec), _ = blocks("spec.md")
+    (_, document), (_, spec), *_ = blocks("spec.md")
     (tmp_path / "exports").mkdir()
     (tmp_path / "exports/march.xml").write_text(document)
     (tmp_path / "spec.yaml").write_text(spec)

@@ -118,9 +118,9 @@ def _warn_of_edited_copies(
     for name in copies:
         if not both[name].equals(both[f"{name} stored"]):
             logging.getLogger(__name__).warning(
-                "%s.%s is a copy and is not written; edit the column that it comes from, "
+                "%s.%s is %s and is not written; edit the column that it comes from, "
                 "or %s to move a row",
-                *(table.name, name, PARENT_ID),
+                *(table.name, name, "computed" if name in table.computed else "a copy", PARENT_ID),
             )
 
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from treespec_core.combine.align import Frames
+from treespec_core.combine.computed_columns import with_computed_columns
 from treespec_core.combine.descend import RowsByTable, stacked
 from treespec_core.flatten.results import Flattened
 from treespec_core.sources.source_columns import source_values
@@ -76,6 +77,10 @@ class _Copier:
                 return
 
     def completed(self, table: Table) -> pl.LazyFrame:
+        """Computed columns come last, since they may use copies. Children may copy them in turn."""
+        return with_computed_columns(self._with_copies(table), table, self._schema)
+
+    def _with_copies(self, table: Table) -> pl.LazyFrame:
         frame = self._frames[table.name]
         on = [name for name in (PARENT_ID, MEMBER) if name in table.bookkeeping]
         parents = [self._parent_values(link) for link in table.up]

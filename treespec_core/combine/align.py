@@ -42,7 +42,7 @@ class Aligned:
         for file in self._files:
             for name, kind in file.extra_columns.get(table.name, {}).items():
                 met.setdefault(name, set()).add(kind)
-        taken = [*table.fields, *self._schema.source_columns(table)]
+        taken = [*table.declared, *self._schema.source_columns(table)]
         names = name_columns(met, taken, self._names.get(table.name))
 
         own = []

@@ -176,11 +176,12 @@ def _describe_history(schema: Schema, catalog: Mapping[str, TableInfo]) -> Catal
 
 def _describe(schema: Schema, table: Table, own: list[ColumnInfo], dtypes: pl.Schema) -> TableInfo:
     sources = schema.source_columns(table)
-    known = {*sources, *(column.name for column in own)}
+    known = {*sources, *table.computed, *(column.name for column in own)}
     copied = [name for name in dtypes if name not in known and not name.startswith("_")]
     columns = [
         *(column_of(name, dtypes[name], "copied") for name in copied),
         *own,
+        *(column_of(name, dtypes[name], "formula") for name in table.computed),
         *(column_of(name, dtypes[name], "source") for name in sources),
     ]
     links = [LinkInfo(link.parent, link.member, link.many, link.join_key) for link in table.up]

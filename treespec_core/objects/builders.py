@@ -47,6 +47,7 @@ class _Builder:
         declared = self._extensions.fields_of(table.node)
         batch_columns = {*DTYPES, TREE, KEY, PARENT_KEY, POSITION}
         batch_columns.update(self._schema.source_columns(table))
+        batch_columns.update(name for name in table.computed if name not in declared)
         if table.is_root and self._partition_key and self._partition_key not in declared:
             batch_columns.add(self._partition_key)
         row = {

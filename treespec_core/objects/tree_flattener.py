@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import polars as pl
+
 from treespec_core.errors import TreespecError
 from treespec_core.flatten.object_rows import lineage_of
 from treespec_core.flatten.object_walker import walk_objects
@@ -10,6 +12,7 @@ from treespec_core.objects.plain_rows import PlainSchema, Tables
 from treespec_core.objects.row_links import without_needless_lineage
 from treespec_core.spec.classes import Classes
 from treespec_core.spec.extensions import Extensions
+from treespec_core.spec.formulas import FormulaError, empty_frame, evaluated, names_in
 from treespec_core.spec.hooks import HookRegistry, Row
 from treespec_core.spec.schema import Table
 from treespec_core.spec.tree_spec import TreeSpec
@@ -41,8 +44,25 @@ class TreeFlattener:
                 for name, of in schema.copied_keys[row.link].items():
                     if row.values.get(name) is None and (of in above or name in row.link.join_key):
                         row.values[name] = above.get(of)
+            self._compute(row.table, row.values)
             tables[row.table.name].append(row.values | lineage_of(row, 1))
         return without_needless_lineage(schema, tables)
+
+    def _compute(self, table: Table, row: Row) -> None:
+        for name, field in table.computed.items():
+            used = names_in(field.compute or "") & row.keys()
+            if unset := {each for each in used if row[each] is None and each in table.fields}:
+                blank = empty_frame({each: table.fields[each] for each in unset}).clear(1)
+            else:
+                blank = pl.DataFrame({"_any": [None]})
+            cells = blank.with_columns(pl.Series(each, [row[each]]) for each in used - unset)
+            try:
+                values, misfits = evaluated(cells, field, self._schema.spec.meta.timezone)
+            except FormulaError as error:
+                raise TreespecError(f"cannot compute {table.name}.{name}: {error}") from None
+            if misfits.count():
+                raise TreespecError(f"{misfits[0]!r} in {table.name}.{name} is not a {field.type}")
+            row[name] = values[0]
 
     def _read_texts(self, table: Table, rows: list[Row]) -> None:
         for name, field in table.fields.items():

@@ -54,6 +54,8 @@ def _type_of(schema: Schema, table: Table, name: str) -> str:
     for here, column in queue:
         if column in here.fields:
             return here.fields[column].type
+        if column in here.computed:
+            return here.computed_types[column]
         if source := schema.spec.batching.source_columns.get(column):
             by_path = {"size": "int", "mtime": "float", "ctime": "float"}
             return by_path[source.path or ""] if source.from_ == "file_stat" else "string"

@@ -149,14 +149,21 @@ def patterns_of(spec: TreeSpec) -> list[str]:
 
 def reading_of(spec: TreeSpec) -> list[object]:
     """Returns the parts of a spec that flattening depends on. The rest only affects combining."""
-    for_combining: Any = {"primary_key": True, "children": {"__all__": {"join_key", "table"}}}
+    for_combining: Any = {
+        name: {
+            "primary_key": True,
+            "fields": {column for column, field in (node.fields or {}).items() if field.compute},
+            "children": {"__all__": {"join_key", "table"}},
+        }
+        for name, node in spec.nodes.items()
+    }
     sources = spec.batching.source_columns.items()
     return [
         *filter(None, [spec.batching.format]),
         spec.model_dump(
             mode="json",
             include={"meta", "nodes"},
-            exclude={"meta": {"name", "propagate_keys"}, "nodes": {"__all__": for_combining}},
+            exclude={"meta": {"name", "propagate_keys"}, "nodes": for_combining},
             exclude_defaults=True,
         ),
         {name: column.path for name, column in sources if column.from_ == "attribute"},

@@ -9,8 +9,9 @@ from treespec_core.spec.classes import type_name
 from treespec_core.spec.models import FieldSpec, TypeName
 from treespec_core.spec.schema import Table
 
-Origin = Literal["field", "discovered", "computed", "copied", "source"]
-"""Where a column comes from: a field, an open node, a hook or parser, an ancestor, or the file."""
+Origin = Literal["field", "discovered", "computed", "copied", "source", "formula"]
+"""Where a column comes from: a field, an open node, a hook or parser, an ancestor, the file, or
+a field's `compute`."""
 
 
 @dataclass(frozen=True)

@@ -132,6 +132,8 @@ class FieldSpec(Model):
     path: PathText | None = None
     """Where the value is, from the node's element. By default, the element or attribute
     named as the field, in any letter case. Of several paths, the first that has a value."""
+    compute: str | None = Field(default=None, min_length=1)
+    """In place of a path: a Polars SQL expression over the row's other columns."""
     type: TypeName = "string"
     format: str | list[str] | None = Field(default=None, min_length=1)
     """A spelling other than XML Schema's: %d/%m/%Y, 1.234,56 or Y/N. A list is tried in order."""
@@ -160,6 +162,21 @@ class FieldSpec(Model):
             raise ValueError("default_as needs both a default and a path")
         if self.default_as and len(parse_paths(self.path or ".")) > 1:
             raise ValueError("default_as needs one path, not several")
+        return self
+
+    @model_validator(mode="after")
+    def _computes_or_reads(self) -> Self:
+        if self.compute is None:
+            return self
+        for key in ("path", "trim", "default"):
+            if getattr(self, key) is not None:
+                raise ValueError(f"a computed field is not read from a document; remove {key}")
+        if self.type == "xml":
+            raise ValueError("a computed field holds no markup; remove its type")
+        if self.type == "string" and "type" in self.model_fields_set:
+            # A saved spec leaves out the default type, and with none the expression's own applies.
+            self.compute = f"CAST(({self.compute}) AS TEXT)"
+            self.model_fields_set.remove("type")
         return self
 
 

@@ -1,12 +1,14 @@
 """The tables of a spec, and the links between them."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from treespec_core.spec import columns
-from treespec_core.spec.models import DedupConfig, FieldSpec
+from treespec_core.spec.formulas import FormulaError, result_types
+from treespec_core.spec.models import DedupConfig, FieldSpec, TypeName
 from treespec_core.spec.paths import (
     OWN_NAME,
     OWN_URI,
@@ -51,9 +53,10 @@ class Table:
     path: str
     """A shortest path from the document's root to its element, for messages."""
     fields: dict[str, FieldSpec]
-    """The node's fields, each with its path filled in."""
+    """The fields that are read from documents, each with its path filled in."""
     is_open: bool
     primary_key: list[str]
+    computed: dict[str, FieldSpec] = field(default_factory=dict)
     up: list[Link] = field(default_factory=list)
     down: list[Link] = field(default_factory=list)
     is_root: bool = False
@@ -61,6 +64,17 @@ class Table:
     @property
     def parents(self) -> list[str]:
         return list(dict.fromkeys(link.parent for link in self.up))
+
+    @property
+    def declared(self) -> dict[str, FieldSpec]:
+        return self.fields | self.computed
+
+    @cached_property
+    def computed_types(self) -> dict[str, TypeName]:
+        """The type of each computed column, as far as the table's own fields tell."""
+        with suppress(FormulaError):
+            return result_types(self.fields, self.computed) if self.computed else {}
+        return {name: spec.type for name, spec in self.computed.items()}
 
     @cached_property
     def name_fields(self) -> list[str]:
@@ -128,12 +142,14 @@ class Schema:
         fields = {
             column: spec.model_copy(update={"path": spec.path or quote_step(column)})
             for column, spec in (node.fields or {}).items()
+            if not spec.compute
         }
         full_path = continued(parent_path, path) if path else f"{parent_path}/{elements[0]}"
-        self.tables[node.table] = Table(
+        table = self.tables[node.table] = Table(
             node.table, name, elements, full_path, fields, node.fields is None, node.primary_key
         )
-        return self.tables[node.table]
+        table.computed = {n: spec for n, spec in (node.fields or {}).items() if spec.compute}
+        return table
 
     @cached_property
     def below(self) -> dict[str, list[str]]:
@@ -225,7 +241,7 @@ class Schema:
             for name in self.spec.meta.propagate_keys
             if any(self._may_supply(other, name) for other in self.above(table))
         ]
-        own = {*table.fields, *self.source_columns(table)}
+        own = {*table.declared, *self.source_columns(table)}
         return [name for name in dict.fromkeys([*joined, *propagated]) if name not in own]
 
     @cached_property
@@ -241,11 +257,11 @@ class Schema:
 
     def _may_supply(self, table: Table, name: str) -> bool:
         joined = (column for link in table.up for column in link.join_key)
-        known = {*table.fields, *self.source_columns(table), *joined}
+        known = {*table.declared, *self.source_columns(table), *joined}
         return name in known or self.has_unknown_columns(table)
 
     def known_columns(self, table: Table) -> list[str]:
-        return [*table.fields, *self.copied_columns(table), *self.source_columns(table)]
+        return [*table.declared, *self.copied_columns(table), *self.source_columns(table)]
 
     def has_unknown_columns(self, table: Table) -> bool:
         """Whether documents or hooks can give it columns that the spec does not list."""

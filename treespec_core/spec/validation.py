@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from treespec_core.errors import suggest
 from treespec_core.spec.columns import HISTORY_SUFFIX
+from treespec_core.spec.formulas import FormulaError, check_words, names_in, result_types
 from treespec_core.spec.layout import BLANK
 from treespec_core.spec.models import DedupConfig, FieldSpec
 from treespec_core.spec.paths import OWN_NAME, OWN_URI, Path, all_steps, is_misread, parse_paths
@@ -23,7 +24,7 @@ def find_problems(spec: "TreeSpec") -> list[tuple[Location, str]]:
     if problems := [*_node_names(spec), *_table_names(spec)]:
         return problems
     schema = Schema(spec)
-    passes = (_paths, _wrappers, _formats, _keys, _batching, _dedup_rules, _code_lists)
+    passes = (_paths, _wrappers, _formats, _formulas, _keys, _batching, _dedup_rules, _code_lists)
     return [problem for check in passes for problem in check(schema)]
 
 
@@ -127,7 +128,7 @@ def _starts_beside(link: Link) -> bool:
 
 def _formats(schema: Schema) -> Problems:
     for table in schema.tables.values():
-        for name, field in table.fields.items():
+        for name, field in table.declared.items():
             at, timezone = ("nodes", table.node, "fields", name), schema.spec.meta.timezone
             try:
                 value_type(field, timezone).check_format()
@@ -135,6 +136,25 @@ def _formats(schema: Schema) -> Problems:
                 yield (*at, "format"), str(error)
             else:
                 yield from _default(field, timezone, (*at, "default"))
+
+
+def _formulas(schema: Schema) -> Problems:
+    """Tries each expression, unless it uses columns whose types are known only when combining."""
+    for table in (table for table in schema.tables.values() if table.computed):
+        known = schema.known_columns(table)
+        tried: dict[str, FieldSpec] = {}
+        untyped = set(known).difference(table.declared)
+        for name, field in table.computed.items():
+            try:
+                check_words(formula := field.compute or "", known)
+                if schema.has_unknown_columns(table) or untyped & names_in(formula):
+                    untyped.add(name)
+                else:
+                    result_types(table.fields, tried | {name: field})
+                    tried[name] = field
+            except FormulaError as error:
+                untyped.add(name)
+                yield ("nodes", table.node, "fields", name, "compute"), str(error)
 
 
 def _default(field: FieldSpec, timezone: str, at: Location) -> Problems:
@@ -154,7 +174,7 @@ def _keys(schema: Schema) -> Problems:
         for link in table.down:
             at = ("nodes", table.node, "children", link.member, "join_key")
             yield from _columns(schema, table, link.join_key.values(), at)
-            for name in link.join_key.keys() & schema.tables[link.table].fields.keys():
+            for name in link.join_key.keys() & schema.tables[link.table].declared.keys():
                 rename = f"{{{table.node.lower()}_{name}: {link.join_key[name]}}}"
                 yield at, f"{link.table} has its own field {name!r}; rename the copy: {rename}"
     if not any(map(schema.has_unknown_columns, tables)):
@@ -172,7 +192,7 @@ def _batching(schema: Schema) -> Problems:
         for name in targets:
             yield from _unknown("table", name, schema.tables, at)
     for table in schema.tables.values():
-        for name in table.fields.keys() & schema.source_columns(table):
+        for name in table.declared.keys() & schema.source_columns(table):
             clash = f"{table.name} has its own field {name!r}; rename this, or set inject_into"
             yield ("batching", "source_columns", name), clash
     if batching.partition_key:

@@ -20,11 +20,19 @@ def declared_columns(table: Table) -> dg.TableSchema:
             dg.TableColumn(name, field.type, table.path_of(name))
             for name, field in table.fields.items()
         ]
+        + [
+            dg.TableColumn(name, type, table.computed[name].compute)
+            for name, type in table.computed_types.items()
+        ]
     )
 
 
 def table_metadata(info: TableInfo) -> Metadata:
-    origins = {"copied": "Copied from a row above", "source": "From the source file"}
+    origins = {
+        "copied": "Copied from a row above",
+        "source": "From the source file",
+        "formula": "Computed from other columns",
+    }
     columns = [
         dg.TableColumn(column.name, column.type, column.path or origins.get(column.origin))
         for column in info.columns
