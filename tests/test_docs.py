@@ -10,7 +10,7 @@ import pytest
 import yaml
 from typer.main import get_command
 
-from tests.workbench import EXAMPLES, treespec
+from tests.workbench import EXAMPLES, records_spec, treespec
 from treespec_core import TreeSpec
 from treespec_core.cli import app
 from treespec_core.spec.models import Model
@@ -54,7 +54,10 @@ def test_the_python_examples_hold(tmp_path):
 
 
 def test_the_spec_examples_are_valid():
-    whole, code_lists = (yaml.safe_load(text) for _, text in blocks("spec.md")[1:])
+    texts = (text for language, text in blocks("spec.md") if language == "yaml")
+    whole, *fragments, code_lists = map(yaml.safe_load, texts)
+    for fields in fragments:
+        assert records_spec(fields["fields"]).nodes["o"].fields
     assert TreeSpec.from_dict(whole).meta.name == "orders"
     tenders = yaml.safe_load((EXAMPLES / "tenders/spec.yaml").read_text())
     dedup = yaml.safe_load(blocks("dedup.md")[0][1])

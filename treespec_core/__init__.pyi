@@ -41,6 +41,7 @@ from .spec.models import (
     SourceColumn as SourceColumn,
 )
 from .spec.tree_spec import TreeSpec as TreeSpec
+from .spec.unmatched import UnmatchedPath as UnmatchedPath
 from .store.snapshots import Snapshot as Snapshot
 from .store.state import ChangeCounts as ChangeCounts
 from .store.store import open_store as open_store

@@ -150,4 +150,5 @@ def test_recursive_shared_and_history_tables_with_any_names_load_and_run(shop):
         for e in result.get_asset_materialization_events()
     ]
     assert counts == [1, 1, 2, 1, 2]
-    assert all(each.passed for each in result.get_asset_check_evaluations())
+    [failed] = [each for each in result.get_asset_check_evaluations() if not each.passed]
+    assert failed.check_name == "no_unmatched_paths"  # No order has a version.

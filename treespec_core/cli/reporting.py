@@ -93,6 +93,12 @@ def _say_contents(status: "Status", limit: int | None) -> None:
         for each in status.rejects
     ]
     _section("Rejects", rejects, limit)
+    unmatched = [
+        f"{each.table}.{each.name}: {each.path}"
+        + (f"; the files have {each.nearest}" if each.nearest else "")
+        for each in status.unmatched
+    ]
+    _section("Paths that match nothing in any file", unmatched, limit)
     codes = [
         f"{each.table}.{each.column}: {counted(each.rows, 'row')} not in {each.code_list}: "
         f"{', '.join(each.codes)}"

@@ -98,7 +98,7 @@ class Flattener:
             stored = self._stored.get(result.key)
             if not stored or stored.content_hash != result.content_hash:
                 recognizer.check_new(stored, result.shape, format == "jsonl")
-        result.content_size = content.size
+        result.content_size, result.matched = content.size, f"{walker.matched:x}"
         self._bytes_held += content.size - flushed
         self._staging.add_unmapped(result.key, walker.unmapped)
 

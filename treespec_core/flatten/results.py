@@ -62,6 +62,8 @@ class Flattened:
     """The most digits seen, by table and decimal column."""
     attributes: dict[str, Any] = field(default_factory=dict)
     """The values of the source columns that are read from the document itself."""
+    matched: str | None = None
+    """The `path_bits` of the paths that matched, in hexadecimal. None if no walker read it."""
 
     @property
     def key(self) -> str:

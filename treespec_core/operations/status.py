@@ -2,8 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 
 from treespec_core.spec.catalog import RejectedColumn, UnmappedPath
+from treespec_core.spec.schema import Schema
+from treespec_core.spec.unmatched import UnmatchedPath, unmatched_paths
 from treespec_core.store.ledger import Ledger
 from treespec_core.store.snapshots import Snapshot
 from treespec_core.store.store import Folder, Store
@@ -49,6 +53,8 @@ class Status:
     tables: dict[str, TableCounts] = field(default_factory=dict)
     rejects: list[RejectedColumn] = field(default_factory=list)
     unmapped: list[UnmappedPath] = field(default_factory=list)
+    unmatched: list[UnmatchedPath] = field(default_factory=list)
+    """The paths of the spec that match nothing in any file."""
     unknown_codes: list[UnknownCodes] = field(default_factory=list)
     rows_removed: dict[str, int] = field(default_factory=dict)
     """By file, the rows that its last change took away. A run lists only the files that it read."""
@@ -81,6 +87,8 @@ def status_of(ledger: Ledger, snapshot: Snapshot | None) -> Status:
     report.rows_removed = {r.key: r.rows_removed for r in ledger.good() if r.rows_removed}
     if manifest:
         report.rejects, report.unmapped = manifest.rejects, manifest.unmapped
+    if snapshot:
+        report.unmatched = _unmatched(ledger, snapshot)
     for name, info in snapshot.catalog.items() if snapshot else ():
         if info.kind != "report":
             duplicates = info.dropped - info.deleted
@@ -91,3 +99,13 @@ def status_of(ledger: Ledger, snapshot: Snapshot | None) -> Status:
             if each.unknown_rows
         ]
     return report
+
+
+def _unmatched(ledger: Ledger, snapshot: Snapshot) -> list[UnmatchedPath]:
+    manifest = snapshot.manifest
+    results = (each.result for each in ledger.good() if each.plan_hash == manifest.plan_hash)
+    masks = {result.matched for result in results if result.rows}
+    if not masks or None in masks:
+        return []
+    matched = reduce(or_, (int(mask or "", 16) for mask in masks))
+    return unmatched_paths(Schema(snapshot.spec), matched, [p.path for p in manifest.unmapped])

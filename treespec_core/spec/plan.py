@@ -63,6 +63,7 @@ class Column:
     """Whether it only looks at a value, as for a source column, and leaves it in the layout."""
     default: str = ""
     default_for: Literal["nothing found", "empty element", "missing attribute"] | None = None
+    path_bit: int = 0
 
     def value_of(self, text: str, is_preserved: bool = False) -> str:
         is_kept = not self.trim or (is_preserved and self.obeys_xml_space)
@@ -98,6 +99,7 @@ class Opening:
     table: TablePlan
     link: Link | None = None
     index: int = -1
+    path_bit: int = 0
 
     @property
     def is_wildcard(self) -> bool:
@@ -127,6 +129,12 @@ class Position(NamedTuple):
         return self.depth == len(self.route.elements)
 
     @property
+    def matched(self) -> int:
+        """The bit of the path that has just matched an element, if any."""
+        is_at_end = self.has_arrived and not self.route.attribute
+        return self.target.path_bit if self.target and is_at_end else 0
+
+    @property
     def is_by_wildcard(self) -> bool:
         return self.has_arrived and isinstance(self.target, Opening) and self.target.is_wildcard
 
@@ -153,6 +161,8 @@ class Move:
     opening: Opening | None = None
     overlap: "Move | None" = None
     """An extra pass over the element, made first, for the parent row's routes that lead into it."""
+    matched: int = 0
+    """The bits of the paths that end at the element."""
 
 
 @dataclass(eq=False)
@@ -303,6 +313,7 @@ class State:
         return self._attributes[tag]
 
     def move_along(self, positions: list[Position], tag: str) -> Move | None:
+        matched = sum({position.matched for position in positions})
         openings = [p.target for p in positions if p.has_arrived and isinstance(p.target, Opening)]
         if openings:
             opening = min(openings, key=lambda each: each.link is not None and not each.link.many)
@@ -310,7 +321,7 @@ class State:
             stores = any(position.target for position in others)
             overlap = self._plan.closed(self._table).move_along(others, tag) if stores else None
             claimed = [each for position in others for each in _as_claimed(position)]
-            return Move(self._plan.start_of(opening.table, tag, claimed), opening, overlap)
+            return Move(self._plan.start_of(opening.table, tag, claimed), opening, overlap, matched)
         place = None
         if self._place:
             uri, name = split_tag(tag)
@@ -318,7 +329,7 @@ class State:
             place = (discovered_path(self._place[0], step), uri)
         if not positions and not place:
             return None
-        return Move(self._plan.state(self._table, tuple(positions), place))
+        return Move(self._plan.state(self._table, tuple(positions), place), matched=matched)
 
 
 def _columns(targets: list[Column | Opening | None]) -> tuple[Column, ...]:
@@ -356,7 +367,8 @@ class Plan:
         for name, spec in table.fields.items():
             self._compile_field(plan, name, spec, routes)
         for link in table.down:
-            opening = Opening(self.tables[link.table], link, self.schema.links.index(link))
+            bit = self.schema.path_bits[table.name, link.member]
+            opening = Opening(self.tables[link.table], link, self.schema.links.index(link), bit)
             plan.starts += [Position(route, opening) for route in routes.to_child(link)]
         for name, source in self.schema.spec.batching.source_columns.items():
             if table.is_root and source.from_ == "attribute":
@@ -381,6 +393,7 @@ class Plan:
                 is_typed=is_typed(spec),
                 is_markup=spec.type == "xml" and not (self.is_json or is_only_for_default),
                 is_probe=is_only_for_default,
+                path_bit=self.schema.path_bits[plan.table.name, name],
                 **self._default_of(spec) if each == names[-1] else {},
             )
             if is_name:

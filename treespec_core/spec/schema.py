@@ -164,6 +164,16 @@ class Schema:
             found[name] = reached
         return found
 
+    @cached_property
+    def path_bits(self) -> dict[tuple[str, str], int]:
+        """A bit for each field and child, by table and name, to record which have matched."""
+        names = (
+            (table.name, name)
+            for table in self.tables.values()
+            for name in (*table.fields, *(link.member for link in table.down))
+        )
+        return {name: 1 << at for at, name in enumerate(names)}
+
     def above(self, table: Table) -> list[Table]:
         """Returns the table's ancestors. A recursive table is among its own."""
         return [other for other in self.tables.values() if table.name in self.below[other.name]]

@@ -54,6 +54,7 @@ def table_checks(settings: Settings, specs: AssetSpecs) -> list[Check]:
     add(schema.root, no_failed_files, settings)
     add(schema.root, no_rejects, warn=True)
     add(schema.root, no_new_unmapped_paths, warn=True)
+    add(schema.root, no_unmatched_paths, settings, warn=True)
     if settings.check_rebuild:
         add(schema.root, faithful_rebuild, settings)
     return checks
@@ -99,6 +100,12 @@ def no_new_unmapped_paths(snapshot: Snapshot) -> Findings:
     """The documents hold no unmapped path that they did not hold at the combine before."""
     new = [each for each in snapshot.manifest.unmapped if each.is_new]
     return len(new), [{"path": each.path, "file": each.file, "line": each.line} for each in new]
+
+
+def no_unmatched_paths(settings: Settings, snapshot: Snapshot) -> Findings:
+    """Every path of the spec matches something in some file."""
+    unmatched = status(settings.store.url).unmatched
+    return len(unmatched), list(map(asdict, unmatched))
 
 
 def faithful_rebuild(settings: Settings, snapshot: Snapshot) -> Findings:

@@ -69,6 +69,8 @@ def end_of_first_value(text: bytes) -> int | None: ...
 
 class Walker:
     unmapped: Unmapped
+    matched: int
+    """The `path_bits` of the fields and children that have matched in this file."""
 
     def __init__(self, plan: Plan) -> None: ...
     def start_file(self, key: str) -> None:

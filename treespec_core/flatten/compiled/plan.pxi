@@ -4,8 +4,15 @@ cdef enum:
     RUN_MARKS_KEPT = 1024
 
 
+cdef class Matcher:
+    """A move or a column, by whose use some paths of the spec are known to match."""
+
+    cdef object path_bits
+    cdef Py_ssize_t last_file
+
+
 @cython.final
-cdef class Column:
+cdef class Column(Matcher):
     cdef Py_ssize_t index
     cdef str name
     cdef bint trim, is_typed, is_markup, is_discovered, is_probe
@@ -20,6 +27,7 @@ cdef class Column:
         self.is_discovered, self.is_probe = column.is_discovered, column.is_probe
         kinds = (layout.MARKUP, layout.TEXT, layout.ATTRIBUTE)
         self.marks = tuple([layout.mark(kind, column.name).encode() for kind in kinds])
+        self.path_bits = column.path_bit
         self.planned, self.obeys_xml_space = column, column.obeys_xml_space
         self.has_default_if_empty = column.default_for == "empty element"
         if column.default_for:
@@ -58,14 +66,14 @@ cdef class Opening:
 
 
 @cython.final
-cdef class Move:
+cdef class Move(Matcher):
     cdef State state
     cdef Opening opening
     cdef Move overlap
     cdef Column only_column  # if all that the move does is to put the element's text in it
 
     def __init__(self, move, dict states):
-        self.state = copied_state(move.state, states)
+        self.state, self.path_bits = copied_state(move.state, states), move.matched
         self.opening = Opening(move.opening) if move.opening else None
         self.overlap = Move(move.overlap, states) if move.overlap else None
         state = self.state
@@ -138,6 +146,10 @@ cdef class Choice:
             planned = self.choice.move(holding)
             move = self.moves[holding] = Move(planned, self.states) if planned else None
         return <Move> move
+
+    cdef object matched_by_name(self):
+        move = self.choice.move_by_name
+        return move.matched if move else 0
 
     cdef State state_after(self, tuple holding):
         if holding not in self.states_after:

@@ -72,6 +72,8 @@ cdef class Walker:
     cdef RowBuffer buffer
     cdef bytes file
     cdef int64_t next_id
+    cdef Py_ssize_t files
+    cdef readonly object matched
     cdef list open_frames  # None stands for an element that is being dropped
 
     def __init__(self, plan):
@@ -88,7 +90,12 @@ cdef class Walker:
 
     def start_file(self, str key):
         self.file, self.next_id, self.open_frames = key.encode(), first_id(key), []
+        self.files, self.matched = self.files + 1, 0
         self.paths.forget_counts()
+
+    cdef inline int _note_match(self, Matcher matcher) except -1:
+        if matcher is not None and matcher.last_file != self.files:
+            matcher.last_file, self.matched = self.files, self.matched | matcher.path_bits
 
     def drain(self):
         return self.buffer.drain()
@@ -149,9 +156,13 @@ cdef class Walker:
         if not (parent.state.leads_on or parent.state.is_open):
             return None
         cdef Choice choice = parent.state.choice(name_of(element))
-        if not choice.conditions:
-            return choice.unconditional_move()
-        return choice.move(outcomes(element, choice.conditions))
+        cdef Move move
+        if choice.conditions:
+            move = choice.move(outcomes(element, choice.conditions))
+        else:
+            move = choice.unconditional_move()
+        self._note_match(move)
+        return move
 
     cdef inline WalkFrame _enter_next(self, WalkFrame parent, Node* element):
         """Enters the parent's next child. Returns None if nothing of it is left to walk."""
@@ -214,6 +225,8 @@ cdef class Walker:
             self._leave(frame, element)
 
     cdef int _aside(self, WalkFrame frame, Node* aside) except -1:
+        if self.is_json and frame.state.leads_on and next_is_no_item(aside):
+            self.matched |= frame.state.choice(name_of(aside)).matched_by_name()
         if self.is_json and self.drops and not frame.is_claimed:
             if not frame.state.choice(name_of(aside)).has_candidates and not frame.state.is_open:
                 return 0
@@ -321,6 +334,8 @@ cdef class Walker:
         cdef tuple columns = frame.state.attribute(name)
         cdef tuple empty = frame.row.empty_among(() if columns is None else columns)
         cdef bint is_taken = len(empty) > 0 or (columns is not None and len(columns) == 0)
+        for column in empty:
+            self._note_match(<Column> column)
         if is_taken or frame.is_claimed or self._keeps(
             self.paths.attribute(self._path(frame), name), frame.line
         ):
@@ -487,6 +502,12 @@ cdef Scope scope_inside(Node* element, Scope outer):
 cdef bint is_streamed(Move move):
     is_wrapper = move.opening is not None and move.opening.is_wrapper
     return move.state.can_stream and move.overlap is None and not is_wrapper
+
+
+cdef inline bint next_is_no_item(Node* marker) noexcept:
+    """Whether a JSON marker is that of an empty array."""
+    cdef Node* after = next_sibling(marker)
+    return after is NULL or after.name != marker.name
 
 
 cdef inline bint starts_group(Move move):
