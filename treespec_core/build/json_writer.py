@@ -3,30 +3,107 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
+from typing import NamedTuple
 
 from lxml import etree
 
 from treespec_core.build.element_names import with_members_renamed
+from treespec_core.build.template import Markup
 from treespec_core.flatten.elements import Element, is_element
 from treespec_core.sources.source_file import DocumentShape
 from treespec_core.spec import json_elements as elements
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?|NaN|-?Infinity")
 _STEP = "  "
+_PARSER = etree.XMLParser(huge_tree=True)
+_RUN = "run"
+"""The target of an instruction that stands for a run of an open row."""
+_HAS_RUN = etree.XPath(f"boolean(.//processing-instruction('{_RUN}'))")
+
+Runs = Iterator[Iterator[Markup]]
 
 
-def json_document(roots: Sequence[str], shape: DocumentShape, is_one_line: bool) -> str:
-    """Returns the JSON text. `is_one_line` is for an array in a file named as JSON Lines."""
-    parser = etree.XMLParser(huge_tree=True)
-    trees = (with_members_renamed(etree.fromstring(root, parser)) for root in roots)
-    if shape == "json-lines":
-        return "".join(f"{_value(tree, '')}\n" for tree in trees)
-    if is_one_line:
-        return _array(trees, "") + "\n"
-    if shape == "json" and len(roots) == 1:
-        return _value(next(trees), "\n") + "\n"
-    return _array(trees, "\n") + "\n"
+class _Node(NamedTuple):
+    element: Element
+    runs: Runs | None
+    """Those that its row still has to give, if it holds any."""
+
+
+def json_document(
+    roots: Iterable[Markup], shape: DocumentShape, is_one_line: bool
+) -> Iterator[str]:
+    """Yields the JSON text. `is_one_line` is for an array in a file named as JSON Lines."""
+    nodes = (node for root in roots for node in _nodes_of(root))
+    if shape == "json-lines" or (shape == "json" and not is_one_line):
+        for node in nodes:
+            yield from _streamed(node, "" if shape == "json-lines" else "\n")
+            yield "\n"
+    else:
+        yield from _streamed_array(nodes, "" if is_one_line else "\n")
+        yield "\n"
+
+
+def _nodes_of(row: Markup) -> Iterator[_Node]:
+    """Yields a row's element, or those of a group."""
+    text, runs = (
+        (row, None) if isinstance(row, str) else (f"<?{_RUN} ?>".join(row.pieces), iter(row.runs))
+    )
+    holder = etree.fromstring(f"<row>{text}</row>", _PARSER)
+    return _children(_Node(with_members_renamed(holder), runs))
+
+
+def _children(parent: _Node) -> Iterator[_Node]:
+    for child in parent.element:
+        if parent.runs and getattr(child, "target", None) == _RUN:
+            for row in next(parent.runs):
+                yield from _nodes_of(row)
+        else:
+            has_runs = parent.runs and is_element(child) and _HAS_RUN(child)
+            yield _Node(child, parent.runs if has_runs else None)
+
+
+def _streamed(node: _Node, indent: str) -> Iterator[str]:
+    if not node.runs:
+        yield _value(node.element, indent)
+    elif node.element.get(elements.KIND) == elements.ARRAY:
+        yield from _streamed_array(_children(node), indent)
+    else:
+        members = _streamed_members(node, indent and indent + _STEP)
+        yield from _streamed_within("{}", members, indent)
+
+
+def _streamed_array(nodes: Iterable[_Node], indent: str) -> Iterator[str]:
+    items = (_streamed(n, indent and indent + _STEP) for n in nodes if is_element(n.element))
+    return _streamed_within("[]", items, indent)
+
+
+def _streamed_members(parent: _Node, indent: str) -> Iterator[Iterator[str]]:
+    """An open row is as it was read, so each member's nodes are together, markers first."""
+    repeats = 0
+
+    def member_of(node: _Node) -> tuple[str, int]:
+        nonlocal repeats
+        repeats += getattr(node.element, "target", None) == elements.REPEAT_TARGET
+        return _name_of(node.element), repeats
+
+    for (name, _), nodes in groupby(_children(parent), member_of):
+        for node in nodes:
+            label = [f"{_string(elements.member_name(name))}: "]
+            if is_element(node.element):
+                yield chain(label, _streamed(node, indent))
+            elif getattr(node.element, "target", None) == elements.ARRAY_TARGET:
+                yield chain(label, _streamed_array(nodes, indent))  # noqa: B031
+
+
+def _streamed_within(brackets: str, parts: Iterable[Iterator[str]], indent: str) -> Iterator[str]:
+    inner, is_empty = indent and indent + _STEP, True
+    for part in parts:
+        yield brackets[0] + inner if is_empty else f",{inner or ' '}"
+        yield from part
+        is_empty = False
+    yield brackets if is_empty else indent + brackets[1]
 
 
 def _value(element: Element, indent: str) -> str:
@@ -56,7 +133,7 @@ def _members(element: Element) -> Iterator[tuple[str, list[Element], bool]]:
     found: dict[tuple[str, int], list[Element]] = {}
     arrays, repeats = set(), Counter[str]()
     for node in element:
-        name = str(node.tag if is_element(node) else node.text)
+        name = _name_of(node)
         target = getattr(node, "target", None)
         repeats[name] += target == elements.REPEAT_TARGET
         items = found.setdefault(member := (name, repeats[name]), [])
@@ -67,6 +144,10 @@ def _members(element: Element) -> Iterator[tuple[str, list[Element], bool]]:
     for member, items in found.items():
         if items or member in arrays:
             yield member[0], items, member in arrays
+
+
+def _name_of(node: Element) -> str:
+    return str(node.tag if is_element(node) else node.text)
 
 
 def _enclosed(brackets: str, parts: list[str], indent: str) -> str:

@@ -1,7 +1,6 @@
 """Rows with their cells as text, indexed by parent."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -73,30 +72,41 @@ class IndexedRow(NamedTuple):
     needs_escaping: bool
 
 
-@dataclass
 class RowIndex:
-    roots: dict[str, list[IndexedRow]]
-    """The root rows, by the key of their source file."""
-    children: dict[int, list[IndexedRow]]
-    """All other rows, by the `_id` of their parent."""
+    """Root rows by the key of their source file, and all others by the `_id` of their parent."""
 
+    def __init__(
+        self, schema: Schema, own: Mapping[str, Sequence[ColumnInfo]], hooks: HookRegistry
+    ) -> None:
+        self._schema, self._hooks = schema, hooks
+        self._writer = cache(lambda name: TableWriter(schema, schema.tables[name], own[name]))
+        self._rows: dict[str | int, list[IndexedRow]] = {}
+        self._moved: dict[str | int, list[IndexedRow]] = {}
 
-def index_rows(
-    schema: Schema,
-    frames: Mapping[str, pl.DataFrame],
-    own: Mapping[str, Sequence[ColumnInfo]],
-    hooks: HookRegistry,
-) -> RowIndex:
-    index = RowIndex({}, {})
-    for name, frame in frames.items():
-        if frame.is_empty():
-            continue
-        for row in _rows(TableWriter(schema, schema.tables[name], own[name]), frame, schema, hooks):
-            if row.parent_id is None:
-                index.roots.setdefault(row.file, []).append(row)
-            elif row.slot != OVERLAP_SLOT:
-                index.children.setdefault(row.parent_id, []).append(row)
-    return index
+    def add(self, frames: Mapping[str, pl.DataFrame], *, are_moved: bool = False) -> None:
+        """The rows that `are_moved` are kept apart, and are never popped or cleared."""
+        index = self._moved if are_moved else self._rows
+        for name, frame in frames.items():
+            if frame.is_empty():
+                continue
+            for row in _rows(self._writer(name), frame, self._schema, self._hooks):
+                if row.parent_id is None:
+                    index.setdefault(row.file, []).append(row)
+                elif row.slot != OVERLAP_SLOT:
+                    index.setdefault(row.parent_id, []).append(row)
+
+    def below(self, parent: str | int) -> list[IndexedRow]:
+        rows = self._rows.get(parent, [])
+        return rows + self._moved[parent] if parent in self._moved else rows
+
+    def has_moved_below(self, parent: int) -> bool:
+        return parent in self._moved
+
+    def pop(self, parent: str | int) -> list[IndexedRow]:
+        return self._rows.pop(parent, [])
+
+    def clear(self) -> None:
+        self._rows.clear()
 
 
 def _rows(

@@ -1,11 +1,24 @@
 """A layout split at its marks, so that many rows can be written with it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from treespec_core.spec import layout
 
 ADDED_SLOT = -2
 """The slot of added or moved rows, which the original layout has no mark for."""
+
+
+class OpenRow(NamedTuple):
+    """A row that is written before its children are read."""
+
+    pieces: list[str]
+    """The markup before, between and after its runs."""
+    runs: list[Iterator["Markup"]]
+    """The rows of each run, to be taken in order."""
+
+
+Markup = str | OpenRow
 
 
 class Template:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Generator, Iterator
-from io import BytesIO
+from contextlib import suppress
 from pathlib import Path
 
 from lxml import etree
@@ -129,10 +129,12 @@ class XmlReader:
         return _explain(error)
 
 
-def first_root_line(data: bytes) -> int:
-    """Returns the line of the first root element."""
-    tape, reader = Tape(), XmlReader(Content(BytesIO(data), len(data)), _HEAD_BYTES, None, False)
-    return next(root.line for _ in reader.fill(tape) if (root := tape.root))
+def first_root_line(start: bytes) -> int:
+    """Returns the line of the root element of a document that starts so."""
+    tape = Tape()
+    with suppress(etree.XMLSyntaxError):
+        XmlParser(tape, b" ", 1).feed(start, False)
+    return tape.root.line if tape.root else 1
 
 
 def html_page(line: int = 1) -> SourceError:

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -60,7 +60,7 @@ def rebuild(
     if to.is_file():
         raise TreespecError(f"{to} is a file; name a folder for the documents")
 
-    def write(build: Build, wanted: Wanted, save: Callable[..., None] = _save) -> RebuildReport:
+    def write(build: Build, wanted: Wanted, save: Callable[..., int] = _save) -> RebuildReport:
         target = ExportFolder(store.home, to)
         _refuse_to_replace_sources(store, [f"{to}/{tree.path}" for _, tree in wanted])
         if not force:
@@ -117,9 +117,10 @@ def _refuse_to_replace_others(
         )
 
 
-def _compare(target: ExportFolder, key: str, tree: TreeInfo, document: bytes) -> None:
-    if not target.holds(tree.path, document):
+def _compare(target: ExportFolder, key: str, tree: TreeInfo, chunks: Iterable[bytes]) -> int:
+    if not target.holds(tree.path, chunks):
         raise TreespecError("it differs")
+    return 0
 
 
 def _apply_edits(
@@ -140,15 +141,16 @@ def _apply_edits(
     return wanted, changes
 
 
-def _save(target: ExportFolder, key: str, tree: TreeInfo, document: bytes) -> None:
-    target.write(tree.path, document)
+def _save(target: ExportFolder, key: str, tree: TreeInfo, chunks: Iterable[bytes]) -> int:
+    return target.write(tree.path, chunks)
 
 
-def _save_checked(target: ExportFolder, key: str, tree: TreeInfo, document: bytes) -> None:
+def _save_checked(target: ExportFolder, key: str, tree: TreeInfo, chunks: Iterable[bytes]) -> int:
     """Saves a document unless markup that a user typed into a cell has broken it."""
+    document = b"".join(chunks)
     try:
         if tree.shape == "xml":
             etree.fromstring(document, etree.XMLParser(huge_tree=True, collect_ids=False))
     except etree.XMLSyntaxError as error:
         raise TreespecError(f"an edited cell of type xml is not well-formed: {error.msg}") from None
-    _save(target, key, tree, document)
+    return _save(target, key, tree, [document])

@@ -18,6 +18,7 @@ from treespec_core.sources.storage import local_file
 from treespec_core.store.blobs import Blob, is_derived
 from treespec_core.store.commit_log import LOG, numbers_in
 from treespec_core.store.damage import Fault, earlier_blobs, mend_log
+from treespec_core.store.disk import write_chunks
 from treespec_core.store.lost_notes import drop_lost_notes
 from treespec_core.store.receipts import Receipt
 from treespec_core.store.segment_compaction import compact_segments
@@ -126,7 +127,7 @@ def _from_tree(job: PreparedJob, work: Transaction, snapshot: Snapshot, key: str
     except (KeyError, DamageError):
         return False
     with store.scratch_folder() as folder:
-        (path := Path(folder, "tree")).write_bytes(built.document)
+        write_chunks(path := Path(folder, "tree"), built.chunks)
         [result] = job.flattener((writer := SegmentWriter(work)).add).flatten(
             [local_file(path, key)]
         )

@@ -22,6 +22,7 @@ from treespec_core.sources.storage import local_file
 from treespec_core.spec.columns import FILE, UNMAPPED
 from treespec_core.spec.extensions import Extensions
 from treespec_core.spec.hooks import HookRegistry
+from treespec_core.store.disk import write_chunks
 from treespec_core.store.ledger import Ledger
 from treespec_core.store.receipts import Receipt
 from treespec_core.store.segments import SegmentWriter
@@ -48,7 +49,7 @@ def rebuilt_sources(
                     errors[built.key] = built.error
                     continue
                 path = Path(folder, str(len(files)))
-                path.write_bytes(_on_its_old_lines(built))
+                write_chunks(path, _on_its_old_lines(built))
                 files.append(local_file(path, built.key))
         except DamageError:
             raise
@@ -58,12 +59,15 @@ def rebuilt_sources(
         yield sorted(files, key=lambda file: file.key), errors
 
 
-def _on_its_old_lines(built: Built) -> bytes:
-    """Returns the document with blank lines before its root, to put that on its old line."""
-    if not built.document.startswith(b"<?xml") or built.root_line is None:
-        return built.document
-    body = built.document.partition(b"\n")[2]
-    return b"\n" * (built.root_line - first_root_line(body)) + body
+def _on_its_old_lines(built: Built) -> Iterator[bytes]:
+    """Yields the document with blank lines before its root, to put that on its old line."""
+    chunks = iter(built.chunks)
+    head = next(chunks, b"")
+    if head.startswith(b"<?xml") and built.root_line is not None:
+        body = head.partition(b"\n")[2]
+        head = b"\n" * (built.root_line - first_root_line(body)) + body
+    yield head
+    yield from chunks
 
 
 def restore(job: PreparedJob, state: StoreState, outdated: Sequence[Receipt]) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Builds and saves many documents, so that an error in one does not end the others."""
 
 import errno
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -14,7 +14,8 @@ from treespec_core.store.tree_folder import TreeInfo
 
 Wanted = list[tuple[str, TreeInfo]]
 Build = Callable[[Mapping[str, DocumentShape]], Iterator[Built]]
-Save = Callable[[str, TreeInfo, bytes], None]
+Save = Callable[[str, TreeInfo, Iterable[bytes]], int]
+"""Takes a key, its tree and the chunks of its document, and returns their size."""
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
@@ -53,8 +54,7 @@ def _build_batch(build: Build, save: Save, wanted: Wanted) -> BuildReport:
         try:
             if built.error:
                 raise TreespecError(built.error)
-            save(built.key, trees[built.key], built.document)
-            report.built[built.key] = len(built.document)
+            report.built[built.key] = save(built.key, trees[built.key], built.chunks)
         except Exception as error:
             if isinstance(error, OSError) and error.errno in _NO_ROOM:
                 raise

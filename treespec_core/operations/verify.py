@@ -1,6 +1,5 @@
 """Proves that a store can give its source files back."""
 
-import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -122,15 +121,27 @@ def _compare_but_for_erased(
     if not stored:
         return whole, None
     [rest] = staged_documents(spec, [read], lambda *table: rows.scan(*table).filter(~is_erased))
-    return whole, _compare(
-        Content(io.BytesIO(rest.document), len(rest.document)), stored, file, None
-    )
+    return whole, _compare(_Rebuilt(rest), stored, file, None)
 
 
 def _compare(source: Content, built: Built, file: Flattened, dtd: Path | None) -> Difference | None:
-    if built.error:
-        raise SourceError(f"it cannot be rebuilt: {built.error}")
-    format, rebuilt = format_for(file.shape), io.BytesIO(built.document)
-    return first_difference(
-        Document(format, source, dtd), Document(format, Content(rebuilt, len(built.document)))
-    )
+    format = format_for(file.shape)
+    return first_difference(Document(format, source, dtd), Document(format, _Rebuilt(built)))
+
+
+class _Rebuilt(Content):
+    """A document that is built as it is read."""
+
+    def __init__(self, built: Built) -> None:
+        if built.error:
+            raise SourceError(f"it cannot be rebuilt: {built.error}")
+        self._chunks, self._unread = iter(built.chunks), bytearray()
+
+    def read(self, size: int = -1) -> bytes:
+        while (
+            not 0 <= size <= len(self._unread) and (chunk := next(self._chunks, None)) is not None
+        ):
+            self._unread += chunk
+        data = bytes(self._unread[:size] if size >= 0 else self._unread)
+        del self._unread[: len(data)]
+        return data

@@ -5,10 +5,10 @@ import hashlib
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 from xxhash import xxh3_64
@@ -18,9 +18,14 @@ def fresh_name() -> str:
     return secrets.token_hex(8)
 
 
-def checksum_of(path: Path) -> str:
+def checksum_of(path: Path, start: Callable[[], Any] = xxh3_64) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxh3_64).hexdigest()
+        return str(hashlib.file_digest(file, start).hexdigest())
+
+
+def write_chunks(path: Path, chunks: Iterable[bytes]) -> int:
+    with path.open("wb") as file:
+        return sum(map(file.write, chunks))
 
 
 def sync(path: Path) -> None:

@@ -2,12 +2,13 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
-from treespec_core.store.disk import fresh_name, write_whole
+from treespec_core.store.disk import checksum_of, fresh_name, write_chunks, write_whole
 
 
 class ExportFolder:
@@ -21,33 +22,32 @@ class ExportFolder:
         """Returns the paths that hold a file which was not written from here, or was edited."""
         existing = [path for path in paths if os.path.isfile(self.folder / path)]  # noqa: PTH113
         written = set(self._record.read_bytes().split()) if self._record.exists() else set()
-        return {
-            path
-            for path in existing
-            if _entry(path, (self.folder / path).read_bytes()) not in written
-        }
+        return {path for path in existing if _entry(path, self.folder / path) not in written}
 
-    def holds(self, path: str, document: bytes) -> bool:
-        target = self.folder / path
-        return target.is_file() and target.read_bytes() == document
+    def holds(self, path: str, chunks: Iterable[bytes]) -> bool:
+        if not (target := self.folder / path).is_file():
+            return False
+        with target.open("rb") as file:
+            return all(file.read(len(chunk)) == chunk for chunk in chunks) and not file.read(1)
 
-    def write(self, path: str, document: bytes) -> None:
-        # A store that is read-only can still be rebuilt from.
-        with suppress(OSError):
-            self._record.parent.mkdir(parents=True, exist_ok=True)
-            with self._record.open("ab") as record:
-                record.write(b"\n" + _entry(path, document))
+    def write(self, path: str, chunks: Iterable[bytes]) -> int:
         target = self.folder / path
         target.parent.mkdir(parents=True, exist_ok=True)
         # Writing in place would also change any file that is a hard link to this one.
         draft = target.with_name(f".{fresh_name()}.draft")
         try:
-            draft.write_bytes(document)
+            size = write_chunks(draft, chunks)
+            # A store that is read-only can still be rebuilt from.
+            with suppress(OSError):
+                self._record.parent.mkdir(parents=True, exist_ok=True)
+                with self._record.open("ab") as record:
+                    record.write(b"\n" + _entry(path, draft))
             if target.is_file():
                 shutil.copymode(target, draft)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+        return size
 
     def compact(self) -> None:
         """Drops repeated lines, so that rebuilding the same documents does not grow the record."""
@@ -56,7 +56,5 @@ class ExportFolder:
                 write_whole(self._record, b"\n".join(sorted(distinct)))
 
 
-def _entry(path: str, document: bytes) -> bytes:
-    digest = xxh3_128(path.encode() + b"\0")
-    digest.update(document)
-    return digest.hexdigest().encode()
+def _entry(path: str, document: Path) -> bytes:
+    return checksum_of(document, lambda: xxh3_128(path.encode() + b"\0")).encode()

@@ -1,13 +1,15 @@
 """Where a store's files lie. A folder and a bucket offer the same few operations."""
 
+import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from xxhash import xxh3_64_hexdigest
+from xxhash import xxh3_64
 
 from treespec_core.errors import StoreError
 from treespec_core.store.disk import checksum_of, fresh_name, sync, writing
@@ -59,11 +61,11 @@ class Medium(ABC):
         """Returns the stamp that a finished draft will have under its name, if that is known."""
         return None
 
-    def checksum(self, name: str) -> str:
+    def checksum(self, name: str, start: Callable[[], Any] = xxh3_64) -> str:
         """Reads a file anew."""
-        return (
-            checksum_of(self.folder / name) if self.folder else xxh3_64_hexdigest(self.read(name))
-        )
+        if self.folder:
+            return checksum_of(self.folder / name, start)
+        return str(hashlib.file_digest(BytesIO(self.read(name)), start).hexdigest())
 
     def write(self, name: str, data: bytes, *, durable: bool = True) -> None:
         with self.writing(name, durable=durable) as draft:

@@ -8,10 +8,11 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, field, replace
 from posixpath import splitext
 
-from xxhash import xxh3_128_hexdigest
+from xxhash import xxh3_128, xxh3_128_hexdigest
 
 from treespec_core.errors import TreespecError
 from treespec_core.sources.source_file import DocumentShape, format_of, without_compression
+from treespec_core.store.disk import checksum_of, write_chunks
 from treespec_core.store.medium import TREES, Medium
 from treespec_core.store.receipts import hash_of
 
@@ -102,22 +103,24 @@ class TreeFolder:
         if any(marker.path != tree.path for marker in self._markers_of(key)):
             self.remove(key)
 
-    def write(self, key: str, tree: TreeInfo, document: bytes) -> None:
-        name, hashes = f"{TREES}/{tree.path}", [xxh3_128_hexdigest(document)]
-        if (content := self._content(name)) is not None:
-            hashes.append(xxh3_128_hexdigest(content))
-            if hashes[0] != hashes[1] and not self._is_own(key, name, content):
-                raise TreespecError(
-                    f"{self.location(tree)} was edited, or was not written by Treespec; "
-                    "move it away or remove it"
-                )
+    def write(self, key: str, tree: TreeInfo, chunks: Iterable[bytes]) -> int:
+        name = f"{TREES}/{tree.path}"
         with self._medium.writing(name, durable=False) as draft:
-            draft.write_bytes(document)
+            size = write_chunks(draft, chunks)
+            hashes = [checksum_of(draft, xxh3_128)]
+            if content := self._content(name):
+                hashes.append(content)
+                if hashes[0] != content and not self._is_own(key, name, content):
+                    raise TreespecError(
+                        f"{self.location(tree)} was edited, or was not written by Treespec; "
+                        "move it away or remove it"
+                    )
             # The marker goes first, so that no document is ever there without one.
             marker = _Marker(key, tree.fingerprint, tree.path, None, hashes)
             marker = self._mark(replace(marker, stamp=self._medium.stamp_to_be(draft)))
         if marker.stamp is None and (found := self._medium.stat(name)):
             self._mark(replace(marker, stamp=found.stamp))
+        return size
 
     def remove(self, key: str) -> None:
         for name in {f"{TREES}/{marker.path}" for marker in self._markers_of(key)}:
@@ -134,11 +137,11 @@ class TreeFolder:
         self._markers[_stem(marker.key)] = [marker.name]
         return marker
 
-    def _is_own(self, key: str, name: str, content: bytes) -> bool:
+    def _is_own(self, key: str, name: str, content: str) -> bool:
         """Whether nothing of a user's is in the file. A power cut can leave a document empty."""
 
         def fits(marker: _Marker) -> bool:
-            if not content or xxh3_128_hexdigest(content) in marker.hashes:
+            if content in (xxh3_128_hexdigest(b""), *marker.hashes):
                 return True
             return (found := self._medium.stat(name)) is not None and found.stamp == marker.stamp
 
@@ -148,9 +151,10 @@ class TreeFolder:
         self._markers = self._marker_names()
         return any(map(fits, self._markers_of(key)))
 
-    def _content(self, name: str) -> bytes | None:
-        with suppress(IsADirectoryError, UnicodeError):
-            return self._medium.read_if_there(name)
+    def _content(self, name: str) -> str | None:
+        """Returns the hash of a document, if it is there."""
+        with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError, UnicodeError):
+            return self._medium.checksum(name, xxh3_128)
         return None
 
     def _marker_names(self) -> dict[str, list[str]]:
