@@ -60,6 +60,28 @@ def test_steps_and_then_destinations_follow_the_tables(counting):
     assert query(shop, "SELECT count(*) FROM orders") == [(4,)]
 
 
+def test_a_destination_shows_its_changes_and_is_mended_when_restored_or_deleted(shop):
+    def shown():
+        key = dg.AssetKey(["shop", "destinations", "db"])
+        metadata = shop.instance.get_latest_materialization_event(
+            key
+        ).asset_materialization.metadata
+        names = ("version", "rows_inserted", "rows_updated", "rows_deleted")
+        return [metadata[name].value for name in names]
+
+    shop.edit(destinations={"db": "duckdb:///shop.duckdb"})
+    shop.load().catch_up(numbered(1))
+    database = shop.folder / "shop.duckdb"
+    backup = database.read_bytes()
+    shop.catch_up({"new.xml": orders(5)})
+    assert shown() == [2, 3, 0, 0]
+    assert shop.catch_up() == []
+    database.write_bytes(backup)
+    assert (jobs(shop.catch_up()), shown()) == (["load_db"], [2, 3, 0, 0])
+    database.unlink()
+    assert (jobs(shop.catch_up()), shown()) == (["load_db"], [2, 6, 0, 0])
+
+
 def test_a_parameter_without_a_value_holds_up_only_the_steps(counting):
     assert jobs(counting.load().catch_up(numbered(1))) == ["flatten", "combine", "trees", "load_db"]
 

@@ -1,50 +1,20 @@
-import uuid
-from contextlib import closing
-from dataclasses import dataclass
+import os
 
 import duckdb
 import psycopg
+import pyiceberg.catalog
 import pytest
-from opensearchpy import OpenSearch
-from opensearchpy.helpers import scan
+from pyiceberg.utils.config import Config
 
 from tests.load.shop import Shop
+from tests.load.targets import DeltaFolder, IcebergNamespace, Index, SqlDatabase
 from tests.servers.opensearch import opensearch_server
 from tests.servers.postgres import postgres_server
+from tests.servers.s3 import ACCESS_KEY, REGION, SECRET_KEY, Bucket
 
 
-@dataclass
-class Destination:
-    url: str
-    connect: object
-
-    def sql(self, statement):
-        with closing(self.connect()) as connection:
-            result = connection.execute(statement)
-            return result.fetchall() if result.description else None
-
-    def constraints(self):
-        """Each key as its table, its kind and its columns."""
-        found = self.sql("""
-            SELECT c.table_name, constraint_type, string_agg(column_name, ',' ORDER BY column_name)
-            FROM information_schema.table_constraints c
-                JOIN information_schema.key_column_usage USING (constraint_name)
-            WHERE c.table_schema = current_schema()
-            GROUP BY c.table_name, constraint_type, constraint_name""")
-        return {" ".join(row) for row in found}
-
-
-class Index:
-    def __init__(self, server):
-        self.server = server
-        self.name = uuid.uuid4().hex
-        self.url = f"opensearch+http://{server}/{self.name}"
-        self.client = OpenSearch(f"http://{server}", timeout=60)
-
-    def documents(self, query=None):
-        self.client.indices.refresh(index=self.name)
-        hits = scan(self.client, query and {"query": query}, index=self.name)
-        return {hit["_id"]: hit["_source"] for hit in hits}
+def on_servers(*names):
+    return [pytest.param(name, marks=pytest.mark.servers) for name in names]
 
 
 @pytest.fixture(scope="package")
@@ -69,17 +39,65 @@ def postgres():
 @pytest.fixture
 def postgresql(postgres):
     url = postgres.new_database()
-    return Destination(url, lambda: psycopg.connect(url, autocommit=True))
+    return SqlDatabase(url, lambda: psycopg.connect(url, autocommit=True))
 
 
 @pytest.fixture
 def duck(tmp_path):
     path = tmp_path / "main.duckdb"
-    return Destination(f"duckdb:///{path}", lambda: duckdb.connect(path))
+    return SqlDatabase(f"duckdb:///{path}", lambda: duckdb.connect(path))
 
 
-@pytest.fixture(params=["duck", pytest.param("postgresql", marks=pytest.mark.servers)])
+@pytest.fixture(params=["duck", *on_servers("postgresql")])
 def database(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def delta(tmp_path):
+    return DeltaFolder(f"delta:///{tmp_path}/lake", f"{tmp_path}/lake")
+
+
+@pytest.fixture
+def bucket(s3, aws):
+    """Has no proxy before it: delta-rs lists folders without letting other threads run."""
+    aws(ENDPOINT_URL=f"http://127.0.0.1:{s3.port}", REGION=REGION)
+    return Bucket(s3)
+
+
+@pytest.fixture
+def delta_s3(bucket):
+    return DeltaFolder(f"delta+{bucket.url}/lake", f"{bucket.url}/lake", {"allow_http": "true"})
+
+
+def iceberg_namespace(folder, monkeypatch, settings):
+    for name, value in {"URI": f"sqlite:///{folder}/catalog.db", **settings}.items():
+        monkeypatch.setenv(f"PYICEBERG_CATALOG__MINE__{name}", value)
+    # pyiceberg reads its configuration once, when it is imported.
+    monkeypatch.setattr(pyiceberg.catalog, "_ENV_CONFIG", Config())
+    with pyiceberg.catalog.load_catalog("mine") as catalog:
+        yield IcebergNamespace("iceberg://mine/shop", catalog)
+
+
+@pytest.fixture
+def iceberg(tmp_path, monkeypatch):
+    yield from iceberg_namespace(tmp_path, monkeypatch, {"WAREHOUSE": f"file://{tmp_path}/lake"})
+
+
+@pytest.fixture
+def iceberg_s3(tmp_path, monkeypatch, bucket):
+    settings = {"WAREHOUSE": f"{bucket.url}/lake", "S3__ENDPOINT": os.environ["AWS_ENDPOINT_URL"]}
+    settings |= {"S3__ACCESS_KEY_ID": ACCESS_KEY, "S3__SECRET_ACCESS_KEY": SECRET_KEY}
+    yield from iceberg_namespace(tmp_path, monkeypatch, settings | {"S3__REGION": REGION})
+
+
+@pytest.fixture(params=["delta", "iceberg"])
+def lake(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["duck", "delta", "iceberg", *on_servers("postgresql", "index")])
+def target(request):
     return request.getfixturevalue(request.param)
 
 

@@ -79,9 +79,12 @@ class Shop:
     def order_fields(self):
         return self.spec["nodes"]["Order"]["fields"]
 
-    def receive(self, name, orders, cancel=(), **options):
+    def write(self, name, orders, cancel=()):
         feed = {"orders": orders, "cancellations": [{"number": number} for number in cancel]}
         (self.folder / "in" / f"{name}.json").write_text(json.dumps(feed))
+
+    def receive(self, name, orders, cancel=(), **options):
+        self.write(name, orders, cancel)
         spec = treespec_core.TreeSpec.from_dict(self.spec, self.folder)
         treespec_core.run(spec, self.out, workers=1, **options)
         return self

@@ -16,18 +16,23 @@ ORDERS = "SELECT number, total FROM orders ORDER BY 1"
 IN_JANUARY = [("A", Decimal("10.5")), ("B", 2), ("C", 1)]
 IN_FEBRUARY = [("A", Decimal("10.5")), ("B", Decimal("12345678901234567890.125")), ("D", 4)]
 KEYS = {
-    "feeds PRIMARY KEY _id",
+    "feeds PRIMARY KEY _key",
     "orders PRIMARY KEY number",
-    "orders UNIQUE _id",
-    "orders FOREIGN KEY _parent_id",
-    "lines PRIMARY KEY _id",
-    "lines FOREIGN KEY _parent_id",
+    "orders UNIQUE _key",
+    "orders FOREIGN KEY _parent_key",
+    "lines PRIMARY KEY _key",
+    "lines FOREIGN KEY _parent_key",
     "lines FOREIGN KEY order_number",
-    "parties PRIMARY KEY _id",
-    "cancellations PRIMARY KEY _id",
-    "cancellations FOREIGN KEY _parent_id",
+    "parties PRIMARY KEY _key",
+    "cancellations PRIMARY KEY _key",
+    "cancellations FOREIGN KEY _parent_key",
 }
 AWKWARD = ['"); DROP TABLE lines; --', "\\.", "\\N", "", " ", "a,b\r\n\\.\n", "%s $1 ?", "'ñ💡"]
+
+
+def allowed(database, keys=KEYS):
+    """DuckDB gets no foreign keys."""
+    return {key for key in keys if database.is_postgres or "FOREIGN" not in key}
 
 
 def columns(database, table):
@@ -41,19 +46,20 @@ def test_a_first_load_has_rows_keys_and_a_report(shop, database):
     heard = []
     statistics = shop.january().load(database.url, batch_size=2, task=heard.append)
     assert database.sql(ORDERS) == IN_JANUARY
-    assert database.constraints() == KEYS
+    assert database.constraints() == allowed(database)
     assert columns(database, "lines") == {
         *("item", "count", "order_number"),
         *("_id", "_parent_id", "_file", "_line", "_key", "_parent_key", "_position"),
     }
     rows = 1 + 3 + 3 + 5
     assert (statistics["rows_read"], statistics["rows_written"]) == (rows, rows)
-    assert (statistics["keys"], statistics["indexes"]) == (len(KEYS), 5)
+    assert statistics["keys"] == len(allowed(database))
+    assert statistics["indexes"] == (5 if database.is_postgres else 0)
     assert sorted(batch["rows_written"] for batch in heard) == [1, 1, 1, 1, 2, 2, 2, 2]
     assert shop.warnings == []
 
 
-def test_a_later_load_replaces_rows_adds_columns_and_leaves_the_rest(shop, database):
+def test_a_later_load_changes_rows_adds_columns_and_leaves_the_rest(shop, database):
     shop.january().load(database.url)
     database.sql("CREATE VIEW totals AS SELECT number, total, note FROM orders")
     database.sql("CREATE TABLE mine AS SELECT 7 AS n")
@@ -62,11 +68,11 @@ def test_a_later_load_replaces_rows_adds_columns_and_leaves_the_rest(shop, datab
     del shop.order_fields["note"]
     shop.february()
     for _ in range(2):
-        shop.load(database.url)
+        shop.load(database.url, full=True)
         assert database.sql("SELECT number, total FROM totals ORDER BY 1") == IN_FEBRUARY
         assert database.sql("SELECT label FROM orders ORDER BY 1") == [("A",), ("B",), ("D",)]
         assert database.sql("SELECT item FROM lines ORDER BY 1") == [("nail",), ("saw",), ("tape",)]
-        assert database.constraints() == KEYS
+        assert database.constraints() == allowed(database)
     assert database.sql("SELECT n FROM mine") == [(7,)]
     database.sql("DROP INDEX by_item")
 
@@ -76,23 +82,27 @@ def test_keys_come_and_go_with_the_rows(shop, database):
     rule = shop.spec["batching"].pop("dedup")
     shop.receive("02", [{"number": "A"}, {"total": "3"}]).load(database.url)
     assert database.sql("SELECT count(*), count(number) FROM orders") == [(5, 4)]
-    lost = {"orders PRIMARY KEY number", "orders UNIQUE _id", "lines FOREIGN KEY order_number"}
-    assert database.constraints() == KEYS - lost | {"orders PRIMARY KEY _id"}
+    lost = {"orders PRIMARY KEY number", "orders UNIQUE _key", "lines FOREIGN KEY order_number"}
+    assert database.constraints() == allowed(database) - lost | {"orders PRIMARY KEY _key"}
     assert 'primary key on "orders" ("number"): some values repeat' in shop.warnings[0]
-    assert shop.warnings[1:] == [
-        'left out the foreign key on "lines" ("order_number") to "orders" ("number"):'
-        " some values repeat there"
-    ]
+    assert (
+        shop.warnings[1:]
+        == [
+            'left out the foreign key on "lines" ("order_number") to "orders" ("number"):'
+            " some values repeat there"
+        ]
+        * database.is_postgres
+    )
     shop.spec["batching"]["dedup"] = rule
     shop.receive("02", []).load(database.url)
-    assert database.constraints() == KEYS
+    assert database.constraints() == allowed(database)
 
 
 def test_the_children_of_losing_copies_keep_their_foreign_key(shop, database):
     shop.spec["batching"]["dedup"] = {"table": "orders", "key": "number", "strategy": "last_wins"}
     statistics = shop.january().february().load(database.url)
     assert database.sql("SELECT count(*) FROM lines") == [(4,)]
-    assert database.constraints() == KEYS
+    assert database.constraints() == allowed(database)
     assert statistics["keys_left_out"] == 0
 
 
@@ -104,16 +114,19 @@ def test_history_rejects_and_code_lists_are_loaded(shop, database):
     shop.spec["batching"]["dedup"]["history"] = True
     shop.receive("01", [*JANUARY, {"number": "E", "total": "much"}]).load(database.url)
     assert database.sql("SELECT text FROM _rejects") == [("much",)]
-    assert {"items PRIMARY KEY code", "lines FOREIGN KEY item"} <= database.constraints()
     shop.february().load(database.url)
-    assert "lines FOREIGN KEY item" not in database.constraints(), "tape is in no list"
+    coded = allowed(database, {"items PRIMARY KEY code", "lines FOREIGN KEY item"})
+    assert coded <= database.constraints(), "though tape is in no list"
     assert database.sql("SELECT count(*) FROM orders_history WHERE number = 'B'") == [(2,)]
-    assert {key for key in database.constraints() if "_history" in key} == {
-        "orders_history PRIMARY KEY _id",
-        "lines_history PRIMARY KEY _id",
-        "lines_history FOREIGN KEY _parent_id",
-        "parties_history PRIMARY KEY _id",
-    }
+    assert {key for key in database.constraints() if "_history" in key} == allowed(
+        database,
+        {
+            "orders_history PRIMARY KEY _key",
+            "lines_history PRIMARY KEY _key",
+            "lines_history FOREIGN KEY _parent_key",
+            "parties_history PRIMARY KEY _key",
+        },
+    )
 
 
 def test_every_type_arrives_as_itself(shop, database):
@@ -137,7 +150,7 @@ def test_every_type_arrives_as_itself(shop, database):
     frame = pl.DataFrame([values, dict.fromkeys(values)]).cast({"category": pl.Categorical})
     shop.january().derive("sample", frame)
     for _ in range(2):
-        shop.load(database.url)
+        shop.load(database.url, full=True)
         found = database.sql("SELECT * FROM sample ORDER BY flag")
         assert [row[:-1] for row in found] == [tuple(values.values()), (None,) * len(values)]
 
@@ -156,7 +169,7 @@ def test_names_stay_data(shop, database):
     shop.spec["meta"]["name"] = "o'clock %s \\"
     shop.january()
     for _ in range(2):
-        shop.load(f"{database.url}?schema=a%22%25s")
+        shop.load(f"{database.url}?schema=a%22%25s", full=True)
         found = database.sql('SELECT * FROM "a""%s"."it\'s ""100%s""; --"')
         assert [row[:-1] for row in found] == [tuple(range(len(names)))]
     assert any("the name '' is loaded as" in warning for warning in shop.warnings)
@@ -170,7 +183,7 @@ def test_a_column_can_change_its_type_and_a_table_that_is_gone_is_emptied(shop, 
         shop.spec["nodes"][node]["fields"]["number"] = {"type": "int"}
     shop.receive("01", [{"number": 5, "total": "1", "lines": [{"item": "x"}]}]).load(database.url)
     assert database.sql(ORDERS) == [(5, 1)]
-    assert database.constraints() == KEYS
+    assert database.constraints() == allowed(database) | {"extra PRIMARY KEY _key"}
     assert database.sql("SELECT n FROM extra") == []
 
 
@@ -220,7 +233,7 @@ def test_a_killed_load_leaves_the_database_as_it_was(shop, database, moment):
     killed = subprocess.run([sys.executable, "-c", KILLED_LOAD, shop.out, database.url, moment])
     assert killed.returncode == -signal.SIGKILL
     assert database.sql(ORDERS) == IN_JANUARY
-    assert database.constraints() == KEYS
+    assert database.constraints() == allowed(database)
     assert "label" not in columns(database, "orders")
     shop.load(database.url)
     assert database.sql("SELECT count(label) FROM orders") == [(5,)]
@@ -232,11 +245,10 @@ def test_a_root_that_nests_in_itself(shop, database):
     del shop.spec["batching"]["dedup"]
     shop.receive("01", [{"orders": [{}, {}]}])
     for _ in range(2):
-        shop.load(database.url)
-        joined = "SELECT count(*) FROM parts a JOIN parts b ON a._id = b._parent_id"
+        shop.load(database.url, full=True)
+        joined = "SELECT count(*) FROM parts a JOIN parts b ON a._key = b._parent_key"
         assert database.sql(joined) == [(3,)]
-    is_tied = "parts FOREIGN KEY _parent_id" in database.constraints()
-    assert is_tied == database.url.startswith("postgresql") == (not shop.warnings)
+    assert ("parts FOREIGN KEY _parent_key" in database.constraints()) == database.is_postgres
 
 
 def test_step_results_of_odd_shapes(shop, database):

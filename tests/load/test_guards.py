@@ -95,28 +95,6 @@ def test_what_the_first_release_loaded_goes_by_its_rows(shop, target, tmp_path):
     assert target.numbers() == ["A", "B", "D"]
 
 
-@pytest.mark.parametrize("has_notes", [True, False])
-def test_values_in_a_users_column_are_cleared_only_with_replace(shop, database, has_notes):
-    shop.january().load(database.url)
-    if not has_notes:
-        drop_notes(database)
-    database.sql("ALTER TABLE parties ADD COLUMN seen boolean DEFAULT false")
-    database.sql("ALTER TABLE parties ADD COLUMN since timestamptz DEFAULT current_timestamp")
-    database.sql("COMMENT ON COLUMN parties.seen IS 'Mine.'")
-    del shop.order_fields["total"]
-    shop.january().load(database.url)
-    assert database.sql("SELECT count(total) FROM orders") == [(0,)]
-    database.sql("UPDATE parties SET seen = true WHERE name = 'Mill'")
-    with pytest.raises(LoadError, match='your column "seen" of "parties" would lose its values'):
-        shop.load(database.url)
-    assert database.sql("SELECT name FROM parties WHERE seen") == [("Mill",)]
-    shop.load(database.url, replace=True)
-    assert database.sql("SELECT count(since) FROM parties WHERE NOT seen") == [(5,)]
-    if database.url.startswith("duckdb"):
-        comments = "SELECT comment FROM duckdb_columns() WHERE column_name = 'seen'"
-        assert database.sql(comments) == [("Mine.",)]
-
-
 @pytest.mark.parametrize("kind", ["parquet", "csv", "ndjson"])
 def test_a_file_that_is_no_database_is_refused(shop, kind):
     path = shop.folder / f"data.{kind}"

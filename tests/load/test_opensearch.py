@@ -9,7 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import urllib3
 
-from treespec_core.load import LoadError, bulk
+from treespec_core.load import LoadError
+from treespec_core.load.search import bulk
 
 pytestmark = pytest.mark.servers
 
@@ -17,13 +18,17 @@ pytestmark = pytest.mark.servers
 def test_each_record_is_one_nested_document_under_its_key(shop, index):
     statistics = shop.january().load(index.url, batch_size=2)
     assert statistics == {
+        "version": 1,
+        "rows_inserted": 3,
+        "rows_updated": 0,
+        "rows_deleted": 0,
         "records_read": 3,
         "documents_indexed": 3,
         "documents_removed": 0,
         "documents_refused": 0,
     }
     document = index.documents()["A"]
-    del document["_line"]
+    del document["_line"], document["_key"]
     assert document == {
         "number": "A",
         "note": None,
@@ -92,7 +97,7 @@ def test_each_refused_document_is_reported_and_keeps_its_last_version(shop, inde
     notes = {"A": "many", "B": "7", "E": "few"}
     shop.receive("02", [{"number": number, "note": note} for number, note in notes.items()])
     statistics = shop.load(index.url)
-    assert (statistics["documents_indexed"], statistics["documents_refused"]) == (2, 2)
+    assert (statistics["documents_indexed"], statistics["documents_refused"]) == (1, 2)
     for number, warning in zip("AE", sorted(shop.warnings), strict=True):
         assert warning.startswith(f"refused document '{number}' (02.json")
         assert notes[number] in warning
@@ -130,6 +135,18 @@ def test_a_field_whose_type_has_changed_is_reported_once(shop, index):
         "field 'lines.count' is now double, but an earlier load mapped it as long",
         "field 'buyer' is now nested, but an earlier load mapped it as object",
     ]
+
+
+def test_an_index_that_the_user_made_keeps_its_own_limits(shop, index):
+    settings = {"index.mapping.nested_objects.limit": 3, "index.max_result_window": 2}
+    index.client.indices.create(index=index.name, body={"settings": settings})
+    assert shop.january().load(index.url)["documents_refused"] == 1
+    assert "it has 4 nested children, and the index allows 3" in shop.warnings[0]
+    index.client.indices.put_settings(
+        index=index.name, body={"index.mapping.nested_objects.limit": 4}
+    )
+    assert shop.february().load(index.url).ok
+    assert index.client.count(index=index.name)["count"] == 3
 
 
 @contextmanager
@@ -186,7 +203,7 @@ def _short_pauses(monkeypatch):
 def test_throttling_and_passing_faults_are_retried(shop, index):
     answers = [throttle_whole, throttle_each, throttle_whole]
     answers += [partial(throttle_each, status=status) for status in (500, 503)]
-    answers += [lambda _: (502, {})] * 5
+    answers += [lambda _: (502, {})] * 3
     with proxy(index, lambda body: answers and answers.pop()(body)) as (url, seen):
         statistics = shop.january().load(url)
     assert (answers, statistics["documents_indexed"], statistics["documents_refused"]) == ([], 3, 0)
@@ -208,7 +225,7 @@ def test_an_index_that_is_blocked_fails_the_load_and_blames_no_record(shop, inde
     shop.january().load(index.url)
     index.client.indices.put_settings(index=index.name, body={"index.blocks.write": True})
     with pytest.raises(LoadError, match="blocked"):
-        shop.load(index.url)
+        shop.february().load(index.url)
     assert shop.warnings == []
 
 
@@ -218,8 +235,8 @@ def test_documents_of_others_are_overwritten_only_with_replace(shop, index):
     with pytest.raises(LoadError, match="has a document 'B' that is not from 'shop/orders'"):
         shop.january().load(index.url)
     assert index.documents() == {"B": {"mine": True}}
-    shop.load(index.url, replace=True)
-    assert shop.load(index.url)["documents_indexed"] == 3
+    assert shop.load(index.url, replace=True)["documents_indexed"] == 3
+    shop.february().load(index.url)
     [found] = index.client.indices.get_mapping(index=index.name).values()
     assert found["mappings"]["_meta"]["team"] == "data"
 

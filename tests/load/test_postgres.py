@@ -25,7 +25,7 @@ def test_join_columns_are_indexed(shop, postgresql):
         WHERE schemaname = 'public' AND indexdef NOT LIKE '%UNIQUE%'""")
     tables = ["orders", "lines", "parties", "cancellations", "lines_history", "parties_history"]
     by_key = {"lines(order_number)", "lines_history(order_number)", "orders_history(number)"}
-    assert {name for (name,) in found} == by_key | {f"{table}(_parent_id)" for table in tables}
+    assert {name for (name,) in found} == by_key | {f"{table}(_parent_key)" for table in tables}
 
 
 def test_readers_neither_wait_nor_make_the_load_wait_and_see_old_or_new(shop, postgresql):
@@ -49,13 +49,13 @@ def test_loads_at_once_take_turns(shop, postgresql):
     assert postgresql.constraints() == KEYS
 
 
-def test_a_users_foreign_key_neither_cascades_nor_is_broken(shop, postgresql):
+def test_a_users_foreign_key_that_does_not_cascade_is_not_broken(shop, postgresql):
     shop.january().load(postgresql.url)
-    postgresql.sql("CREATE TABLE notes (number text REFERENCES orders ON DELETE CASCADE)")
+    postgresql.sql("CREATE TABLE notes (number text REFERENCES orders)")
     postgresql.sql("INSERT INTO notes VALUES ('A'), ('C')")
     shop.load(postgresql.url)
     assert postgresql.sql("SELECT count(*) FROM notes") == [(2,)]
-    with pytest.raises(LoadError, match=r"\(number\)=\(C\) is not present"):
+    with pytest.raises(LoadError, match=r"\(number\)=\(C\) is still referenced"):
         shop.february().load(postgresql.url)
     assert postgresql.sql(ORDERS) == IN_JANUARY
     assert "notes FOREIGN KEY number" in postgresql.constraints()
@@ -107,7 +107,7 @@ def test_an_altered_cell_gives_status_1_and_keys_are_never_merged(shop, postgres
 
 
 def test_a_table_that_is_too_wide_is_named(shop, postgresql):
-    shop.january().derive("wide", pl.DataFrame({f"c{n}": [n] for n in range(1601)}))
+    shop.january().derive("wide", pl.DataFrame({f"c{n}": [n] for n in range(1600)}))
     with pytest.raises(LoadError, match="table 'wide' has 1601 columns"):
         shop.load(postgresql.url)
 

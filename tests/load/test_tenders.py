@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import yaml
 
+from tests.load.test_databases import allowed
 from treespec_core import TreeSpec, open_store, run
 from treespec_core.load import load
 
@@ -50,7 +51,8 @@ def test_a_database_ends_with_the_parquet_tables(stores, database):
     for table in [*CHILDREN.values(), "winners"]:
         found = database.sql(f"SELECT _id, _parent_id FROM {table} ORDER BY 1")
         assert found == parquet(last, table).select("_id", "_parent_id").sort("_id").rows()
-    assert {"tenders PRIMARY KEY id", "results FOREIGN KEY tender_id"} <= database.constraints()
+    keys = {"tenders PRIMARY KEY id", "results FOREIGN KEY tender_id"}
+    assert allowed(database, keys) <= database.constraints()
     for name, rows in open_store(last).derived_tables().items():
         assert database.sql(f"SELECT count(*) FROM {name}") == [(len(rows.collect()),)]
 

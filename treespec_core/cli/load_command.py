@@ -10,12 +10,17 @@ Url = Annotated[
     str,
     Argument(
         metavar="URL",
-        help="postgresql://user@host/database, duckdb:///file or opensearch+http(s)://host/index",
+        help="postgresql://user@host/database, duckdb:///file, opensearch+http(s)://host/index,"
+        " delta:///folder, delta+s3://bucket/prefix or iceberg://catalog/namespace",
     ),
 ]
 BatchSize = Annotated[
     int | None,
     Option("--batch-size", min=1, metavar="N", help="Rows or records to send at a time."),
+]
+Full = Annotated[
+    bool,
+    Option("--full", help="Compare every row, whatever version the destination holds."),
 ]
 
 
@@ -23,12 +28,18 @@ def load(
     store: options.StoreFolder,
     url: Url,
     replace: options.Replace = False,
+    full: Full = False,
     batch_size: BatchSize = None,
     as_json: options.Json = False,
 ) -> None:
-    """Deliver the tables to PostgreSQL or DuckDB, or the records to OpenSearch."""
+    """Bring a database, a search index or a lakehouse up to date with the store."""
     report = treespec_core.load.load(
-        store, url, replace=replace, batch_size=batch_size, warn=lambda m: warn(f"warning: {m}")
+        store,
+        url,
+        replace=replace,
+        full=full,
+        batch_size=batch_size,
+        warn=lambda m: warn(f"warning: {m}"),
     )
     if as_json:
         say_json(

@@ -1,12 +1,12 @@
-"""Delivers a store's tables to a database or a search index."""
+"""Delivers a store's tables to a database, a search index or a lakehouse."""
 
 import sys
 from types import ModuleType
 
 from treespec_core.load.address import LoadError, redact_url
-from treespec_core.load.destinations import LoadReport, load
+from treespec_core.load.destinations import LoadReport, is_loaded, load
 
-__all__ = ["LoadError", "LoadReport", "load", "redact_url"]
+__all__ = ["LoadError", "LoadReport", "is_loaded", "load", "redact_url"]
 
 
 class _CallablePackage(ModuleType):

@@ -7,7 +7,10 @@ from urllib.parse import unquote
 
 from treespec_core.errors import TreespecError, suggest
 
-FORMS = "postgresql://user@host/database, duckdb:///file or opensearch+http(s)://host:port/index"
+FORMS = (
+    "postgresql://user@host/database, duckdb:///file, opensearch+http(s)://host:port/index,"
+    " delta:///folder, delta+s3://bucket/prefix or iceberg://catalog/namespace"
+)
 
 # Both match as much as they can, so that a password with unescaped punctuation is hidden whole.
 _PASSWORD_BEFORE_HOST = re.compile(r"^((?:[\w+.-]+:/+)?+[^:]*:).*(?=@)", re.DOTALL)

@@ -1,37 +1,36 @@
-"""Reports the cells that a database cannot hold as they are."""
+"""Reports the cells that a destination cannot hold as they are."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
 
 import polars as pl
 
-from treespec_core.load.address import LoadError
-from treespec_core.load.database import Database
-from treespec_core.load.sql_tables import SqlTable
 from treespec_core.spec.columns import FILE, LINE
-from treespec_core.stream import Context, TableReader
-
-_BATCH_SIZE = 50_000
 
 
-def report_alterations(database: Database, context: Context, table: SqlTable, count: int) -> None:
-    """Warns of the first altered cell. Raises if two values of a key would become equal."""
-    keys = {name for key in [*table.keys, *(j.columns for j in table.joins)] for name in key}
-    given: dict[str, list[pl.Series]] = {name: [] for name in keys}
-    first = ""
-    for batch in TableReader(context, table=table.name).get_batch(_BATCH_SIZE):
-        for column in batch.chunk.get_columns():
-            if column.name in keys:
-                given[column.name].append(column)
-            if not first and (altered := database.altered(column)).any():
-                row = batch.chunk.filter(altered).row(0, named=True)
-                first = f"column {column.name!r}"
-                first += f" ({row[FILE]}, line {row[LINE]})" if {FILE, LINE} <= row.keys() else ""
-    for name, parts in given.items():
-        values = pl.concat(parts).unique()
-        if database.storable(values).n_unique() < len(values):
-            raise LoadError(
-                f"different values of the key {name!r} in table {table.name!r} would become one,"
-                f" since {database.limits}; correct the source, or load another kind of database"
-            )
-    context.warn(
-        f"table {table.name!r}: altered {count} cell(s), such as in {first},"
-        f" since {database.limits}"
-    )
+class Alterations:
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._first: dict[str, str] = {}
+
+    def note(self, table: str, rows: pl.DataFrame, altered: Mapping[str, pl.Series]) -> None:
+        """Counts the cells of `rows` that are true in `altered`, which is by column."""
+        for column, mask in altered.items():
+            if mask.any():
+                row = rows.row(mask.arg_true()[0], named=True)
+                place = f" ({row[FILE]}, line {row[LINE]})" if {FILE, LINE} <= row.keys() else ""
+                self._first.setdefault(table, f"column {column!r}{place}")
+                self.counts[table] += int(mask.sum())
+
+    def report(self, warn: Callable[[str], object], limits: str) -> Mapping[str, int]:
+        for table, count in self.counts.items():
+            first = self._first[table]
+            warn(f"table {table!r}: altered {count} cell(s), such as in {first}, since {limits}")
+        return {"cells_altered": self.counts.total()}
+
+
+def to_microseconds(column: pl.Series) -> pl.Series:
+    """Cuts times that are finer. Any other column is returned as it is."""
+    if column.dtype != pl.Time and getattr(column.dtype, "time_unit", None) != "ns":
+        return column
+    return (column.cast(pl.Int64) // 1000 * 1000).cast(column.dtype)

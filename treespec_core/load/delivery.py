@@ -1,77 +1,75 @@
-"""What one load delivers, fixed when it starts."""
+"""What one load delivers, and how."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
 
-from treespec_core.combine.differences import changed_rows, differences
-from treespec_core.combine.row_keys import keyed_by
+from treespec_core.errors import ExpiredVersionError
 from treespec_core.load.address import LoadError
+from treespec_core.load.identifiers import digest
+from treespec_core.load.notes import Stamp
 from treespec_core.load.provenance import Provenance
-from treespec_core.spec.columns import KEY
-from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.snapshots import Snapshot
+from treespec_core.store.state import Version
 from treespec_core.stream import Context
+from treespec_core.stream.chain import Task
 
+SECONDS_TO_LOOK = 5
+"""How long a destination may take over a request when it is only asked what it holds."""
 
-@dataclass(frozen=True)
-class Delivery:
-    """A complete version: its tables, and the results of its steps."""
-
-    snapshot: Snapshot
-
-    def __post_init__(self) -> None:
-        if reason := self.snapshot.why_incomplete():
-            raise LoadError(f"{reason}; load again when all the steps have run")
-
-    @property
-    def spec(self) -> TreeSpec:
-        return self.snapshot.spec
-
-    def tables(self) -> dict[str, pl.LazyFrame]:
-        return self.snapshot.tables()
-
-    def derived_tables(self) -> dict[str, pl.LazyFrame]:
-        """Returns the results of the steps, each with a `_key`."""
-        return self._results
-
-    def steps_without_result(self) -> list[str]:
-        return self.snapshot.steps_without_result()
-
-    def changes(self, since: int) -> dict[str, pl.LazyFrame]:
-        """Returns the snapshot's changes, with those of its steps' results."""
-        found = self.snapshot.changes(since)
-        was, now = (
-            self.snapshot.entry_at(since).results if since else {},
-            self.snapshot.entry.results,
-        )
-        for name in sorted(was.keys() | now.keys()):
-            if name in was and name in now and was[name].fingerprint == now[name].fingerprint:
-                continue
-            old = _keyed(self.snapshot.earlier(since), name) if name in was else None
-            new = self._results.get(name)
-            none = pl.LazyFrame(schema={KEY: pl.String})
-            keys = differences(none if old is None else old, none if new is None else new, ())
-            if keys.height:
-                found[name] = changed_rows(keys, old, new)
-        return found
-
-    @cached_property
-    def _results(self) -> dict[str, pl.LazyFrame]:
-        return {name: _keyed(self.snapshot, name) for name in sorted(self.snapshot.entry.results)}
-
-
-def _keyed(snapshot: Snapshot, step: str) -> pl.LazyFrame:
-    """Keeps a result's own `_key` if it is unique. Otherwise a row goes by its values."""
-    rows = snapshot.result(step).collect()
-    if rows.schema.get(KEY) == pl.String and rows[KEY].drop_nulls().n_unique() == rows.height:
-        return rows.lazy()
-    return keyed_by(rows, step, rows.columns).lazy()
+Changes = Mapping[str, pl.LazyFrame]
 
 
 @dataclass(frozen=True, kw_only=True)
-class LoadContext(Context):
-    provenance: Provenance
-    replace: bool
+class Delivery(Context):
+    snapshot: Snapshot
+    replace: bool = False
     """Whether to overwrite what another store or the user put in the destination."""
+    full: bool = False
+    """Whether to compare every row, whatever version the destination claims to hold."""
+    only_looking: bool = False
+    """Whether the destination is only asked what it holds. That must be quick and write nothing."""
+    task: Task | None = None
+    batch_size: int | None = None
+    _changes: dict[int, Changes | None] = field(default_factory=dict, init=False)
+
+    def refuse_if_incomplete(self) -> None:
+        if reason := self.snapshot.why_incomplete():
+            raise LoadError(f"{reason}; load again when all the steps have run")
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        return Provenance.of(self.snapshot)
+
+    def stamp(self, shape: object, rows: int, tables: int) -> Stamp:
+        entry = self.snapshot.entry
+        return Stamp(entry.number, self._mark(entry), digest(ascii(shape)), rows, tables)
+
+    def is_of(self, stamp: Stamp) -> bool:
+        """Tells whether a stamp was made for this very snapshot."""
+        entry = self.snapshot.entry
+        return (stamp.version, stamp.snapshot) == (entry.number, self._mark(entry))
+
+    def held_version(self, held: Stamp | None, wanted: Stamp) -> int | None:
+        """Returns the version of this store that a stamp stands for, if changes can build on it."""
+        if self.full or not held or held.shape != wanted.shape or held.version > wanted.version:
+            return None
+        is_ours = held.snapshot == self._mark(self.snapshot.entry_at(held.version))
+        return held.version if is_ours else None
+
+    def changes(self, since: int | None) -> Changes | None:
+        """Returns the changes of the combined tables, or None if all rows must be compared."""
+        if since is None:
+            return None
+        if since not in self._changes:
+            try:
+                self._changes[since] = self.snapshot.changes(since)
+            except ExpiredVersionError:
+                self._changes[since] = None
+        return self._changes[since]
+
+    def _mark(self, entry: Version) -> str:
+        results = sorted((name, each.fingerprint) for name, each in entry.results.items())
+        return digest(ascii((self.snapshot.store_id, entry.tables_id, results)), 16)

@@ -1,16 +1,29 @@
-"""From a URL to the delivery that serves it."""
+"""From a URL to the destination that serves it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
 
 from treespec_core.extras import needs_extra
 from treespec_core.load.address import FORMS, Address, LoadError
-from treespec_core.load.delivery import Delivery, LoadContext
-from treespec_core.load.provenance import Provenance
-from treespec_core.load.sql import deliver
+from treespec_core.load.delivery import Delivery
+from treespec_core.load.interface import Destination
 from treespec_core.store.snapshots import Snapshot
 from treespec_core.store.store import Folder, open_store
 from treespec_core.stream import Context
 from treespec_core.stream.chain import Task
+
+_MODULES = {
+    "postgresql": "databases.postgres",
+    "postgres": "databases.postgres",
+    "duckdb": "databases.duckdb",
+    "opensearch+http": "search.opensearch",
+    "opensearch+https": "search.opensearch",
+    "delta": "lakes.delta",
+    "delta+s3": "lakes.delta",
+    "iceberg": "lakes.iceberg",
+}
+"""For each scheme, its module in this package. The extra that it needs is named like the module."""
 
 _SHORTFALLS = {
     "documents_refused": "refused {:,} document(s)",
@@ -35,15 +48,17 @@ def load(
     url: str,
     *,
     replace: bool = False,
+    full: bool = False,
     batch_size: int | None = None,
     task: Task | None = None,
     warn: Callable[[str], object] | None = None,
 ) -> LoadReport:
-    """Delivers a snapshot, or the current one of the store `out`.
+    """Brings a destination up to a snapshot, or to the current one of the store `out`.
 
-    `replace` allows it to overwrite what another store or the user put there. `task` hears the
-    statistics of each batch. `warn` hears of each refused document, key left out and altered
-    name; by default they are logged. No message holds a password.
+    `replace` allows it to overwrite what another store or the user put there. `full` compares
+    every row, whatever version the destination holds. `task` hears the statistics of each batch.
+    `warn` hears of each refused document, key left out and altered name; by default they are
+    logged. No message holds a password.
     """
     if batch_size is not None and batch_size < 1:
         raise LoadError(f"the batch size must be at least 1, not {batch_size}")
@@ -54,29 +69,33 @@ def load(
         warnings.append(message)
         (warn or Context().warn)(message)
 
-    provenance = Provenance.of(snapshot)
+    delivery = Delivery(
+        snapshot=snapshot, warn=note, replace=replace, full=full, task=task, batch_size=batch_size
+    )
+    with _connect(address, delivery) as destination:
+        is_needed = full or not destination.is_current()
+        done = destination.update() if is_needed else {}
+        statistics = {"version": snapshot.version, **destination.idle_statistics(), **done}
+    return LoadReport(statistics, address.shown, warnings)
+
+
+def is_loaded(out: Folder | Snapshot, url: str) -> bool:
+    """Tells whether a destination says that it holds a snapshot. Nothing is written or created."""
+    snapshot = out if isinstance(out, Snapshot) else open_store(out)
+    delivery = Delivery(snapshot=snapshot, only_looking=True)
+    with _connect(Address.parse(url), delivery) as destination:
+        return destination.is_current()
+
+
+@contextmanager
+def _connect(address: Address, delivery: Delivery) -> Iterator[Destination]:
     try:
-        context = LoadContext(Delivery(snapshot), note, provenance=provenance, replace=replace)
-        return LoadReport(_deliver(address, context, task, batch_size), address.shown, warnings)
+        if not (name := _MODULES.get(address.scheme)):
+            raise LoadError(f"write {FORMS}")
+        delivery.refuse_if_incomplete()
+        with needs_extra(name.partition(".")[2]):
+            module = import_module(f"{__package__}.{name}")
+        with module.connect(address, delivery) as destination:
+            yield destination
     except LoadError as error:
         raise LoadError(f"cannot load {address.shown}: {error}") from None
-
-
-def _deliver(
-    address: Address, context: LoadContext, task: Task | None, batch_size: int | None
-) -> dict[str, int]:
-    match address.scheme:
-        case "opensearch+http" | "opensearch+https":
-            with needs_extra("opensearch"):
-                from treespec_core.load import opensearch
-            return opensearch.deliver(address, context, task, batch_size)
-        case "postgresql" | "postgres":
-            with needs_extra("postgres"):
-                from treespec_core.load.postgres import transaction
-        case "duckdb":
-            with needs_extra("duckdb"):
-                from treespec_core.load.duckdb import transaction
-        case _:
-            raise LoadError(f"write {FORMS}")
-    with transaction(address, context.snapshot.spec.meta.name) as database:
-        return deliver(database, context, task, batch_size)

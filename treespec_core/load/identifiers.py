@@ -29,9 +29,12 @@ class Naming:
     fold: Callable[[str], str] = str
     """Names are the same to the destination if this makes them equal."""
 
-    def fit(self, names: Iterable[str]) -> dict[str, str]:
-        """Maps each name to itself if it is allowed, and otherwise to its start plus a digest."""
-        taken = set(self.reserved)
+    def fit(self, names: Iterable[str], present: Iterable[str] = ()) -> dict[str, str]:
+        """Maps each name to itself if it is allowed, and otherwise to its start plus a digest.
+
+        One that is the same to the destination as a name in `present` is spelled like that.
+        """
+        taken, spellings = set(self.reserved), {self.fold(name): name for name in present}
         fitted = {}
         for name in names:
             form = re.sub(f"[{re.escape(self.forbidden)}]", "_", name)
@@ -41,5 +44,5 @@ class Naming:
                 start = form.encode()[: self.max_bytes - len(suffix)]
                 form = start.decode(errors="ignore") + suffix
             taken.add(self.fold(form))
-            fitted[name] = form
+            fitted[name] = spellings.get(self.fold(form), form)
         return fitted

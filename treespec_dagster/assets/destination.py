@@ -8,8 +8,8 @@ from urllib.parse import quote, unquote
 import dagster as dg
 from pydantic import Field
 
-from treespec_core import Survey, TreeSpec, TreespecError
-from treespec_core.load import LoadError, load
+from treespec_core import Snapshot, Survey, TreeSpec, TreespecError
+from treespec_core.load import LoadError, is_loaded, load
 from treespec_dagster.assets.specs import distinct_name
 from treespec_dagster.automation.blocking import require_checked
 from treespec_dagster.failures import failure
@@ -18,13 +18,14 @@ from treespec_dagster.settings import Settings
 SPEC_CHANGED = "the spec has changed, and the tables have yet to be combined under it"
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_RELATIVE_DUCKDB = re.compile(r"duckdb:///(?!/)([^?]+)(.*)", re.IGNORECASE | re.DOTALL)
+_RELATIVE_PATH = re.compile(r"(duckdb|delta):///(?!/)([^?]+)(.*)", re.IGNORECASE | re.DOTALL)
 
 
 class LoadConfig(dg.Config):
     replace: bool = Field(
         False, description="Overwrite what another store, or you, put in the destination."
     )
+    full: bool = Field(False, description="Compare every row, whatever version it holds.")
 
 
 def destination_asset(settings: Settings, name: str, spec: dg.AssetSpec) -> dg.AssetsDefinition:
@@ -39,7 +40,9 @@ def destination_asset(settings: Settings, name: str, spec: dg.AssetSpec) -> dg.A
             require_checked(context, snapshot)
             if survey.tables_have_older_spec:
                 raise LoadError(SPEC_CHANGED)
-            report = load(snapshot, url, replace=config.replace, warn=context.log.warning)
+            report = load(
+                snapshot, url, replace=config.replace, full=config.full, warn=context.log.warning
+            )
         except TreespecError as error:
             # A server that is down looks the same as one that is named wrongly.
             raise failure(context, "passing", str(error)) from None
@@ -52,7 +55,7 @@ def destination_asset(settings: Settings, name: str, spec: dg.AssetSpec) -> dg.A
 
 
 def destination_url(spec: TreeSpec, name: str) -> str:
-    """Returns a destination's URL, with variables filled in and a DuckDB path made absolute."""
+    """Returns a destination's URL, with variables filled in and a relative path made absolute."""
     if (written := spec.destinations.get(name)) is None:
         raise LoadError(f"the spec no longer has the destination {name}; reload the definitions")
     credentials = range(written.find("://"), written.rfind("@"))
@@ -64,6 +67,17 @@ def destination_url(spec: TreeSpec, name: str) -> str:
         return quote(value, safe="") if is_secret else value
 
     url = _VARIABLE.sub(fill, written)
-    if relative := _RELATIVE_DUCKDB.fullmatch(url):
-        return f"duckdb:///{quote(str(spec.folder / Path(unquote(relative[1]))))}{relative[2]}"
+    if relative := _RELATIVE_PATH.fullmatch(url):
+        scheme, path = relative[1].lower(), spec.folder / unquote(relative[2])
+        if scheme == "delta" and not path.parent.is_dir():
+            path = Path("/", unquote(relative[2]))
+        return f"{scheme}:///{quote(str(path))}{relative[3]}"
     return url
+
+
+def has_lost_its_load(snapshot: Snapshot, url: str) -> bool:
+    """Tells whether a destination was deleted or restored. One that cannot be reached was not."""
+    try:
+        return not is_loaded(snapshot, url)
+    except TreespecError:
+        return False

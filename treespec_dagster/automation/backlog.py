@@ -9,12 +9,18 @@ import dagster as dg
 from treespec_core import Snapshot, SourceFile, Survey, TreespecError, hash_of, steps_behind
 from treespec_core.load import redact_url
 from treespec_core.pipeline import fingerprint
-from treespec_dagster.assets.destination import SPEC_CHANGED, destination_url
+from treespec_dagster.assets.destination import SPEC_CHANGED, destination_url, has_lost_its_load
 from treespec_dagster.assets.file_stage import FileStage
 from treespec_dagster.assets.stages import Stages
 from treespec_dagster.assets.step_assets import OUTLINE_CHANGED, outline
 from treespec_dagster.automation.blocking import CHECKED_TAG, BlockingChecks
-from treespec_dagster.automation.run_history import UNFINISHED, VERSION_TAG, WHOLE, History
+from treespec_dagster.automation.run_history import (
+    UNFINISHED,
+    VERSION_TAG,
+    WHOLE,
+    Attempts,
+    History,
+)
 from treespec_dagster.automation.run_requests import Behind
 from treespec_dagster.partitions import known_keys, shown_states
 
@@ -135,12 +141,15 @@ class Backlog:
         )
         for name, job in self._stages.load_jobs.items():
             try:
-                url = redact_url(destination_url(self.survey.job.spec, name))
+                url = destination_url(self.survey.job.spec, name)
             except TreespecError:
                 # The run may have a variable that this process lacks, or will say why not.
                 url = ""
-            version = hash_of(self.snapshot.store_id, self.snapshot.version, self.snapshot.id, url)
-            requests.append(self._request(job, version, False, conflict))
+            snapshot = self.snapshot
+            version = hash_of(snapshot.store_id, snapshot.version, snapshot.id, redact_url(url))
+            was_loaded = self.history(job).attempts(WHOLE, version).has_succeeded
+            is_lost = was_loaded and has_lost_its_load(snapshot, url)
+            requests.append(self._request(job, version, False, conflict, is_lost=is_lost))
         return [request for request in requests if request]
 
     def history(self, *jobs: str) -> History:
@@ -152,10 +161,17 @@ class Backlog:
         return {CHECKED_TAG: self.snapshot.id} if self.snapshot and self._check_names(above) else {}
 
     def _request(
-        self, job: str, version: str, is_behind: bool, obstacle: str | None = None
+        self,
+        job: str,
+        version: str,
+        is_behind: bool,
+        obstacle: str | None = None,
+        *,
+        is_lost: bool = False,
     ) -> dg.RunRequest | None:
+        """With `is_lost`, what earlier runs did was undone, so they do not count as attempts."""
         history = self.history(job)
-        attempts = history.attempts(WHOLE, version)
+        attempts = Attempts([]) if is_lost else history.attempts(WHOLE, version)
         if (attempts.has_succeeded and not is_behind) or self._is_blocked(job):
             return None
         if not (obstacle or self._insist):

@@ -1,16 +1,20 @@
-"""Describes tables for a database: their columns, keys and joins."""
+"""Describes the tables that a destination is to hold: their rows, keys and joins."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import polars as pl
 
+from treespec_core.load.step_results import keyed_result
 from treespec_core.spec import columns as own
 from treespec_core.spec.schema import Schema
-from treespec_core.stream.table_reader import TableSource, all_tables
+from treespec_core.store.snapshots import Snapshot
+from treespec_core.stream.table_reader import all_tables
 
 Columns = tuple[str, ...]
+BY_KEY: Columns = (own.KEY,)
 
 
 @dataclass(frozen=True)
@@ -25,12 +29,41 @@ class Join:
 
 
 @dataclass(frozen=True)
-class SqlTable:
+class TargetTable:
     name: str
-    columns: Mapping[str, pl.DataType]
-    keys: Sequence[Columns] = ()
-    """Candidates for the primary key, best first. The rows may break any of them."""
+    source: str | None
+    """The store's name for it. None for a table that the store no longer has."""
+    stored: pl.LazyFrame
+    taken: Mapping[str, str]
+    """Maps each column to its name in the store."""
+    keys: Sequence[Columns] = (BY_KEY,)
+    """Candidates for the primary key, best first. The rows may break any but the last."""
     joins: Sequence[Join] = ()
+    is_extended: bool = False
+    """Whether `stored` has more than the store's rows, so that its changes do not tell all."""
+
+    @classmethod
+    def emptied(cls, name: str) -> Self:
+        return cls(name, None, pl.LazyFrame(schema={own.KEY: pl.String}), {own.KEY: own.KEY})
+
+    @cached_property
+    def rows(self) -> pl.LazyFrame:
+        return self.select(self.stored)
+
+    @cached_property
+    def columns(self) -> Mapping[str, pl.DataType]:
+        return self.rows.collect_schema()
+
+    @property
+    def key_columns(self) -> set[str]:
+        return {name for key in [*self.keys, *(j.columns for j in self.joins)] for name in key}
+
+    def select(self, rows: pl.LazyFrame, *more: str) -> pl.LazyFrame:
+        """Returns this table's columns of a frame that has the store's, and then `more`."""
+        # By position, since Polars reads names such as `*` as patterns.
+        places = {name: place for place, name in enumerate(rows.collect_schema())}
+        taken = (pl.nth(places[old]).alias(new) for new, old in self.taken.items())
+        return rows.select(*taken, *more)
 
     def renamed(self, tables: Mapping[str, str], columns: Mapping[str, Mapping[str, str]]) -> Self:
         """Returns a copy with new names, which are given by table, and by table and column."""
@@ -41,7 +74,7 @@ class SqlTable:
         return replace(
             self,
             name=tables[self.name],
-            columns={columns[self.name][name]: dtype for name, dtype in self.columns.items()},
+            taken={columns[self.name][name]: old for name, old in self.taken.items()},
             keys=[rename(self.name, key) for key in self.keys],
             joins=[
                 Join(
@@ -55,47 +88,48 @@ class SqlTable:
         )
 
 
-def describe(snapshot: TableSource) -> list[SqlTable]:
+def describe(snapshot: Snapshot) -> list[TargetTable]:
     """Returns every table of a snapshot, with the keys and joins that its spec suggests."""
-    schema = Schema(snapshot.spec)
-    columns = {
-        name: {
-            c: dtype for c, dtype in rows.collect_schema().items() if c not in own.FOR_REBUILDING
-        }
-        for name, rows in all_tables(snapshot).items()
+    schema, tables = Schema(snapshot.spec), all_tables(snapshot)
+    tables |= {
+        step: keyed_result(snapshot, step)
+        for step in snapshot.entry.results
+        if tables[step].collect_schema()
     }
+    columns = {name: {c: c for c in rows.collect_schema()} for name, rows in tables.items()}
 
     def has(table: str, names: Columns) -> bool:
         """Checks the columns, since an open node's exist only once a file has filled them."""
         return columns.get(table, {}).keys() >= set(names)
 
     return [
-        SqlTable(
+        TargetTable(
             name,
+            name,
+            rows,
             columns[name],
-            [key for key in candidate_keys(schema, name) if has(name, key)],
+            [*(key for key in declared_keys(schema, name) if has(name, key)), BY_KEY],
             [
                 join
                 for join in _joins(schema, name)
                 if has(name, join.columns) and has(join.parent, join.parent_columns)
             ],
         )
-        for name in columns
+        for name, rows in tables.items()
         if columns[name]
     ]
 
 
-def candidate_keys(schema: Schema, name: str) -> list[Columns]:
+def declared_keys(schema: Schema, name: str) -> list[Columns]:
     if code_list := schema.spec.code_lists.get(name):
         return [(code_list.key,)]
     if name not in schema.tables:
-        return [(own.ID,)] if name in schema.histories else []
+        return []
     rules = schema.spec.batching.rules
     keys = [
         schema.tables[name].primary_key,
         *(rule.key for rule in rules if schema.table_of(rule).name == name),
         *(rule.tables[name].key for rule in rules if name in rule.tables),
-        [own.ID],
     ]
     return list(dict.fromkeys(tuple(key) for key in keys if key))
 
@@ -111,7 +145,7 @@ def _joins(schema: Schema, name: str) -> Iterator[Join]:
     always = len(table.parents) == 1
     for link in table.up:
         parent = link.parent + own.HISTORY_SUFFIX if current else link.parent
-        yield Join((own.PARENT_ID,), parent, (own.ID,), always)
+        yield Join((own.PARENT_KEY,), parent, BY_KEY, always)
         if link.join_key:
             copied = tuple(link.join_key.values())
             yield Join(tuple(link.join_key), parent, copied, always and not current)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from treespec_core.load.identifiers import quote, quote_all
-from treespec_core.load.sql_tables import Columns, Join, SqlTable
+from treespec_core.load.target_tables import BY_KEY, Columns, Join, TargetTable
 
 
 class Kind(StrEnum):
@@ -37,6 +37,14 @@ class Key:
         target = target if self.parent else ""
         return f"{self.kind} on {quote(self.table)} ({quote_all(self.columns)}){target}"
 
+    @property
+    def is_unique(self) -> bool:
+        return self.kind in (Kind.PRIMARY, Kind.UNIQUE)
+
+    def uses(self, table: str, column: str) -> bool:
+        ends = [(self.table, self.columns), (self.parent, self.parent_columns)]
+        return any(name == table and column in columns for name, columns in ends)
+
     def clause(self, locate: Callable[[str], str]) -> str:
         """Returns the constraint in SQL. `locate` gives the SQL name of a table."""
         clause = f"{self.kind} ({quote_all(self.columns)})"
@@ -66,14 +74,16 @@ class KeyChoice:
     `fault(key)` says why the destination cannot have a key, or gives None to accept it.
     """
 
-    def __init__(self, tables: Sequence[SqlTable], fault: Callable[[Key], str | None]) -> None:
+    def __init__(self, tables: Sequence[TargetTable], fault: Callable[[Key], str | None]) -> None:
         self.kept: list[Key] = []
         self.left_out: dict[Key, str] = {}
         self._fault = fault
-        self._tables: Mapping[str, SqlTable] = {table.name: table for table in tables}
+        self._tables: Mapping[str, TargetTable] = {table.name: table for table in tables}
         joins = [(table, join) for table in tables for join in table.joins]
         for table in tables:
             any(self._try(Key(Kind.PRIMARY, table.name, columns)) for columns in table.keys)
+            if Key(Kind.PRIMARY, table.name, BY_KEY) not in self.kept:
+                self._try(Key(Kind.UNIQUE, table.name, BY_KEY))
         for table, join in joins:
             if join.always:
                 self._add_foreign_key(table, join)
@@ -89,7 +99,7 @@ class KeyChoice:
                 self.kept.append(key)
         return key in self.kept
 
-    def _add_foreign_key(self, table: SqlTable, join: Join) -> None:
+    def _add_foreign_key(self, table: TargetTable, join: Join) -> None:
         parent = self._tables[join.parent]
         column_for = dict(zip(join.parent_columns, join.columns, strict=True))
         target = next((k for k in parent.keys if set(k) == set(column_for)), join.parent_columns)

@@ -5,7 +5,7 @@ import io
 import polars as pl
 from polars.datatypes import DataTypeClass
 
-from treespec_core.load.database import to_microseconds
+from treespec_core.load.alterations import to_microseconds
 
 _TYPES: dict[type[pl.DataType], str] = {
     pl.Boolean: "boolean",
@@ -24,6 +24,18 @@ _TYPES: dict[type[pl.DataType], str] = {
     pl.Binary: "bytea",
 }
 
+_ROW_BYTES = 8_100
+_HEADER_BYTES = 32
+_POINTER_BYTES = 18
+_LONGEST_INLINE = 24
+"""The server moves no value of up to this many bytes out of its row."""
+_FIXED_BYTES = {"boolean": 1, "smallint": 2, "integer": 4, "real": 4, "date": 4, "interval": 16}
+_FIXED_BYTES |= dict.fromkeys(["bigint", "double precision", "time without time zone"], 8)
+_FIXED_BYTES |= dict.fromkeys(["timestamp with time zone", "timestamp without time zone"], 8)
+
+COLUMNS_THAT_FIT = 280
+"""So many columns fit a page whatever they hold, with room for some of the user's."""
+
 
 def column_type(dtype: pl.DataType) -> str:
     """Returns the type as PostgreSQL's catalog spells it."""
@@ -35,17 +47,29 @@ def column_type(dtype: pl.DataType) -> str:
     return _TYPES.get(type(dtype), "numeric" if dtype.is_numeric() else "text")
 
 
-def to_csv(rows: pl.DataFrame) -> tuple[bytes, int]:
-    """Returns CSV in which an unquoted empty field is null, and the number of altered cells."""
-    columns, count = [], 0
-    for place, column in enumerate(rows.get_columns()):
-        if (fitted := storable(column)) is not column:
-            count += int(altered(column).sum())
-        columns.append(fitted.alias(str(place)))
+def to_csv(rows: pl.DataFrame) -> bytes:
+    """Returns CSV in which an unquoted empty field is null."""
+    columns = [storable(each).alias(str(place)) for place, each in enumerate(rows.get_columns())]
     printable = pl.DataFrame(columns).select(_printable(pl.col(c.name), c.dtype) for c in columns)
     buffer = io.BytesIO()
     printable.write_csv(buffer, include_header=False, quote_style="non_numeric")
-    return buffer.getvalue(), count
+    return buffer.getvalue()
+
+
+def rows_fit(rows: pl.DataFrame) -> bool:
+    """Tells whether each row fits a page, once the server has moved its long values out."""
+    end = pl.repeat(_HEADER_BYTES + rows.width // 8, len(rows), dtype=pl.Int64, eager=True)
+    for column in rows.get_columns():
+        if size := _FIXED_BYTES.get(column_type(column.dtype)):
+            after = (end + size - 1) // size * size + size
+        else:
+            values = storable(column)
+            values = values if values.dtype == pl.Binary else values.cast(pl.String).cast(pl.Binary)
+            lengths = values.bin.size().cast(pl.Int64)
+            lengths = lengths // 2 + 4 if column.dtype.is_numeric() else lengths
+            after = end + (lengths + 1).set(lengths >= _LONGEST_INLINE, _POINTER_BYTES)
+        end = after.zip_with(column.is_not_null(), end)
+    return bool((end <= _ROW_BYTES).all())
 
 
 def altered(column: pl.Series) -> pl.Series:

@@ -9,10 +9,11 @@ from http import HTTPStatus
 from itertools import chain
 from typing import Any
 
-from opensearchpy import OpenSearch, SSLError, TransportError
+from opensearchpy import OpenSearch, SSLError, Transport, TransportError
 
 from treespec_core.load.address import LoadError
-from treespec_core.load.search_documents import SearchDocument
+from treespec_core.load.interface import DELETED, INSERTED, UPDATED
+from treespec_core.load.search.documents import SearchDocument
 
 REQUESTS_AT_ONCE = 4
 DOCUMENTS_A_REQUEST = 500
@@ -22,6 +23,7 @@ FIRST_PAUSE = 0.25
 """Seconds, doubled for each retry."""
 
 _BUSY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
+_UNAVAILABLE = (429, 502, 503, 504)
 _FAULTS_OF_THE_INDEX = ("cluster_block_exception", "index_closed_exception", "security_exception")
 
 _Answer = tuple[SearchDocument, int | str, str | None]
@@ -40,12 +42,19 @@ class BulkSender:
         groups = (documents[start : start + DOCUMENTS_A_REQUEST] for start in starts)
         counts: Counter[str] = Counter()
         with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            for document, _, refusal in chain.from_iterable(pool.map(self._with_retries, groups)):
-                done = "documents_removed" if document.body is None else "documents_indexed"
-                counts["documents_refused" if refusal else done] += 1
+            for document, status, refusal in chain(*pool.map(self._with_retries, groups)):
                 if refusal:
-                    self._warn(f"refused document {document.id!r} ({document.place}): {refusal}")
+                    counts.update(self.refuse(document, refusal))
+                elif document.body is None:
+                    counts.update(["documents_removed", DELETED])
+                else:
+                    is_new = status == HTTPStatus.CREATED
+                    counts.update(["documents_indexed", INSERTED if is_new else UPDATED])
         return counts
+
+    def refuse(self, document: SearchDocument, reason: str) -> Counter[str]:
+        self._warn(f"refused document {document.id!r} ({document.place}): {reason}")
+        return Counter(documents_refused=1)
 
     def _with_retries(self, documents: list[SearchDocument]) -> list[_Answer]:
         """Resends what the server was too busy to take. Repeating an action is harmless."""
@@ -86,6 +95,21 @@ class BulkSender:
                     return [(documents[0], status, reason)]
         half = len(documents) // 2
         return self._answers(documents[:half]) + self._answers(documents[half:])
+
+
+class PatientTransport(Transport):
+    """Repeats a request that the server was too busy for. The client's own retries do not pause."""
+
+    def perform_request(self, method: str, url: str, *arguments: Any, **options: Any) -> Any:
+        # The sender repeats a bulk request itself, and a scroll would skip the page that was lost.
+        for attempt in range(0 if url.endswith(("/_bulk", "/scroll")) else RETRIES):
+            try:
+                return super().perform_request(method, url, *arguments, **options)
+            except TransportError as error:
+                if error.status_code not in _UNAVAILABLE:
+                    raise
+            time.sleep(FIRST_PAUSE * 2**attempt)
+        return super().perform_request(method, url, *arguments, **options)
 
 
 def _lines(document: SearchDocument) -> Iterator[bytes]:

@@ -10,8 +10,8 @@ import polars as pl
 
 from treespec_core.flatten.python_values import as_text
 from treespec_core.load.identifiers import Naming, digest
-from treespec_core.load.mappings import field_for
-from treespec_core.load.sql_tables import candidate_keys
+from treespec_core.load.search.mappings import field_for
+from treespec_core.load.target_tables import declared_keys
 from treespec_core.spec import columns as own
 from treespec_core.spec.schema import Schema, Table
 from treespec_core.stream import Context
@@ -36,11 +36,11 @@ class SearchDocument:
 class DocumentMaker:
     """Makes documents of the records of one table."""
 
-    def __init__(self, context: Context, top: Table) -> None:
+    def __init__(self, context: Context, top: Table, origin: str) -> None:
         snapshot: TableSource = context.snapshot
         self._schema = Schema(snapshot.spec)
         self._top = top
-        self.origin = f"{snapshot.spec.meta.name}/{top.name}"
+        self._origin = origin
         tables = snapshot.tables()
         self._rows = tables[top.name]
         self._columns: dict[str, dict[str, pl.DataType]] = {}
@@ -54,45 +54,57 @@ class DocumentMaker:
             for old, new in [*in_record.items(), *members.items()]:
                 if old != (field := self._fields[name][new]):
                     context.warn(f"table {name!r}: the name {old!r} is loaded as {field!r}")
-        self._dtypes = self._rows.collect_schema()
-        self._in_record = names_in_record(top, self._dtypes) | {own.ID: own.ID}
         self._key = self._choose_key(context)
+        self._id_hashes: pl.Series | None = None
 
-    def make(self, records: Sequence[Record]) -> list[SearchDocument]:
-        keys = pl.DataFrame(
-            pl.Series(name, [each[self._in_record[name]] for each in records], self._dtypes[name])
-            for name in dict.fromkeys([*self._key, own.ID])
-        )
+    @property
+    def shape(self) -> object:
+        """All that decides the documents, other than the rows."""
+        links = [(link.parent, link.member, link.table, link.many) for link in self._schema.links]
+        return self._key, self._columns, self._fields, links
+
+    def identities(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """Returns the document's id and the `_key` of each of these records."""
+        return rows.select(_id(self._key).alias("id"), own.KEY)
+
+    def make(self, records: Sequence[Record], identities: pl.DataFrame) -> list[SearchDocument]:
         return [
-            SearchDocument(id_, self._json(record), f"{record[own.FILE]}, line {record[own.LINE]}")
-            for id_, record in zip(keys.select(_id(self._key)).to_series(), records, strict=True)
+            SearchDocument(id_, self._json(each, key), f"{each[own.FILE]}, line {each[own.LINE]}")
+            for (id_, key), each in zip(identities.iter_rows(), records, strict=True)
         ]
 
     def absent(self, ids: Sequence[str]) -> set[str]:
         """Returns those of `ids` that no record has."""
-        present = self._rows.select(_id(self._key).alias("id")).filter(pl.col("id").is_in(ids))
-        return set(ids) - set(present.collect().to_series())
+        if self._id_hashes is None:
+            self._id_hashes = self._hashes(self._key)
+        asked = pl.Series(ids, dtype=pl.String)
+        first, after = (self._id_hashes.search_sorted(asked.hash(), s) for s in ("left", "right"))
+        return set(asked.filter(first == after))
 
     def mapping(self, records: Sequence[Record]) -> dict[str, Any]:
         """Returns the mapping that these records need, as deep as their recursive nodes go."""
         keyword = {"type": "keyword"}
-        marks = {ORIGIN: keyword, own.FILE: keyword, own.LINE: {"type": "long"}}
+        marks = {ORIGIN: keyword, own.KEY: keyword, own.FILE: keyword, own.LINE: {"type": "long"}}
         return {"properties": self._properties(self._top, records) | marks}
 
     def _choose_key(self, context: Context) -> Sequence[str]:
         rules = self._schema.spec.batching.rules
         merged = [tuple(rule.key) for rule in rules if self._schema.table_of(rule) is self._top]
-        for key in [*merged, *candidate_keys(self._schema, self._top.name)[:-1]]:
-            if not self._in_record.keys() >= set(key):
+        for key in [*merged, *declared_keys(self._schema, self._top.name)]:
+            if not self._rows.collect_schema().keys() >= set(key):
                 continue
-            if not self._rows.select(_id(key).is_duplicated().any()).collect().item():
+            if self._hashes(key).is_unique().all():
                 return key
             context.warn(f"values of {key} repeat in {self._top.name!r}, so they are not ids")
-        return [own.ID]
+        return []
 
-    def _json(self, record: Record) -> str:
-        marks = {ORIGIN: self.origin, own.FILE: record[own.FILE], own.LINE: record[own.LINE]}
-        body = self._body(self._top, record) | marks
+    def _hashes(self, key: Sequence[str]) -> pl.Series:
+        """Returns a sorted hash of each record's id, which takes far less memory than the id."""
+        return self._rows.select(_id(key).hash()).collect(engine="streaming").to_series().sort()
+
+    def _json(self, record: Record, key: str) -> str:
+        place = {own.FILE: record[own.FILE], own.LINE: record[own.LINE]}
+        body = self._body(self._top, record) | {ORIGIN: self._origin, own.KEY: key} | place
         # The index reads a decimal's text as a number, and keeps it exact.
         return json.dumps(body, default=as_text, ensure_ascii=False)
 
@@ -117,14 +129,15 @@ class DocumentMaker:
 
 
 def _id(key: Sequence[str]) -> pl.Expr:
-    parts = [pl.col(name) for name in key]
+    by_row = "_key:" + pl.col(own.KEY)
+    if not (parts := [pl.col(name) for name in key]):
+        return by_row
     text = parts[0].cast(pl.String) if len(parts) == 1 else pl.struct(parts).struct.json_encode()
-    is_unfit = (text.str.len_bytes() > _MAX_ID_BYTES) | text.str.contains("^_(id|sha256):")
+    is_unfit = (text.str.len_bytes() > _MAX_ID_BYTES) | text.str.contains("^_(id|key|sha256):")
     unfit = pl.when(is_unfit).then(text)
     hashed = unfit.map_elements(lambda key: f"_sha256:{digest(key, 64)}", pl.String)
     texts = (part.cast(pl.String).fill_null("").str.strip_chars() for part in parts)
     is_keyless = pl.all_horizontal(each == "" for each in texts)
-    by_row = "_id:" + pl.col(own.ID).cast(pl.String)
     return pl.when(is_keyless).then(by_row).otherwise(pl.coalesce(hashed, text))
 
 

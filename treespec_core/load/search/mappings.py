@@ -46,6 +46,18 @@ def outdated_fields(wanted: Field, present: Field) -> Iterator[tuple[str, str, s
                 yield f"{name}.{path}", old, new
 
 
+def nested_count(document: Mapping[str, Any], mapping: Field) -> int:
+    """Returns how many objects of a document the index holds as nested documents."""
+    count = 0
+    for name, field in mapping.get("properties", {}).items():
+        if "properties" in field or _kind(field) == "nested":
+            value = document.get(name)
+            for child in value if isinstance(value, list) else [value]:
+                if isinstance(child, dict):
+                    count += (_kind(field) == "nested") + nested_count(child, field)
+    return count
+
+
 def _pairs(wanted: Field, present: Field) -> Iterator[tuple[str, Field, Field | None]]:
     for name, field in wanted.get("properties", {}).items():
         yield name, field, present.get("properties", {}).get(name)

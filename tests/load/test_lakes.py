@@ -1,0 +1,154 @@
+"""Delta Lake and Iceberg. Polars reads the rows back."""
+
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+
+import polars as pl
+import pytest
+from deltalake import write_deltalake
+
+from tests.load.targets import DeltaFolder
+from tests.load.test_every_destination import LAKE_COMMITS, after_each, counts
+from treespec_core import open_store
+from treespec_core.load import LoadError
+from treespec_core.load.lakes import comparison
+
+
+def test_no_child_is_ever_without_its_parent(shop, lake):
+    nodes = shop.spec["nodes"]
+    nodes["Party"]["children"] = {"site": {"node": "Site", "path": "site", "cardinality": "one"}}
+    back = {"party": {"node": "Party", "path": "party", "cardinality": "one"}}
+    nodes["Site"] = {"table": "sites", "fields": {}, "children": back}
+
+    def order(number):
+        buyer = {"name": "a", "site": {"party": {"name": "b", "site": {}}}}
+        return {"number": number, "lines": [{"item": "x"}], "buyer": buyer}
+
+    shop.receive("01", [order("gone"), order("moved")]).load(lake.url)
+    (shop.folder / "in/01.json").unlink()
+    shop.receive("02", [order("moved"), order("new")], prune=True)
+    seen = []
+
+    def look():
+        tables = [lake.frame(name) for name in ("feeds", "orders", "lines", "parties", "sites")]
+        keys = {key for table in tables for key in table["_key"]}
+        seen.append({key for table in tables[1:] for key in table["_parent_key"]} - keys)
+
+    with after_each(LAKE_COMMITS, look):
+        shop.load(lake.url)
+    assert len(seen) > 10
+    assert not any(seen)
+    lake.assert_holds(open_store(shop.out))
+
+
+def test_your_column_outlives_updates_and_new_types_and_a_restore_is_noticed(shop, lake):
+    shop.january().load(lake.url)
+    lake.add_seen("B")
+    shop.load(lake.url)
+    january = lake.footprint()
+    shop.spec["nodes"]["Line"]["fields"]["count"]["type"] = "decimal"
+    for _ in range(2):
+        assert counts(shop.february().load(lake.url))[2] == 2
+        assert lake.frame("orders").sort("number").select("total", "seen").rows() == [
+            (Decimal("10.5"), None),
+            (Decimal("12345678901234567890.125"), True),
+            (4, None),
+        ]
+        assert lake.frame("lines").schema["count"].is_decimal()
+        assert counts(shop.load(lake.url)) == (0, 0, 0)
+        lake.restore(january)
+
+
+def test_every_type_arrives_as_itself_or_the_nearest(shop, lake):
+    same = {
+        "flag": True,
+        "count": -(2**63),
+        "ratio": float("-inf"),
+        "amount": Decimal("0.000000000000000000000000000001"),
+        "day": date(1, 2, 3),
+        "instant": datetime(2024, 1, 2, 3, 4, 5, 6, UTC),
+        "local": datetime(2024, 1, 2, 3, 4, 5, 6),
+        "bytes": b"\0\\x",
+        "list": ["a", None],
+        "struct": {"a": 1},
+        "nothing": None,
+        "category": "c",
+        "huge": 2**63,
+        "Select": "a\0b",
+    }
+    other = {"span": timedelta(seconds=5), "clock": time(1, 2, 3, 4), "a.`b` *": 1001}
+    types = {"category": pl.Categorical, "huge": pl.UInt64, "a.`b` *": pl.Datetime("ns")}
+    frame = pl.DataFrame([same | other, dict.fromkeys(same | other)]).cast(types)
+    shop.january().derive("sample", frame.tail(1))
+    shop.load(lake.url)
+    shop.derive("sample", frame.head(1))
+    assert shop.load(lake.url)["cells_altered"] == 1
+    clock = "01:02:03.000004" if isinstance(lake, DeltaFolder) else other["clock"]
+    nearest = (5_000_000, clock, datetime(1970, 1, 1, 0, 0, 0, 1))
+    assert lake.frame("sample").drop("_key").rows() == [(*same.values(), *nearest)]
+    assert counts(shop.load(lake.url, full=True)) == (0, 0, 0)
+
+
+def test_rows_that_another_writer_added_are_removed(shop, lake):
+    shop.january().load(lake.url)
+    strays = lake.frame("lines").with_columns(item=pl.lit("stray"), _key=pl.col("_key").shift())
+    if isinstance(lake, DeltaFolder):
+        write_deltalake(lake.table("lines"), strays, mode="append")
+    else:
+        lake.table("lines").append(strays.to_arrow())
+    shop.load(lake.url)
+    lake.assert_holds(open_store(shop.out))
+
+
+def test_tidying_up_keeps_the_version(shop, delta):
+    shop.january().load(delta.url)
+    shop.receive("02", [{"number": "Z"}]).load(delta.url)
+    assert delta.table("orders").optimize.compact()["numFilesRemoved"] == 2
+    delta.table("orders").vacuum(0, dry_run=False, enforce_retention_duration=False)
+    assert shop.load(delta.url)["tables_compared"] == 0
+    assert delta.table("orders").transaction_version("treespec") == 2
+
+
+@pytest.mark.parametrize("is_table", [True, False])
+def test_what_is_not_the_specs_is_never_replaced(shop, delta, is_table):
+    mine, folder = pl.DataFrame({"n": [7]}), Path(delta.root, "lines")
+    folder.mkdir(parents=True)
+    write_deltalake(folder, mine) if is_table else mine.write_parquet(folder / "mine.parquet")
+    with pytest.raises(LoadError, match="already has 'lines', which the spec 'shop' did not load"):
+        shop.january().load(delta.url)
+    assert [path.name for path in folder.parent.iterdir()] == ["lines"]
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ("delta://host/lake", "write delta:///"),
+        ("delta:///no/such/lake", "there is no folder"),
+        ("delta+s3://key:hush@bucket/lake", "put credentials in AWS_"),
+        ("iceberg://mine", "write iceberg://CATALOG/namespace"),
+        ("iceberg://unheard_of/shop", "PYICEBERG_CATALOG__UNHEARD_OF__URI"),
+    ],
+)
+def test_a_wrong_address_is_explained(shop, monkeypatch, url, message):
+    monkeypatch.chdir(shop.folder)
+    with pytest.raises(LoadError, match=message) as failure:
+        shop.january().load(url)
+    assert "hush" not in str(failure.value)
+
+
+def test_a_comparison_in_buckets(monkeypatch):
+    monkeypatch.setattr(comparison, "ROWS_A_BUCKET", 10)
+    held = pl.DataFrame({"_key": [str(n) for n in range(50)], "a": "x", "b": "y"})
+    rows = {row["_key"]: row for row in held.to_dicts()}
+    del rows["7"]
+    rows["8"] |= {"a": "y", "b": "x"}
+    rows["9"] |= {"a": None}
+    rows["new"] = {"_key": "new", "a": None, "b": None}
+    changes = comparison.compare(pl.LazyFrame(list(rows.values())), held.iter_slices(7)).collect()
+    assert changes.rows() == [
+        ("8", "y", "x", "update"),
+        ("9", None, "y", "update"),
+        ("new", None, None, "insert"),
+        ("7", None, None, "delete"),
+    ]

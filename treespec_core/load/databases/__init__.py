@@ -1,0 +1,1 @@
+"""PostgreSQL and DuckDB: a load is one transaction."""

@@ -1,0 +1,214 @@
+"""The steps of a load that Delta Lake and Iceberg share.
+
+Neither commits across tables. So rows are written to parents before children, and deleted from
+children before parents. A table is stamped only by its last commit, and one without a stamp is
+compared in full: that is how the next load finishes what a killed one began.
+"""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar
+
+import polars as pl
+
+from treespec_core.load.alterations import Alterations
+from treespec_core.load.change_frames import (
+    IS_DELETED,
+    IS_INSERTED,
+    FrameReader,
+    computed_once,
+    count_rows,
+)
+from treespec_core.load.delivery import Delivery
+from treespec_core.load.identifiers import Naming
+from treespec_core.load.interface import DELETED, INSERTED, UPDATED
+from treespec_core.load.lakes.commit_order import TableChanges, can_be_ordered, commits_in_order
+from treespec_core.load.lakes.comparison import compare
+from treespec_core.load.lakes.lake_types import is_cut, lake_type, storable
+from treespec_core.load.notes import Note
+from treespec_core.load.table_destination import HeldTable, TableDestination, TableLoad
+from treespec_core.load.target_tables import TargetTable
+from treespec_core.spec.columns import CHANGE, KEY
+from treespec_core.spec.schema import Schema
+from treespec_core.stream import Writer
+
+SPEC_PROPERTY = "treespec.spec"
+"""The property by which a load knows its tables."""
+NOTE_PROPERTY = "treespec.note"
+"""The property of a commit that holds its note."""
+
+Types = Mapping[str, pl.DataType]
+
+
+class LakeTable(ABC):
+    """A table that exists. Each method that writes makes one commit, which carries the note."""
+
+    @abstractmethod
+    def types(self) -> Types: ...
+
+    @abstractmethod
+    def commits(self) -> Iterator[str | None]:
+        """Yields each commit's note or None, newest first, passing over those that only tidy up."""
+
+    @abstractmethod
+    def count(self) -> int | None:
+        """Returns the number of rows, if the table's metadata tell it."""
+
+    @abstractmethod
+    def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]: ...
+
+    @abstractmethod
+    def add_columns(self, types: Types, note: Note) -> None: ...
+
+    @abstractmethod
+    def rewrite(self, types: Types, rows: Iterable[pl.DataFrame], note: Note) -> None:
+        """Replaces the table's types and all its rows."""
+
+    @abstractmethod
+    def append(self, rows: Iterable[pl.DataFrame], note: Note) -> None: ...
+
+    @abstractmethod
+    def merge(self, changes: pl.LazyFrame, rows: Iterable[pl.DataFrame], note: Note) -> None:
+        """Applies changes, which `rows` has in batches. Other columns keep their values."""
+
+    def held(self) -> HeldTable:
+        """Returns the last load's note, with no stamp if something else has written since."""
+        for age, text in enumerate(self.commits()):
+            if note := Note.find(text):
+                return HeldTable(replace(note, stamp=None) if age else note, self.types())
+        return HeldTable(None, self.types())
+
+
+class Lake(TableDestination):
+    # Spark takes names that differ only in case for one, and refuses the first of these marks.
+    naming = Naming(forbidden=' ,;{}()\n\t\r=\0"`.*^$\\', fold=str.lower)
+    table_naming = Naming(forbidden=naming.forbidden + "/:?#%<>|[]'", max_bytes=200, fold=str.lower)
+    has_time: ClassVar[bool]
+
+    def __init__(self, delivery: Delivery, tables: dict[str, LakeTable], others: set[str]) -> None:
+        super().__init__(delivery)
+        self.tables, self.foreign = tables, others
+        self.owned = {name: table.held() for name, table in tables.items()}
+        self._schema = Schema(delivery.snapshot.spec)
+        self._alterations = Alterations()
+
+    @abstractmethod
+    def create(self, name: str, types: Types) -> LakeTable:
+        """Creates an empty table that has the `SPEC_PROPERTY`."""
+
+    def has_row_count(self, table: str, count: int) -> bool:
+        return self.tables[table].count() in (count, None)
+
+    def distinct(self, table: str, column: str) -> set[Any]:
+        batches = self.tables[table].read([column])
+        return {value for batch in batches for value in batch.to_series().unique()}
+
+    def has_entered_values(self, table: str, column: str) -> bool:
+        return any(batch.to_series().count() for batch in self.tables[table].read([column]))
+
+    def write(self, loads: Sequence[TableLoad]) -> Mapping[str, int]:
+        by_name, changes = {load.name: load for load in loads}, list(map(self._prepare, loads))
+        commits = commits_in_order(self._schema, changes)
+        last = {each.table.name: place for place, (each, _) in enumerate(commits)}
+        for place, (each, rows) in enumerate(commits):
+            load = by_name[each.table.name]
+            self._commit(each, rows, load.note if last[load.name] == place else _unfinished(load))
+        for load in loads:
+            if load.name not in last and not (load.held and load.held.note == load.note):
+                self.tables[load.name].append([], load.note)
+        totals: Counter[str] = sum((Counter(each.counts) for each in changes), Counter())
+        limits = "this kind of table has no nanoseconds"
+        altered = self._alterations.report(self.delivery.warn, limits)
+        return {"rows_read": totals.total(), **totals, **altered}
+
+    def _prepare(self, load: TableLoad) -> TableChanges:
+        """Gives a table its columns, and works out its changes."""
+        types = {name: lake_type(t, self.has_time) for name, t in load.table.columns.items()}
+        if not load.held:
+            self.tables[load.name] = self.create(load.name, types)
+            rows = self._storable(load.table, load.table.rows)
+            return _counted(load.table, rows.with_columns(pl.lit("insert").alias(CHANGE)))
+        if load.changes is not None and can_be_ordered(self._schema, load.table, load.changes):
+            return _counted(load.table, self._storable(load.table, load.changes))
+        if load.changes is None and not load.is_compared:
+            return TableChanges(load.table, pl.LazyFrame(), {})
+        table = self.tables[load.name]
+        self._alter_columns(table, types, _unfinished(load))
+        nulls = (pl.lit(None, load.held.columns[name]).alias(name) for name in load.abandoned)
+        rows = self._storable(load.table, load.table.rows).with_columns(nulls)
+        changes = _counted(load.table, compare(rows, table.read(rows.collect_schema().names())))
+        held = count_rows(rows) - changes.counts.get(INSERTED, 0) + changes.counts.get(DELETED, 0)
+        if not self.has_row_count(load.name, held):
+            every_row = table.read(list(table.types()))
+            table.rewrite(table.types(), _one_for_each_key(every_row), _unfinished(load))
+        return changes
+
+    def _alter_columns(self, table: LakeTable, types: Types, note: Note) -> None:
+        held = table.types()
+        if any(held.get(name, dtype) != dtype for name, dtype in types.items()):
+            # Neither format can change a decimal's scale in place. The comparison that follows
+            # fills whatever this leaves null.
+            wanted = {**held, **types}
+            table.rewrite(wanted, map(partial(_converted, wanted), table.read(list(held))), note)
+        elif added := {name: dtype for name, dtype in types.items() if name not in held}:
+            table.add_columns(added, note)
+
+    def _storable(self, table: TargetTable, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """Converts rows to the lake's types, and counts the cells that lose by it."""
+        columns = table.columns.items()
+        possible = {name: is_cut(pl.col(name), dtype, self.has_time) for name, dtype in columns}
+        if tests := {name: test for name, test in possible.items() if test is not None}:
+            cut = rows.filter(pl.any_horizontal(tests.values()))
+            cut = cut.filter(~IS_DELETED) if CHANGE in cut.collect_schema() else cut
+            for batch in FrameReader(self.delivery, computed_once(cut)).get_batch(self.batch_size):
+                masks = batch.chunk.select(**tests).fill_null(False).to_dict()
+                self._alterations.note(table.name, batch.chunk, masks)
+        return rows.with_columns(
+            storable(pl.col(name), dtype, self.has_time).alias(name) for name, dtype in columns
+        )
+
+    def _commit(self, changes: TableChanges, rows: pl.LazyFrame, note: Note) -> None:
+        table, delivery = self.tables[changes.table.name], self.delivery
+        reader = FrameReader(delivery, rows)
+        chain = Writer(delivery, delivery.task, reader, write=lambda b: {"rows_written": len(b)})
+        batches = (batch.chunk for batch in chain.get_batch(self.batch_size))
+        if changes.counts.keys() == {INSERTED}:
+            table.append((batch.drop(CHANGE) for batch in batches), note)
+        else:
+            table.merge(rows, batches, note)
+
+
+def _unfinished(load: TableLoad) -> Note:
+    """Returns the note for a commit that is not the table's last in this load."""
+    before = load.held.note.columns if load.held and load.held.note else ()
+    return replace(load.note, stamp=None, columns=sorted({*before, *load.note.columns}))
+
+
+def _counted(table: TargetTable, changes: pl.LazyFrame) -> TableChanges:
+    kind = pl.when(IS_DELETED).then(pl.lit(DELETED)).when(IS_INSERTED).then(pl.lit(INSERTED))
+    counts = changes.group_by(kind.otherwise(pl.lit(UPDATED))).len().collect(engine="streaming")
+    return TableChanges(table, changes, {kind: n for kind, n in counts.iter_rows() if n})
+
+
+def _one_for_each_key(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Leaves out what another writer added with no key, or with that of another row."""
+    seen: set[str | None] = {None}
+    for batch in batches:
+        is_new = pl.Series([key not in seen for key in batch[KEY]], dtype=pl.Boolean)
+        yield batch.filter(is_new & batch[KEY].is_first_distinct())
+        seen.update(batch[KEY])
+
+
+def _converted(types: Types, rows: pl.DataFrame) -> pl.DataFrame:
+    """Casts what can be cast, and leaves the rest null."""
+    columns = []
+    for name, dtype in types.items():
+        nulls = pl.repeat(None, len(rows), dtype=dtype, eager=True).alias(name)
+        try:
+            columns.append(rows.get_column(name, default=nulls).cast(dtype, strict=False))
+        except pl.exceptions.PolarsError:
+            columns.append(nulls)
+    return pl.DataFrame(columns)

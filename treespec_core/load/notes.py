@@ -1,0 +1,59 @@
+"""The note that a load leaves with each table or index, for the next load."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Self
+
+from treespec_core.load.identifiers import digest
+
+_NOTE = re.compile(r" ?\[treespec((?: [a-z]+=[0-9a-f,]*)+)\]")
+
+
+def column_mark(name: str) -> str:
+    return digest(name.lower(), 6)
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """Says which version of a store a table holds."""
+
+    version: int
+    snapshot: str
+    """A digest of the store's id and the snapshot's, since a version's number can recur."""
+    shape: str
+    """A digest of all that decides the table's rows, other than the store's own rows."""
+    rows: int
+    tables: int
+    """How many tables the load left, so that a missing one is noticed."""
+
+
+@dataclass(frozen=True)
+class Note:
+    stamp: Stamp | None = None
+    """None if the rows are of no known version, as after a load that stopped half-way."""
+    columns: Sequence[str] = ()
+    """A mark for each column that loads fill. The others are the user's."""
+    source: Sequence[str] = ()
+    """The marks of the store's provenance. One table of each load has them."""
+
+    @classmethod
+    def find(cls, text: str | None) -> Self | None:
+        if not (found := _NOTE.search(text or "")):
+            return None
+        parts = dict(part.split("=") for part in found[1].split())
+        columns, source = (re.findall(r"\w+", parts.get(n, "")) for n in ("columns", "source"))
+        try:
+            version, rows, tables = (int(parts[n]) for n in ("version", "rows", "tables"))
+            stamp = Stamp(version, parts["snapshot"], parts["shape"], rows, tables)
+        except (KeyError, ValueError):
+            stamp = None
+        return cls(stamp, columns, source)
+
+    def __str__(self) -> str:
+        parts = asdict(self.stamp) if self.stamp else {}
+        parts |= {"columns": ",".join(self.columns), "source": ",".join(self.source)}
+        return f"[treespec {' '.join(f'{name}={value}' for name, value in parts.items())}]"
+
+    def added_to(self, comment: str) -> str:
+        return f"{_NOTE.sub('', comment)} {self}"

@@ -1,0 +1,1 @@
+"""OpenSearch: each record is one document."""
