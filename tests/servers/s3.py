@@ -138,6 +138,8 @@ def proxy_for(server):
 class _Forwarder(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append((self.command, self.path))
+        if "Expect" in self.headers:
+            self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if status := self.server.before(self.command, self.path):
             self.send_error(status)

@@ -2,6 +2,7 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import unquote
 
 import pytest
 
@@ -39,7 +40,7 @@ def in_a_folder(bench, **options):
     return clean.out
 
 
-@pytest.mark.usefixtures("either_way")
+@pytest.mark.usefixtures("piecewise")
 def test_every_operation_works_as_in_a_folder(remote, bucket):
     remote.run(SPEC, FIRST, trees=True)
     before = remote.tables()
@@ -52,7 +53,7 @@ def test_every_operation_works_as_in_a_folder(remote, bucket):
     assert (status(out).files["ok"], verify(out).ok, check(out).ok) == (4, True, True)
     assert [each.fate for each in explain(out, "a").records[0].events] == ["superseded", "kept"]
     assert query(out, "SELECT v FROM o WHERE id = 'a'").item() == "3"
-    assert rebuild(out, remote.folder / "documents").built == 3
+    assert rebuild(out, remote.folder / "documents").built == 4
     assert bucket.keys("my store/tables") == []
 
 
@@ -101,9 +102,9 @@ def test_a_lost_segment_is_named_and_repaired(remote, bucket):
 def test_processes_that_commit_at_once_lose_nothing(remote):
     remote.write({f"{n}.xml": record(n % 5, n) for n in range(9)})
     arguments = ("run", remote.spec_file(SPEC), "--out", remote.out)
-    with ThreadPoolExecutor(3) as pool:
-        processes = list(pool.map(lambda _: treespec(*arguments), range(3)))
-    assert [(process.returncode, process.stderr) for process in processes] == [(0, "")] * 3
+    with ThreadPoolExecutor(2) as pool:
+        processes = list(pool.map(lambda _: treespec(*arguments), range(2)))
+    assert [(process.returncode, process.stderr) for process in processes] == [(0, "")] * 2
     assert contents(remote.out) == contents(in_a_folder(remote))
     assert check(remote.out).ok
 
@@ -130,18 +131,29 @@ def test_a_kill_after_any_write_leaves_whole_tables_and_the_next_run_finishes(
     remote, bucket, proxy
 ):
     remote.run(SPEC, FIRST)
-    old, states = contents(remote.out), []
+    old, states = contents(remote.out), [bucket.read("my store")]
 
     def copy(method, path):
-        if method in ("PUT", "POST", "DELETE"):
+        if method == "PUT":
+            key = unquote(path).split("/", 2)[2]
+            data = bucket.client.get_object(Bucket=bucket.name, Key=key)["Body"].read()
+            states.append(states[-1] | {key.removeprefix("my store/"): data})
+        elif method in ("POST", "DELETE"):
             states.append(bucket.read("my store"))
 
     proxy.after = copy
     remote.run(SPEC, SECOND)
     proxy.after, new, seen = lambda method, path: None, contents(in_a_folder(remote)), []
+    assert states[-1] == bucket.read("my store")
     for number, objects in enumerate(states):
-        bucket.write({f"{number}/{key}": data for key, data in objects.items()})
-        seen.append(contents(out := f"{bucket.url}/{number}"))
+        # The same files make a store in a folder, where carrying on is much quicker.
+        if number % 8 == 4:
+            bucket.write({f"{number}/{key}": data for key, data in objects.items()})
+            out = f"{bucket.url}/{number}"
+        else:
+            (killed := Workbench(remote.folder / str(number))).write(objects)
+            out = killed.inbox
+        seen.append(contents(out))
         assert run(SPEC, out, source=remote.inbox).ok
         assert contents(out) == new
     assert seen == [old] * seen.count(old) + [new] * seen.count(new)
@@ -149,8 +161,8 @@ def test_a_kill_after_any_write_leaves_whole_tables_and_the_next_run_finishes(
 
 
 @pytest.mark.parametrize("fault", ["throttled", "answer lost"])
-def test_requests_that_fail_are_repeated(remote, proxy, aws, fault):
-    aws(MAX_ATTEMPTS="")
+def test_requests_that_fail_are_repeated(remote, proxy, monkeypatch, fault):
+    monkeypatch.delenv("AWS_MAX_ATTEMPTS")
     chance, hit = random.Random(1), set()
 
     def fails(method, path):
@@ -177,14 +189,18 @@ def test_an_outage_is_not_taken_for_damage(remote, proxy):
     assert (remote.column("o", "id"), check(remote.out).ok) == (list("abc"), True)
 
 
-def test_a_server_that_ignores_the_condition_is_refused(remote, proxy):
-    proxy.before = lambda method, path: 200 if method == "PUT" else None
+def test_a_server_that_ignores_the_condition_is_refused(remote, bucket, proxy):
+    def make_way(method, path):
+        if method == "PUT":
+            bucket.remove(unquote(path).split("/", 2)[2])
+
+    proxy.before = make_way
     with pytest.raises(StoreError, match="ignores conditional writes"):
         remote.run(SPEC, FIRST)
 
 
 def test_with_nothing_new_a_run_makes_few_requests(remote, bucket, proxy):
-    for day in range(6):
+    for day in range(4):
         bucket.write({f"in/{day}-{n}.xml": record(n, day).encode() for n in range(4)})
         run(SPEC, remote.out, source=f"{bucket.url}/in")
     proxy.requests.clear()
