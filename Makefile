@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test test-servers lint bench
+.PHONY: demo test test-servers lint bench bench-speed bench-store
 
 # Runs the example through all three stages as Dagster assets.
 demo: $(VENV)/.installed
@@ -24,8 +24,14 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: bench-speed bench-store
+
+bench-store: $(VENV)/.installed-dev
+	$(BIN)/pip install --quiet -c constraints.txt cython 'setuptools>=77'
+	$(BIN)/python -m benchmarks.store $(BENCH)
+
 # The peers get an environment of their own. Options go in BENCH="...".
-bench: $(VENV)/.installed-dev
+bench-speed: $(VENV)/.installed-dev
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet -r benchmarks/requirements.txt
 	$(BIN)/python -m benchmarks --peers .venv-peers/bin/python $(BENCH)

@@ -83,8 +83,8 @@ class Tenders:
             file.write(_END)
         return pages
 
-    def later_page(self) -> bytes:
-        return _renamed(self._originals[-1], -1)
+    def later_page(self, copy: int = 1, original: int = -1) -> bytes:
+        return _renamed(self._originals[original % len(self._originals)], -copy)
 
     def _new(self, name: str) -> Pages:
         (self._scratch / name).mkdir()
