@@ -10,25 +10,19 @@ from pathlib import Path
 import lxml
 from Cython.Build import cythonize
 from setuptools import Extension, setup
-from setuptools.command.build_ext import build_ext
 
-
-class BuildWithCompiler(build_ext):
-    def run(self):
-        compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))[0]
-        headers = Path(sysconfig.get_path("include"), "Python.h")
-        if not (shutil.which(compiler) and headers.exists()):
-            raise SystemExit(
-                "Treespec needs a C compiler and Python's headers: "
-                "apt install gcc python3-dev, or on macOS xcode-select --install"
-            )
-        super().run()
-
+# This comes before pip downloads the dependencies, which takes minutes.
+compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))[0]
+if not (shutil.which(compiler) and Path(sysconfig.get_path("include"), "Python.h").exists()):
+    raise SystemExit(
+        "Treespec needs a C compiler and Python's headers: "
+        "apt install gcc python3-dev, or on macOS xcode-select --install"
+    )
 
 native = Extension(
     "treespec_core.flatten.compiled.native",
     ["treespec_core/flatten/compiled/native.pyx"],
     include_dirs=[*lxml.get_include(), *find_spec("yyjson").submodule_search_locations],
-    extra_compile_args=["-O2", "-g0"],
+    extra_compile_args=["-O2", "-g0", *shlex.split(os.environ.get("CFLAGS", ""))],
 )
-setup(ext_modules=cythonize([native], build_dir="build"), cmdclass={"build_ext": BuildWithCompiler})
+setup(ext_modules=cythonize([native], build_dir="build"))
