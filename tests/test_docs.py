@@ -17,7 +17,7 @@ from treespec_core.spec.models import Model
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-SPEC_PAGES = ["spec.md", "dedup.md", "fetch.md", "store.md"]
+SPEC_PAGES = ["spec.md", "dedup.md", "fetch.md", "store.md", "contract.md"]
 
 
 def page(name):
@@ -62,6 +62,11 @@ def test_the_spec_examples_are_valid():
     tenders = yaml.safe_load((EXAMPLES / "tenders/spec.yaml").read_text())
     dedup = yaml.safe_load(blocks("dedup.md")[0][1])
     assert TreeSpec.from_dict(tenders | code_lists | dedup).batching.dedup.history
+
+
+def test_the_contract_examples_are_valid():
+    whole, *_, checks = (yaml.safe_load(text) for _, text in blocks("contract.md")[:3])
+    assert len(TreeSpec.from_dict(whole | checks).checks) == 2
 
 
 def test_every_key_and_command_is_in_the_manual():

@@ -32,7 +32,12 @@ from .operations.version_log import (
     log as log,
 )
 from .progress import Progress as Progress
-from .spec.catalog import TableInfo as TableInfo, UnmappedPath as UnmappedPath
+from .spec.catalog import (
+    BrokenRule as BrokenRule,
+    FailedCheck as FailedCheck,
+    TableInfo as TableInfo,
+    UnmappedPath as UnmappedPath,
+)
 from .spec.hooks import HookRegistry as HookRegistry
 from .spec.models import (
     BatchingConfig as BatchingConfig,

@@ -60,6 +60,10 @@ class PassingError(SourceError):
     """The file may be fine, and reading it again may work."""
 
 
+class ExcerptError(SourceError):
+    """The file is not well-formed, and the message may quote it."""
+
+
 class NoMatchError(SourceError):
     """The file has nothing that the spec describes."""
 

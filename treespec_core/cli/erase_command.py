@@ -24,6 +24,8 @@ def erase(
     report = treespec_core.erase(store, key, table=table, dry_run=dry_run)
     for file, cause in report.failed.items():
         warn(f"failed: the tree of {file} may still have the record: {cause}")
+    for name in report.failed_checks:
+        warn(f"failed: the published version keeps the record until the check {name} passes")
     if as_json:
         say_json(report)
     else:

@@ -21,11 +21,14 @@ def query(
     sql: Annotated[str, Argument(metavar="SQL", help="One statement, in Polars' SQL.")],
     to: To = None,
     force: Annotated[bool, Option("--force", help="With --to, replace the file.")] = False,
+    held: Annotated[
+        bool, Option("--held", help="Read the version that a check holds back.")
+    ] = False,
     as_json: Annotated[bool, Option("--json", help="Print every row, as JSON.")] = False,
 ) -> None:
     """Print the result of a SQL query on the tables, or write it to a file."""
     limit = None if to or as_json else _MOST_ROWS + 1
-    rows = treespec_core.query(store, sql, to=to, force=force, limit=limit)
+    rows = treespec_core.query(store, sql, to=to, force=force, limit=limit, held=held)
     if to:
         say(f"Wrote {to}.")
     elif as_json:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import typer
 
 from treespec_core.cli.fetch_command import tell_fetch
-from treespec_core.cli.terminal import counted, place, say, say_json, say_table, warn
+from treespec_core.cli.terminal import counted, place, printable, say, say_json, say_table, warn
 
 if TYPE_CHECKING:
-    from treespec_core import RunReport, Status, UnmappedPath
+    from treespec_core import FailedCheck, RunReport, Status, UnmappedPath
 
 _SHOWN = 10
 
@@ -24,6 +24,15 @@ def finish_run(report: "RunReport", as_json: bool) -> None:
         warn(f"failed: {line}")
     if rejected := sum(each.count for each in report.rejects):
         warn(f"warning: {counted(rejected, 'value')} did not fit the type; see the table _rejects")
+    for check in () if shares_a_screen else report.failed_checks:
+        warn(f"failed: the check {_outcome(check)}")
+    if broken := sum(each.count for each in report.broken_rules):
+        table = (
+            "_quarantine" if any(t.quarantined for t in report.tables.values()) else "_broken_rules"
+        )
+        warn(f"warning: rules are broken in {counted(broken, 'place')}; see the table {table}")
+    if report.removal_waits:
+        warn("warning: the published version keeps what is to be removed until the checks pass")
     if as_json:
         say_json(report)
     elif report.files:
@@ -37,6 +46,7 @@ def say_status(status: "Status") -> None:
         say("The tables are behind these files: the last run has failed or has not finished.")
     _say_contents(status, None)
     _section("Unmapped paths", _unmapped(status.unmapped), None)
+    _say_failed_checks(status)
 
 
 def _say_run(report: "RunReport") -> None:
@@ -65,6 +75,31 @@ def _say_run(report: "RunReport") -> None:
         for step in report.steps
     ]
     _section("Steps", steps, None)
+    _say_failed_checks(report)
+
+
+def _say_failed_checks(status: "Status") -> None:
+    for check in status.failed_checks:
+        say("", f"The check {_outcome(check)}{':' * bool(check.rows)}")
+        if check.rows:
+            cells = (
+                [printable(v or "null" * (v is None)) for v in row.values()] for row in check.rows
+            )
+            say_table(list(check.rows[0]), cells)
+    if status.failed_checks and status.version:
+        stay = (
+            f"Readers stay on version {status.version - 1}"
+            if status.version > 1
+            else "Nothing is published yet"
+        )
+        say("", f"Version {status.version} is held back. {stay}; `treespec query --held` reads it.")
+
+
+def _outcome(check: "FailedCheck") -> str:
+    outcome = (
+        f"cannot be run: {check.error}" if check.error else f"gives {counted(check.count, 'row')}"
+    )
+    return f"{check.name} {outcome}"
 
 
 def _say_contents(status: "Status", limit: int | None) -> None:
@@ -73,6 +108,7 @@ def _say_contents(status: "Status", limit: int | None) -> None:
         "duplicates": lambda name: status.tables[name].duplicates,
         "deleted": lambda name: status.tables[name].deleted,
         "without a key": lambda name: status.tables[name].keyless,
+        "in quarantine": lambda name: status.tables[name].quarantined,
     }
     shown = {
         name: of for name, of in columns.items() if name == "rows" or any(map(of, status.tables))
@@ -93,6 +129,11 @@ def _say_contents(status: "Status", limit: int | None) -> None:
         for each in status.rejects
     ]
     _section("Rejects", rejects, limit)
+    broken = [
+        f"{each.path}: {each.count:,}, first in {place(each.file, each.line)}: {each.cause}"
+        for each in status.broken_rules
+    ]
+    _section("Broken rules", broken, limit)
     unmatched = [
         f"{each.table}.{each.name}: {each.path}"
         + (f"; the files have {each.nearest}" if each.nearest else "")
@@ -104,7 +145,13 @@ def _say_contents(status: "Status", limit: int | None) -> None:
         f"{', '.join(each.codes)}"
         for each in status.unknown_codes
     ]
-    _section("Unknown codes", codes, limit)
+    _section(
+        "Unknown codes and references"
+        if any("." in each.code_list for each in status.unknown_codes)
+        else "Unknown codes",
+        codes,
+        limit,
+    )
 
 
 def _failures(status: "Status") -> list[str]:

@@ -33,9 +33,8 @@ class Aligned:
         self._schema, self._files, self._names = schema, files, names
         self.columns = {name: self._own_columns(table) for name, table in schema.tables.items()}
 
-    @staticmethod
-    def reports(scan: Scan) -> Frames:
-        return {name: scan(name, each) for name, each in REPORT_SCHEMAS.items()}
+    def reports(self, scan: Scan) -> Frames:
+        return {name: scan(name, REPORT_SCHEMAS[name]) for name in self._schema.reports}
 
     def _own_columns(self, table: Table) -> list[ColumnInfo]:
         met: dict[str, set[TypeName | None]] = {}

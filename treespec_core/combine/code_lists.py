@@ -8,18 +8,19 @@ import polars as pl
 from treespec_core.combine.combined_tables import Combined
 from treespec_core.errors import CombineError, suggest
 from treespec_core.spec.catalog import Reference, TableInfo, column_of
-from treespec_core.spec.models import CodeList
+from treespec_core.spec.schema import Schema
 
 _CODES_SHOWN = 10
 
 
-def add_code_list(combined: Combined, name: str, code_list: CodeList, rows: pl.DataFrame) -> None:
+def add_code_list(combined: Combined, schema: Schema, name: str, rows: pl.DataFrame) -> None:
+    code_list = schema.spec.code_lists[name]
     key = code_list.key
     if key not in rows.columns:
         raise CombineError(
             f"the code list {name} has no column {key!r}{suggest(key, rows.columns)}"
         )
-    coded = dict(_coded_columns(combined, code_list))
+    coded = dict(_coded_columns(combined, schema, name))
     is_int = set(coded.values()) == {pl.Int64()}
     if is_int and not rows[key].cast(pl.Int64, strict=False).has_nulls():
         rows = rows.cast({key: pl.Int64})
@@ -37,9 +38,9 @@ def add_code_list(combined: Combined, name: str, code_list: CodeList, rows: pl.D
 
 
 def _coded_columns(
-    combined: Combined, code_list: CodeList
+    combined: Combined, schema: Schema, name: str
 ) -> Iterator[tuple[tuple[str, str], pl.DataType]]:
-    for table, _, column in (reference.rpartition(".") for reference in code_list.columns):
+    for table, column in (of for of, (target, _) in schema.references.items() if target == name):
         if dtype := combined.tables[table].collect_schema().get(column):
             yield (table, column), dtype
 

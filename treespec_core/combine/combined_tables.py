@@ -19,7 +19,16 @@ from treespec_core.errors import CombineError, suggest
 from treespec_core.flatten.results import Flattened
 from treespec_core.flatten.rows import first_id
 from treespec_core.spec.catalog import Catalog, ColumnInfo, LinkInfo, TableInfo, column_of
-from treespec_core.spec.columns import FILE, HISTORY_SUFFIX, MOVED, TREE
+from treespec_core.spec.columns import (
+    FILE,
+    HELD_SCHEMA,
+    HISTORY_SUFFIX,
+    ID,
+    MOVED,
+    QUARANTINE,
+    TREE,
+    held_rows_of,
+)
 from treespec_core.spec.models import DedupConfig
 from treespec_core.spec.schema import Schema, Table
 
@@ -34,18 +43,29 @@ class Combined:
 class Combiner:
     """Combines all the rows of some files, or any whole records among them, to the same columns."""
 
-    def __init__(self, schema: Schema, files: Sequence[Flattened], names: Names) -> None:
-        """`files` are sorted by key."""
+    def __init__(
+        self, schema: Schema, files: Sequence[Flattened], names: Names, *, with_held: bool = False
+    ) -> None:
+        """`files` are sorted by key. Only `with_held` are the rows in quarantine read too."""
         self.schema, self._files = schema, files
         self.aligned = Aligned(schema, files, names)
         self.keys = RowKeys(schema, self.aligned.columns, files)
         self._sources = SourceColumns(schema, files)
         self._own = {name: [c.name for c in own] for name, own in self.aligned.columns.items()}
         self._key_columns = schema.key_columns
+        has_held = schema.breach_table == QUARANTINE and not with_held
+        self._held = {
+            name: sum(file.rows.get(held_rows_of(name), 0) for file in files) if has_held else 0
+            for name in schema.tables
+        }
 
     def read(self, table: str, scan: Scan) -> pl.LazyFrame:
         """Returns rows with the columns that their documents and files give them."""
-        return self._sources.added(table, self.aligned.read(table, scan))
+        rows = self.aligned.read(table, scan)
+        if self._held[table]:
+            held = scan(held_rows_of(table), HELD_SCHEMA).select(ID)
+            rows = rows.join(held, on=ID, how="anti", maintain_order="left")
+        return self._sources.added(table, rows)
 
     def scanned(
         self, scan: Scan, tables: Collection[str] | None = None, *, is_joined: bool = True
@@ -82,6 +102,7 @@ class Combiner:
             info = catalog[name] = _describe(schema, table, self.aligned.columns[name], dtypes)
             info.dropped = verdict.dropped[name].height if name in verdict.dropped else 0
             info.deleted, info.keyless = verdict.deleted.get(name, 0), verdict.keyless.get(name, 0)
+            info.quarantined = self._held[name]
         catalog |= _describe_history(schema, catalog)
         tables = {name: _in_order(frames[name], info) for name, info in catalog.items()}
         for name, frame in self.aligned.reports(scan).items():
@@ -170,6 +191,7 @@ def _describe_history(schema: Schema, catalog: Mapping[str, TableInfo]) -> Catal
                 info.columns,
                 links=[replace(link, parent=link.parent + HISTORY_SUFFIX) for link in links],
                 has_records=info.has_records,
+                description=info.description,
             )
     return found
 
@@ -185,7 +207,12 @@ def _describe(schema: Schema, table: Table, own: list[ColumnInfo], dtypes: pl.Sc
         *(column_of(name, dtypes[name], "source") for name in sources),
     ]
     links = [LinkInfo(link.parent, link.member, link.many, link.join_key) for link in table.up]
+    columns = [
+        replace(each, description=schema.field_behind(table, each.name).description)
+        for each in columns
+    ]
     info = TableInfo("node", columns, primary_key=table.primary_key, links=links)
+    info.description = schema.spec.nodes[table.node].description
     for rule in schema.spec.batching.rules:
         if schema.table_of(rule) is table:
             info.dedup_key, info.has_records = rule.key, True

@@ -3,15 +3,18 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from treespec_core.errors import SourceError
+from treespec_core.errors import ExcerptError, SourceError
+from treespec_core.flatten.breaches import is_lossy
 from treespec_core.flatten.compiled.native import Tape, Walker
 from treespec_core.flatten.object_rows import stage_objects
 from treespec_core.flatten.object_walker import ObjectRow, walk_objects
 from treespec_core.flatten.python_values import as_text
 from treespec_core.flatten.recognition import Recognizer
-from treespec_core.flatten.results import Flattened, StoredVersion
+from treespec_core.flatten.redacting import Redaction, without_excerpt
+from treespec_core.flatten.results import FirstReading, Flattened, StoredVersion
 from treespec_core.flatten.staging import Sink, Staging
-from treespec_core.flatten.streaming import CHUNK_SIZE, Document
+from treespec_core.flatten.streaming import CHUNK_SIZE, Document, Visitor
+from treespec_core.flatten.validating import Validation
 from treespec_core.sources.opening import Opener
 from treespec_core.sources.source_columns import tree_attributes
 from treespec_core.sources.source_file import SourceFile, file_format, format_of, usual_shape
@@ -21,6 +24,11 @@ from treespec_core.spec.routes import Format
 from treespec_core.spec.schema import Schema
 
 FLUSH_BYTES = 64 * 2**20
+
+_LOST_BREACHES = (
+    "it broke rules that its redacted document cannot be tested for, and its rows have changed; "
+    "bring its source back"
+)
 
 
 class Flattener:
@@ -42,15 +50,21 @@ class Flattener:
         self._tape, self._fallback = Tape(), schema.spec.batching.format
         self._format: Format = "xml"
         self._bytes_held = 0
+        self._redaction = Redaction(schema, self._staging.breaches.unhashed)
+        self._validation = Validation(schema) if schema.spec.meta.validate_ else None
 
     def flatten(
-        self, files: Iterable[SourceFile], stored: Mapping[str, StoredVersion] | None = None
+        self,
+        files: Iterable[SourceFile],
+        stored: Mapping[str, StoredVersion] | None = None,
+        origins: Mapping[str, FirstReading] | None = None,
     ) -> list[Flattened]:
         """Flattens the files, which must be sorted by key, and returns a result for each.
 
         With the versions that are `stored`, other content also fails if it looks like an error.
+        Rebuilt documents need their `origins`.
         """
-        self._stored = stored
+        self._stored, self._origins = stored, origins or {}
         with Opener() as opener:
             for file in files:
                 result = self._staging.results[file.key] = Flattened(file)
@@ -60,7 +74,7 @@ class Flattener:
                 result.seconds = round(time.perf_counter() - start, 4)
                 if self._bytes_held >= FLUSH_BYTES:
                     self._flush()
-        self._flush()
+        self._flush(is_last=True)
         return [
             Flattened(result.file, failure=result.failure) if result.failure else result
             for result in self._staging.results.values()
@@ -72,10 +86,37 @@ class Flattener:
             yield
             self._format = format
         with self._staging.failing_alone(result.key):
-            if parser := self._extensions.parser:
-                self._parse(result, opener, parser)
-            else:
-                yield from self._walk(result, opener)
+            try:
+                self._test_document(result, opener)
+                if parser := self._extensions.parser:
+                    self._parse(result, opener, parser)
+                else:
+                    yield from self._walk(result, opener)
+            except ExcerptError as error:
+                raise without_excerpt(error) if self._redaction.is_on else error from None
+
+    def _test_document(self, result: Flattened, opener: Opener) -> None:
+        """Finds the breaches that the file's rows will not show."""
+        key, origin = result.key, self._origins.get(result.key)
+        if origin:
+            carried = self._staging.breaches.carried_over(key, origin)
+            if carried.height and not origin.has_same_ids:
+                raise SourceError(_LOST_BREACHES)
+            self._staging.add_breaches(carried)
+        if not self._validation or (origin and is_lossy(origin)):
+            return
+
+        def walking() -> tuple[Visitor, Walker]:
+            (walker := Walker(Plan(self._schema, self._format))).start_file(key)
+            return self._redaction.before(walker, self._format, origin), walker
+
+        with opener.open(result.file) as content:
+            data = content.read()
+        needs_rows = self._schema.breach_table and not self._extensions.parser
+        format = file_format(key, self._fallback)
+        self._staging.add_breaches(
+            self._validation.breaches(key, data, format, walking if needs_rows else None)
+        )
 
     def _walk(self, result: Flattened, opener: Opener) -> Iterator[None]:
         if self._format not in self._walkers:
@@ -83,11 +124,13 @@ class Flattener:
             self._walkers[self._format] = plan, Walker(plan)
         plan, walker = self._walkers[self._format]
         walker.start_file(result.key)
+        origin = self._origins.get(result.key)
         dtd, format = self._schema.spec.dtd_path, file_format(result.key, self._fallback)
         with opener.open(result.file) as content:
             document = Document(format, content, dtd, self._chunk_size, marks_defaults=True)
             recognizer, flushed = Recognizer(plan, walker), 0
-            for _ in document.stream(recognizer, self._tape):
+            visitor = self._redaction.before(recognizer, self._format, origin)
+            for _ in document.stream(visitor, self._tape):
                 # Counted from this file's start, so that its rows do not depend on its batch.
                 if content.size - flushed >= FLUSH_BYTES:
                     flushed = content.size
@@ -100,6 +143,7 @@ class Flattener:
                 recognizer.check_new(stored, result.shape, format == "jsonl")
         result.content_size, result.matched = content.size, f"{walker.matched:x}"
         self._bytes_held += content.size - flushed
+        self._redaction.note(result, origin)
         self._staging.add_unmapped(result.key, walker.unmapped)
 
     def _parse(self, result: Flattened, opener: Opener, parser: Parser) -> None:
@@ -123,10 +167,10 @@ class Flattener:
         result.content_size = result.file.size
         self._bytes_held += result.file.size
 
-    def _flush(self) -> None:
+    def _flush(self, *, is_last: bool = False) -> None:
         if self._format in self._walkers:
             _, walker = self._walkers[self._format]
             for name, raw in walker.drain().items():
                 self._staging.add_raw(self._schema.tables[name], raw, self._format == "json")
-        self._staging.flush()
+        self._staging.flush(is_last=is_last)
         self._bytes_held = 0

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain, pairwise
 from tempfile import SpooledTemporaryFile
 
-from treespec_core.errors import NoMatchError, SourceError
+from treespec_core.errors import ExcerptError, NoMatchError, SourceError
 from treespec_core.flatten.compiled.native import (
     JsonParser,
     JsonSyntaxError,
@@ -117,13 +117,13 @@ def _explain(cause: str, line: int, passed: bytes, ahead: bytes, *, is_first: bo
     if "UTF-8" in cause:
         return SourceError("the text is not utf-8; save it as UTF-8", line)
     if "surrogate" in cause and (halves := _HALF_CHARACTER.findall(before[-6:] + after[:6])):
-        return SourceError(f"{halves[0]} is half of a character; mend or remove it", line)
+        return ExcerptError(f"{halves[0]} is half of a character; mend or remove it", line)
     if "trailing comma" in cause:
-        return SourceError(f"JSON allows no trailing comma, as in {near}; remove it", line)
+        return ExcerptError(f"JSON allows no trailing comma, as in {near}; remove it", line)
     if "string" not in cause.removesuffix("a string for object key") and _COMMENT.match(after):
-        return SourceError(f"JSON allows no comments, as in {near}; remove them", line)
+        return ExcerptError(f"JSON allows no comments, as in {near}; remove them", line)
     if is_first and not before.strip():
         return SourceError("this is not JSON; it may be an HTML error page", line)
     if "more after the array" in cause:
         cause += "; if each line is a record, name the file .jsonl"
-    return SourceError(f"not valid JSON near {near}: {cause}", line)
+    return ExcerptError(f"not valid JSON near {near}: {cause}", line)

@@ -11,6 +11,8 @@ from treespec_core.flatten.streaming import CHUNK_SIZE, Document
 from treespec_core.flatten.xml_reader import XmlReader
 from treespec_core.sources.opening import Content
 from treespec_core.spec import json_elements
+from treespec_core.spec.layout import DTD_DEFAULTS
+from treespec_core.spec.routes import XML
 
 _OPTIONS: dict[str, Any] = {
     "huge_tree": True,
@@ -42,6 +44,24 @@ def whole_json(document: Document) -> Element:
     """Returns the outermost element of a JSON document, which lists its roots."""
     (top,) = map(_copy, document.roots())
     return top
+
+
+def xml_copy(node: TapeNode) -> Element:
+    """Returns an element of the tape as a tree, without its comments and instructions."""
+    marker = f"{{{XML}}}{DTD_DEFAULTS}"
+    attributes = {name: text for name, text in node.attributes.items() if name != marker}
+    element = etree.Element(
+        node.tag, attributes, {p: uri for p, uri in node.declared.items() if uri}
+    )
+    element.text, last = node.text, None
+    for child in node:
+        if child.is_element:
+            element.append(last := xml_copy(child))
+        if last is None:
+            element.text += child.tail
+        else:
+            last.tail = (last.tail or "") + child.tail
+    return element
 
 
 def _copy(node: TapeNode) -> Element:

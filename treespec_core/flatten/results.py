@@ -4,9 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+import polars as pl
+
 from treespec_core.errors import NoMatchError, PassingError, SourceError, TreespecError
 from treespec_core.sources.source_file import DocumentShape, SourceFile
 from treespec_core.spec.models import TypeName
+from treespec_core.spec.schema import Schema
 from treespec_core.spec.value_types import Digits
 
 ColumnTypes = dict[str, TypeName | None]
@@ -21,6 +24,8 @@ class Failure:
     """Whether a retry may work, because storage failed or the file was being written."""
     matches_nothing: bool = False
     """Whether the file has nothing of the spec, is empty JSON Lines, or has lost its records."""
+    rules: tuple[str, ...] = ()
+    """The ids of the rules that the file breaks."""
 
     @staticmethod
     def of(error: BaseException) -> "Failure":
@@ -47,6 +52,19 @@ class StoredVersion:
     unmapped: frozenset[str]
 
 
+@dataclass(frozen=True)
+class FirstReading:
+    """How a file was read at first, when its rebuilt document is flattened in its place."""
+
+    schema: Schema
+    hashed_with: str
+    removed: list[str]
+    breaches: pl.DataFrame
+    is_thinned: bool
+    """Whether unmapped content was dropped, or records were erased."""
+    has_same_ids: bool = True
+
+
 @dataclass
 class Flattened:
     file: SourceFile
@@ -64,6 +82,10 @@ class Flattened:
     """The values of the source columns that are read from the document itself."""
     matched: str | None = None
     """The `path_bits` of the paths that matched, in hexadecimal. None if no walker read it."""
+    hashed_with: str = ""
+    """The fingerprint of the key with which values were hashed."""
+    removed: list[str] = field(default_factory=list)
+    """The paths of `meta.redact` that matched."""
 
     @property
     def key(self) -> str:

@@ -10,13 +10,24 @@ import polars as pl
 from polars.exceptions import PanicException
 
 from treespec_core.errors import SourceError, SpecError
+from treespec_core.flatten.breaches import Breaches, failures
 from treespec_core.flatten.casting import cast, unescape_json
 from treespec_core.flatten.object_rows import StagedRows, stage_hooked
+from treespec_core.flatten.quarantine import Quarantine
 from treespec_core.flatten.results import ColumnTypes, Failure, Flattened, common_type
 from treespec_core.flatten.rows import Unmapped
 from treespec_core.flatten.several_paths import with_one_column_each
 from treespec_core.flatten.stacking import labels, stacked
-from treespec_core.spec.columns import FILE, ID, REJECTS, REPORT_SCHEMAS, UNMAPPED, file_column
+from treespec_core.spec.columns import (
+    BROKEN_RULES,
+    FILE,
+    ID,
+    QUARANTINE,
+    REJECTS,
+    REPORT_SCHEMAS,
+    UNMAPPED,
+    file_column,
+)
 from treespec_core.spec.discovered import is_discovered
 from treespec_core.spec.hooks import HookRegistry, has_hooks
 from treespec_core.spec.models import FieldSpec
@@ -36,6 +47,8 @@ class Staging:
         self.results: dict[str, Flattened] = {}
         self._waiting: dict[str, list[pl.DataFrame]] = {}
         self._unmapped: list[tuple[str, int | None, str, int]] = []
+        self.breaches = Breaches(schema)
+        self._quarantine = Quarantine(schema) if schema.breach_table == QUARANTINE else None
 
     @contextmanager
     def failing_alone(self, key: str) -> Iterator[None]:
@@ -67,7 +80,8 @@ class Staging:
         if table.name in self._schema.below[table.name]:
             raw = raw.sort(FILE, ID)
         raw = with_one_column_each(raw, table)
-        frame, rejects = cast(unescape_json(raw) if is_json else raw, table, self._schema)
+        raw = self.breaches.set_aside(unescape_json(raw) if is_json else raw, table)
+        frame, rejects = cast(raw, table, self._schema)
         frame = self._take_probes(frame)
         if not has_hooks(self._hooks, table.node, "on_flatten"):
             self.add(table, StagedRows(frame, rejects=[rejects]))
@@ -78,7 +92,8 @@ class Staging:
                 self.add(table, stage_hooked(rows, table, self._schema, self._hooks))
 
     def add(self, table: Table, staged: StagedRows) -> None:
-        frame = pl.DataFrame([each for each in staged.frame if each.null_count() < len(each)])
+        frame, breaches = self.breaches.test(staged.frame, table)
+        frame = pl.DataFrame([each for each in frame if each.null_count() < len(each)])
         if staged.extra_types:
             self._note_columns(frame[FILE][0], table, staged.extra_types)
         else:
@@ -94,10 +109,24 @@ class Staging:
         # This comes last, so that a retry after an error above adds no row twice.
         for rejects in staged.rejects:
             self._add_rejects(rejects)
+        for each in breaches:
+            self.add_breaches(each)
         self._waiting.setdefault(table.name, []).append(frame)
 
-    def flush(self) -> None:
+    def add_breaches(self, breaches: pl.DataFrame) -> None:
+        """Takes rows of BREACH_SCHEMA, no later than the rows that they are about."""
+        if breaches.height:
+            self.breaches.found.append(breaches)
+            if self._quarantine:
+                self._quarantine.want(breaches[ID].drop_nulls())
+
+    def flush(self, *, is_last: bool = False) -> None:
         """Sends the sink the rows of the files that have not failed so far."""
+        if self._quarantine:
+            own = (name for name in self._waiting if name in self._schema.tables)
+            self._quarantine.see({n: pl.concat(self._waiting[n], how="diagonal") for n in own})
+        if is_last and self.breaches.found:
+            self._settle(pl.concat(self.breaches.found).sort("file", ID, "line", "column", "rule"))
         if self._unmapped:
             frame = pl.DataFrame(self._unmapped, REPORT_SCHEMAS[UNMAPPED], orient="row")
             self._waiting[UNMAPPED] = [frame]
@@ -114,6 +143,19 @@ class Staging:
             if frame.height:
                 self._sink(table, frame)
         self._waiting, self._unmapped = {}, []
+
+    def _settle(self, breaches: pl.DataFrame) -> None:
+        """Does what `meta.broken_rules` says. What is in no row cannot be held back by itself."""
+        report = self._schema.breach_table
+        is_fatal = pl.col(ID).is_null() if report == QUARANTINE else pl.lit(report is None)
+        for key, failure in failures(breaches.filter(is_fatal)):
+            self.results[key].failure = self.results[key].failure or failure
+        failed = [key for key, result in self.results.items() if result.failure]
+        if (breaches := breaches.filter(~pl.col("file").is_in(failed))).height:
+            found = (
+                self._quarantine.tables(breaches) if self._quarantine else {BROKEN_RULES: breaches}
+            )
+            self._waiting |= {name: [rows] for name, rows in found.items()}
 
     def _add_rejects(self, rejects: pl.DataFrame) -> None:
         if rejects.is_empty():

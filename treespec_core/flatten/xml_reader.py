@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lxml import etree
 
-from treespec_core.errors import SourceError
+from treespec_core.errors import ExcerptError, SourceError
 from treespec_core.flatten.compiled.native import Tape, XmlParser
 from treespec_core.flatten.dtd import external_subset
 from treespec_core.flatten.limits import too_deep, too_long
@@ -145,7 +145,7 @@ def _explain(error: etree.XMLSyntaxError) -> SourceError:
     line, column = error.position
     cause = re.sub(r",? line \d+, column \d+$", "", error.msg or "").strip()
     if entity := re.match(r"Entity '(.*)' not defined", cause):
-        return SourceError(
+        return ExcerptError(
             f"the entity &{entity[1]}; is not defined in the document, and external ones are "
             "never read; name a local DTD that defines it in meta.dtd",
             line,
@@ -162,4 +162,4 @@ def _explain(error: etree.XMLSyntaxError) -> SourceError:
         return SourceError("this is not an XML document: it does not start with a tag", line)
     if "encoding" in cause.lower():
         cause += "; make the declared encoding the one that the file is saved in"
-    return SourceError(f"not well-formed XML at column {column}: {cause}", line)
+    return ExcerptError(f"not well-formed XML at column {column}: {cause}", line)

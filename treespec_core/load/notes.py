@@ -8,6 +8,7 @@ from typing import Self
 from treespec_core.load.identifiers import digest
 
 _NOTE = re.compile(r" ?\[treespec((?: [a-z]+=[0-9a-f,]*)+)\]")
+_DESCRIPTION = re.compile(r" «.*»(?= \[treespec )", re.DOTALL)
 
 
 def column_mark(name: str) -> str:
@@ -36,24 +37,31 @@ class Note:
     """A mark for each column that loads fill. The others are the user's."""
     source: Sequence[str] = ()
     """The marks of the store's provenance. One table of each load has them."""
+    described: Sequence[str] = ()
+    """For each column that a load gave a comment: its mark, followed by one of the text."""
 
     @classmethod
     def find(cls, text: str | None) -> Self | None:
         if not (found := _NOTE.search(text or "")):
             return None
         parts = dict(part.split("=") for part in found[1].split())
-        columns, source = (re.findall(r"\w+", parts.get(n, "")) for n in ("columns", "source"))
+        lists = (re.findall(r"\w+", parts.get(n, "")) for n in ("columns", "source", "described"))
         try:
             version, rows, tables = (int(parts[n]) for n in ("version", "rows", "tables"))
             stamp = Stamp(version, parts["snapshot"], parts["shape"], rows, tables)
         except (KeyError, ValueError):
             stamp = None
-        return cls(stamp, columns, source)
+        return cls(stamp, *lists)
 
     def __str__(self) -> str:
         parts = asdict(self.stamp) if self.stamp else {}
         parts |= {"columns": ",".join(self.columns), "source": ",".join(self.source)}
+        parts |= {"described": ",".join(self.described)} if self.described else {}
         return f"[treespec {' '.join(f'{name}={value}' for name, value in parts.items())}]"
 
-    def added_to(self, comment: str) -> str:
-        return f"{_NOTE.sub('', comment)} {self}"
+    def added_to(self, comment: str, description: str | None = None) -> str:
+        """Replaces the note and the spec's description, and keeps the user's own words."""
+        text = _NOTE.sub("", _DESCRIPTION.sub("", comment))
+        if description:
+            text += f" «{description.replace('[treespec', '[Treespec')}»"
+        return f"{text} {self}"

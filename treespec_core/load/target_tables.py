@@ -135,10 +135,9 @@ def declared_keys(schema: Schema, name: str) -> list[Columns]:
 
 
 def _joins(schema: Schema, name: str) -> Iterator[Join]:
-    for list_name, code_list in schema.spec.code_lists.items():
-        for coded in code_list.columns:
-            if coded.startswith(f"{name}."):
-                yield Join((coded.removeprefix(f"{name}."),), list_name, (code_list.key,))
+    for (of, column), (target, key) in schema.references.items():
+        if of == name:
+            yield Join((column,), target, (key,))
     current = schema.histories.get(name)
     if not (table := schema.tables.get(current or name)):
         return

@@ -15,7 +15,15 @@ from treespec_core.operations.code_list_files import read_code_list
 from treespec_core.operations.in_memory import combined_in_memory
 from treespec_core.operations.job import Source, absolute_patterns, patterns_of
 from treespec_core.spec.classes import Classes
-from treespec_core.spec.columns import FILE, FOR_REBUILDING, ID, LINE, MOVED, REJECTS, UNMAPPED
+from treespec_core.spec.columns import (
+    FILE,
+    FOR_REBUILDING,
+    ID,
+    LINE,
+    MOVED,
+    REPORT_SCHEMAS,
+    UNMAPPED,
+)
 from treespec_core.spec.extensions import Extensions, Parser, with_class_fields
 from treespec_core.spec.hooks import HookRegistry, Row
 from treespec_core.spec.tree_spec import TreeSpec
@@ -63,14 +71,13 @@ class BatchFlattener:
             spec.folder,
             partial(self._flattener, on_objects=on_objects),
         )
-        for name, code_list in spec.code_lists.items():
-            add_code_list(combined, name, code_list, read_code_list(spec, name))
+        for name in spec.code_lists:
+            add_code_list(combined, self._schema, name, read_code_list(spec, name))
 
         tables = {name: self._rows(combined, name, objects) for name in combined.tables}
         if (unmapped := tables.pop(UNMAPPED)) and spec.meta.unmapped == "keep":
             _warn_of_unmapped(unmapped)
-        if not tables[REJECTS]:
-            del tables[REJECTS]
+        tables = {name: rows for name, rows in tables.items() if rows or name not in REPORT_SCHEMAS}
         return without_needless_lineage(self._schema, tables)
 
     def _rows(self, combined: Combined, name: str, objects: dict[int, Row]) -> list[Row]:

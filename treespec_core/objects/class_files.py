@@ -31,7 +31,8 @@ from treespec_core.spec.schema import Schema
 
 def leaves_shape_to_classes(schema: Schema, extensions: Extensions) -> bool:
     """Whether the spec has no fields and no paths, and its classes have all that it names."""
-    if schema.root.node not in extensions.classes:
+    meta = schema.spec.meta
+    if schema.root.node not in extensions.classes or meta.redact or meta.validate_:
         return False
     sources = schema.spec.batching.source_columns.values()
     wanted = [

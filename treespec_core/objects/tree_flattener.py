@@ -14,6 +14,7 @@ from treespec_core.spec.classes import Classes
 from treespec_core.spec.extensions import Extensions
 from treespec_core.spec.formulas import FormulaError, empty_frame, evaluated, names_in
 from treespec_core.spec.hooks import HookRegistry, Row
+from treespec_core.spec.redactions import redactions
 from treespec_core.spec.schema import Table
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.spec.value_types import is_typed, python_values
@@ -29,6 +30,10 @@ class TreeFlattener:
         class_registry: Classes | None = None,
     ) -> None:
         self._schema = PlainSchema(spec)
+        if redactions(self._schema):
+            raise TreespecError(
+                "`redact` works on files, not on a tree of objects; use BatchFlattener or run"
+            )
         self._hooks = Extensions.of(spec, hooks, classes=class_registry).hooks
 
     def flatten(self, tree: Any) -> Tables:

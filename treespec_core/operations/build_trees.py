@@ -17,7 +17,7 @@ def build_trees(job: PreparedJob, keys: Iterable[str]) -> BuildReport:
 
 
 def _build(job: PreparedJob, keys: list[str]) -> BuildReport:
-    store, snapshot = job.store, job.store.newest()
+    store, snapshot = job.store, job.store.released()
     folder = TreeFolder(store.medium, keys)
     wanted = [(key, snapshot.trees[key]) for key in keys if key in snapshot.trees]
     removed = [key for key in keys if key not in snapshot.trees]

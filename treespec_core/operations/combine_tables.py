@@ -1,11 +1,14 @@
 """Combines the flattened rows of all files, and commits them as the next version."""
 
 import logging
+from contextlib import suppress
 
 from treespec_core.errors import DamageError
 from treespec_core.operations.next_version import NextVersion
 from treespec_core.operations.restore import restore
 from treespec_core.operations.survey import Survey
+from treespec_core.spec.redactions import redactions
+from treespec_core.spec.schema import Schema
 from treespec_core.store.blobs import DATA, is_derived
 from treespec_core.store.damage import refuse_damage
 from treespec_core.store.segment_compaction import compact_segments
@@ -59,13 +62,26 @@ def _combine(survey: Survey, afresh: bool) -> None:
         survey = Survey(job)
     with (work := job.store.transaction(survey.state)).tidily():
         version = NextVersion(survey, work, afresh).written(left_out)
-        base = survey.state.newest
+        base, has_secrets = survey.state.newest, _has_what_is_redacted(survey)
 
         def change(state: StoreState) -> None:
             if (state.newest and state.newest.manifest) != (base and base.manifest):
                 raise OvertakenError
+            state.removals += has_secrets
             draft_tables(state, version)
             publish_if_complete(work, state)
 
         work.commit(change)
     job.progress("combine", 1, 1)
+
+
+def _has_what_is_redacted(survey: Survey) -> bool:
+    """Whether segments or tables are of a spec that kept something which this one redacts."""
+    job, state = survey.job, survey.state
+    if not (wanted := redactions(job.schema)):
+        return False
+    plans = {segment.plan_hash for segment in survey.ledger.segments}
+    with suppress(DamageError):
+        plans |= {survey.snapshot.manifest.plan_hash} if survey.snapshot else set()
+    earlier = (job.store.plan(plan) for plan in plans & state.plans.keys() - {job.plan_hash})
+    return any(wanted - redactions(Schema(spec)) for spec in earlier)

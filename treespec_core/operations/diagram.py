@@ -27,9 +27,8 @@ def diagram(spec: SpecLike, keys_only: bool = False) -> str:
     for name, code_list in spec.code_lists.items():
         lines += [f"    {_quoted(name)} {{", f"        {_column(code_list.key, 'string', ['UK'])}"]
         lines.append("    }")
-        for reference in code_list.columns:
-            table_name, _, column = reference.rpartition(".")
-            lines.append(_relation(name, "|o..o{", table_name, column))
+    for (name, column), (target, _) in schema.references.items():
+        lines.append(_relation(target, "|o..o{", name, column))
     return "\n".join(lines) + "\n"
 
 
@@ -37,35 +36,15 @@ def _columns(schema: Schema, table: Table) -> Iterator[tuple[str, bool]]:
     """Yields each column's line, and whether it is a key."""
     own = {*table.primary_key}
     own.update(*(rule.key for rule in schema.spec.batching.rules if schema.table_of(rule) is table))
-    lists = schema.spec.code_lists.values()
-    coded = (reference.rpartition(".") for each in lists for reference in each.columns)
-    foreign = {*schema.copied_columns(table), *(name for t, _, name in coded if t == table.name)}
+    own.update(name for of, name in schema.references.values() if of == table.name)
+    pointing = (name for of, name in schema.references if of == table.name)
+    foreign = {*schema.copied_columns(table), *pointing}
     for name, kind in _LINKING.items():
         if name in table.bookkeeping:
             yield _column(name, kind, ["PK" if name == columns.ID else "FK"]), True
     for name in dict.fromkeys([*schema.known_columns(table), *sorted(own)]):
         keys = ["UK"] * (name in own) + ["FK"] * (name in foreign)
-        yield _column(name, _type_of(schema, table, name), keys), bool(keys)
-
-
-def _type_of(schema: Schema, table: Table, name: str) -> str:
-    """Returns a column's type. A copied column has the type of the field that it comes from."""
-    queue = [(table, name)]
-    for here, column in queue:
-        if column in here.fields:
-            return here.fields[column].type
-        if column in here.computed:
-            return here.computed_types[column]
-        if source := schema.spec.batching.source_columns.get(column):
-            by_path = {"size": "int", "mtime": "float", "ctime": "float"}
-            return by_path[source.path or ""] if source.from_ == "file_stat" else "string"
-        above = [
-            (schema.tables[link.parent], link.join_key.get(column, column))
-            for link in here.up
-            if column in link.join_key or column in schema.spec.meta.propagate_keys
-        ]
-        queue += [each for each in above if each not in queue]
-    return "string"
+        yield _column(name, schema.field_behind(table, name).type, keys), bool(keys)
 
 
 def _column(name: str, kind: str, keys: list[str]) -> str:

@@ -8,7 +8,7 @@ import polars as pl
 
 from treespec_core.combine.row_keys import record_key, salt_of
 from treespec_core.errors import TreespecError, suggest
-from treespec_core.operations.erased_rows import ErasedRows, digest_of, without_rows
+from treespec_core.operations.erased_rows import ErasedRows, digest_of, hashing_of, without_rows
 from treespec_core.operations.explain import all_copies, named_records, typed_word
 from treespec_core.operations.job import PreparedJob
 from treespec_core.operations.purge import purge
@@ -44,10 +44,14 @@ class EraseReport:
     """What may still have the values, beside the sources, backups and destinations."""
     failed: dict[str, str] = field(default_factory=dict)
     """By file, why its tree is as it was."""
+    failed_checks: list[str] = field(default_factory=list)
+    """With any, the published version keeps the records until a run passes them."""
 
     @property
     def ok(self) -> bool:
-        return all(record.is_known for record in self.records) and not self.failed
+        return all(record.is_known for record in self.records) and not (
+            self.failed or self.failed_checks
+        )
 
 
 def erase(
@@ -65,6 +69,8 @@ def erase(
         report.failed = purge(PreparedJob.for_upkeep(store, snapshot))
         snapshot = store.newest()
         report.version = snapshot.version
+        if store.state().must_purge:
+            report.failed_checks = snapshot.entry.failed_checks
         report.steps_without_result = snapshot.steps_without_result()
     own = sorted(snapshot.entry.results.keys() - snapshot.entry.steps)
     report.out_of_reach = [f"your own asset {name}" for name in own]
@@ -98,7 +104,7 @@ class _Erasure:
     def _found(
         self, key: str | Sequence[object], table: str | None
     ) -> list[tuple[ErasedRecord, ErasedRecords, pl.Series]]:
-        schema, named = self._schema, named_records(self._schema, key)
+        schema, named = self._schema, named_records(self._schema, key, self._ledger)
         tables = [schema.table_of(rule).name for rule, _ in named]
         if table and table not in tables:
             raise TreespecError(f"no rule with such a key is on {table!r}{suggest(table, tables)}")
@@ -114,7 +120,8 @@ class _Erasure:
             digest = digest_of(
                 state.store_id, cells.select(record_key(top, rule.key, dtypes)).item()
             )
-            erased = ErasedRecords(salt_of(top), tuple(rule.key), frozenset([digest]))
+            hashing = hashing_of(schema, top, rule.key, files)
+            erased = ErasedRecords(salt_of(top), tuple(rule.key), frozenset([digest]), hashing)
             rows = ErasedRows(schema, state.store_id, [erased]).rows(files, scan)
             was_erased = any(digest in each.digests for each in before)
             keys = rows[FILE].unique().sort().to_list()

@@ -15,7 +15,7 @@ from treespec_core.combine.descend import hand_down
 from treespec_core.combine.row_keys import record_key, salt_of
 from treespec_core.errors import SpecError
 from treespec_core.flatten.results import Flattened
-from treespec_core.spec.columns import FILE, ID, KEY, REJECTS, UNMAPPED, file_column
+from treespec_core.spec.columns import FILE, ID, KEY, REJECTS, file_column, held_rows_of
 from treespec_core.spec.schema import Schema, Table
 from treespec_core.store.receipts import Receipt
 from treespec_core.store.segments import Segment, SegmentRows, SegmentWriter
@@ -40,11 +40,20 @@ class ErasedRows:
 
     def rows(self, files: Sequence[Flattened], scan: Scan) -> pl.DataFrame:
         """Returns `_id` and `_file` of the copies and deletion notices, and of the rows below."""
-        copies = Combiner(self.schema, files, {}).scanned(scan, is_joined=False)
+        copies = Combiner(self.schema, files, {}, with_held=True).scanned(scan, is_joined=False)
         found = [pl.DataFrame(schema={ID: pl.Int64, FILE: pl.String})]
         for erased in self.records:
             top = self._table_of(erased)
             for name, key in self._holders(top, erased, copies):
+                if (
+                    name == top.name
+                    and hashing_of(self.schema, top, key, files) != erased.hashed_with
+                ):
+                    raise SpecError(
+                        f"records were erased from this store by {', '.join(key)} of {top.name}, "
+                        "and hashing that in another way would bring them back; keep `redact` and "
+                        "its key as they were"
+                    )
                 rows = copies.frames[name].filter(has_key(key))
                 keyed = rows.select(ID, FILE, record_key(top, key, rows.collect_schema())).collect()
                 is_erased = [digest_of(self.store_id, k) in erased.digests for k in keyed[KEY]]
@@ -75,6 +84,15 @@ class ErasedRows:
             yield rule.deletes.table, rule.deletes.key
 
 
+def hashing_of(
+    schema: Schema, table: Table, key: Sequence[str], files: Sequence[Flattened]
+) -> tuple[str, ...]:
+    """Returns what `ErasedRecords.hashed_with` is for keys of these files."""
+    are_hashed = [schema.field_behind(table, name).redact == "hash" for name in key]
+    fingerprint = next((file.hashed_with for file in files if file.hashed_with), "")
+    return tuple(fingerprint * each for each in are_hashed) if any(are_hashed) else ()
+
+
 def _cannot_keep_out(erased: ErasedRecords) -> SpecError:
     return SpecError(
         f"records were erased from this store by {', '.join(erased.key)} of {erased.table}, and "
@@ -92,7 +110,7 @@ def without_rows(
     """Writes the rows of one segment's files again, but for some. Changes the receipts to match."""
     writer, emptied = SegmentWriter(work), set[str]()
     kept: dict[str, Counter[str]] = {receipt.key: Counter() for receipt in receipts}
-    for table in (*schema.tables, REJECTS, UNMAPPED):
+    for table in (*schema.tables, *schema.reports, *map(held_rows_of, schema.tables)):
         file = file_column(table)
         if table == REJECTS:
             emptied = {key for key, counts in kept.items() if not counts}

@@ -14,6 +14,7 @@ from treespec_core.flatten.python_values import as_text
 from treespec_core.spec.catalog import column_of
 from treespec_core.spec.columns import FILE, ID, LINE
 from treespec_core.spec.models import DedupConfig, FieldSpec
+from treespec_core.spec.redactions import HASH, RedactKey
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.value_types import value_type
 from treespec_core.store.ledger import Ledger
@@ -27,7 +28,7 @@ _COPY = "_copy"
 class Occurrence:
     """A copy of the record, or a deletion notice for it."""
 
-    fate: Literal["kept", "superseded", "deleted", "notice"]
+    fate: Literal["kept", "superseded", "deleted", "notice", "quarantined"]
     file: str
     line: int | None
     order_by: dict[str, str | None]
@@ -41,7 +42,7 @@ class Explanation:
     table: str
     key: dict[str, str]
     events: list[Occurrence]
-    """Earliest first."""
+    """Earliest first, and then those in quarantine."""
     reason: str
 
 
@@ -62,7 +63,13 @@ def explain(out: Folder, key: str | Sequence[object]) -> ExplainReport:
     def explained() -> list[Explanation]:
         snapshot, ledger = store.newest(), store.ledger()
         schema, copies = Schema(snapshot.spec), all_copies(snapshot, ledger)
-        return [_explain(schema, copies, *each) for each in named_records(schema, key)]
+        named = named_records(schema, key, ledger)
+        found = [_explain(schema, copies, *each) for each in named]
+        if any(info.quarantined for info in snapshot.catalog.values()):
+            with_held = all_copies(snapshot, ledger, with_held=True)
+            for explanation, (rule, _) in zip(found, named, strict=True):
+                _add_quarantined(explanation, rule, copies, with_held)
+        return found
 
     found = store.until_done(explained)
     known = {tuple(each.key.values()) for each in found if each.events}
@@ -70,7 +77,7 @@ def explain(out: Folder, key: str | Sequence[object]) -> ExplainReport:
 
 
 def named_records(
-    schema: Schema, key: str | Sequence[object]
+    schema: Schema, key: str | Sequence[object], ledger: Ledger
 ) -> list[tuple[DedupConfig, dict[str, str]]]:
     """Returns each key that the values can stand for, with its rule."""
     words = [as_text(each) or "" for each in ([key] if isinstance(key, str) else key)]
@@ -79,17 +86,39 @@ def named_records(
     if not (fitting := [rule for rule in rules if len(words) % len(rule.key) == 0]):
         raise TreespecError(f"give a value for each column of the key: {', '.join(rules[0].key)}")
     return [
-        (rule, dict(zip(rule.key, words[start:], strict=False)))
+        (
+            rule,
+            {
+                name: _as_stored(
+                    word, schema.field_behind(schema.table_of(rule), name), schema, ledger
+                )
+                for name, word in zip(rule.key, words[start:], strict=False)
+            },
+        )
         for rule in fitting
         for start in range(0, len(words), len(rule.key))
     ]
 
 
-def all_copies(snapshot: Snapshot, ledger: Ledger) -> Copies:
+def _as_stored(word: str, field: FieldSpec, schema: Schema, ledger: Ledger) -> str:
+    """A hashed key can be given as it is in the files, or as it is in the tables."""
+    if field.redact != "hash" or HASH.fullmatch(word) or not word.strip():
+        return word
+    key = RedactKey.of(schema.spec.meta)
+    if (
+        used := {each.result.hashed_with for each in ledger.good()}
+    ) and key.fingerprint not in used:
+        raise TreespecError(
+            "meta.redact_key is not the key that the store's values are hashed with"
+        )
+    return key.hashed(word)
+
+
+def all_copies(snapshot: Snapshot, ledger: Ledger, *, with_held: bool = False) -> Copies:
     """Returns the rows of the snapshot's spec before dedup."""
     receipts = [each for each in ledger.good() if each.plan_hash == snapshot.manifest.plan_hash]
     names = snapshot.manifest.published_names
-    combiner = Combiner(Schema(snapshot.spec), ledger.results(receipts), names)
+    combiner = Combiner(Schema(snapshot.spec), ledger.results(receipts), names, with_held=with_held)
     return combiner.scanned(ledger.rows(receipts).scan)
 
 
@@ -119,6 +148,22 @@ def _explain(schema: Schema, copies: Copies, rule: DedupConfig, key: dict[str, s
     if nested := frames[table].filter(is_it).select(pl.len()).collect().item() - rows.height:
         reason += f" ({nested} more with this key are nested in other records, and follow those)"
     return Explanation(table, key, events, reason)
+
+
+def _add_quarantined(
+    explanation: Explanation, rule: DedupConfig, copies: Copies, with_held: Copies
+) -> None:
+    rows, key = with_held.frames[explanation.table], explanation.key.items()
+    dtypes = rows.collect_schema()
+    rows = rows.filter(pl.col(n) == typed_word(word, dtypes[n], copies.schema) for n, word in key)
+    held = rows.join(copies.frames[explanation.table].select(ID), on=ID, how="anti")
+    for row in (found := held.sort(FILE, ID).collect().to_dicts()):
+        order_by = {name: as_text(row[name]) for name in rule.order_by}
+        explanation.events.append(Occurrence("quarantined", row[FILE], row[LINE], order_by))
+    if found and len(found) == len(explanation.events):
+        explanation.reason = "every copy is in quarantine"
+    elif found:
+        explanation.reason += ", of those that are not in quarantine"
 
 
 def typed_word(word: str, dtype: pl.DataType, schema: Schema) -> pl.Expr:

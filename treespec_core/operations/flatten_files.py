@@ -13,7 +13,7 @@ from treespec_core.operations.survey import Survey
 from treespec_core.operations.workers import WORKER_DIED, share_out
 from treespec_core.sources.opening import Opener
 from treespec_core.sources.source_file import SourceFile
-from treespec_core.spec.columns import REPORT_SCHEMAS, UNMAPPED
+from treespec_core.spec.columns import REPORT_SCHEMAS, UNMAPPED, held_rows_of, node_tables
 from treespec_core.store.receipts import Event, Receipt
 from treespec_core.store.segments import SegmentWriter
 from treespec_core.store.transaction import Transaction
@@ -89,7 +89,7 @@ def _stored_versions(survey: Survey, files: Sequence[SourceFile]) -> dict[str, S
         each.key: StoredVersion(
             each.result.content_hash,
             # The root's table may have had another name, so the tables are counted.
-            len(each.result.rows.keys() - REPORT_SCHEMAS.keys()) > 1,
+            len(node_tables(each.result.rows)) > 1,
             frozenset(paths.get(each.key, ())),
         )
         for each in good
@@ -130,10 +130,13 @@ def _receipt(task: _Reading, result: Flattened, plan: str, event: Event = "flatt
     )
     before = task.previous
     if receipt.event == "flattened" and before and before.content_hash != result.content_hash:
-        tables = before.rows.keys() - REPORT_SCHEMAS.keys()
-        fewer = (before.rows[table] - result.rows.get(table, 0) for table in tables)
+        fewer = (_let_in(before, name) - _let_in(result, name) for name in node_tables(before.rows))
         receipt.rows_removed = sum(count for count in fewer if count > 0)
     return receipt
+
+
+def _let_in(result: Flattened, table: str) -> int:
+    return result.rows.get(table, 0) - result.rows.get(held_rows_of(table), 0)
 
 
 def _is_news(task: _Reading, receipt: Receipt) -> bool:

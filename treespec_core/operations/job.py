@@ -16,8 +16,10 @@ from treespec_core.flatten.staging import Sink
 from treespec_core.pipeline import PipelineBuilder, PipelineError, PipelineSpec, bind_params
 from treespec_core.progress import Progress, no_progress
 from treespec_core.sources.storage import is_url, refuse_credentials
+from treespec_core.spec.document_schemas import load_document_schema
 from treespec_core.spec.extensions import Extensions, with_class_fields
 from treespec_core.spec.imports import import_object, source_texts
+from treespec_core.spec.redactions import key_fingerprint
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import SpecLike, TreeSpec, as_spec
 from treespec_core.spec.zones import zone_fingerprint
@@ -110,9 +112,11 @@ class PreparedJob:
         """Raises unless the user's code is still the code that went into the plan's hash."""
         extensions = Extensions.of(self.spec)
         meta = self.spec.meta
-        has_outside_files = meta.hooks or meta.parser or meta.classes or meta.dtd
+        has_outside_files = meta.hooks or meta.parser or meta.classes or meta.dtd or meta.validate_
         if has_outside_files and plan_hash(self.spec) != self.plan_hash:
-            raise TreespecError("the spec's own code or its DTD changed during the run; run again")
+            raise TreespecError(
+                "the spec's own code, DTD or schema changed during the run; run again"
+            )
         return Flattener(self.schema, extensions, sink)
 
 
@@ -152,7 +156,11 @@ def reading_of(spec: TreeSpec) -> list[object]:
     for_combining: Any = {
         name: {
             "primary_key": True,
-            "fields": {column for column, field in (node.fields or {}).items() if field.compute},
+            "description": True,
+            "fields": {
+                column: bool(field.compute) or {"description", "references"}
+                for column, field in (node.fields or {}).items()
+            },
             "children": {"__all__": {"join_key", "table"}},
         }
         for name, node in spec.nodes.items()
@@ -163,7 +171,7 @@ def reading_of(spec: TreeSpec) -> list[object]:
         spec.model_dump(
             mode="json",
             include={"meta", "nodes"},
-            exclude={"meta": {"name", "propagate_keys"}, "nodes": for_combining},
+            exclude={"meta": {"name", "propagate_keys", "redact_key"}, "nodes": for_combining},
             exclude_defaults=True,
         ),
         {name: column.path for name, column in sources if column.from_ == "attribute"},
@@ -176,5 +184,8 @@ def plan_hash(spec: TreeSpec) -> str:
     modules = filter(None, (meta.hooks, meta.parser, meta.classes))
     outside = [text for path in modules for text in source_texts(path, spec.folder)]
     outside += [external_subset(spec.dtd_path, False).encode()] if spec.dtd_path else []
+    schemas = (load_document_schema(path, False) for path in spec.schema_paths)
+    outside += [text for schema in schemas for text in schema.texts.values()]
     digests = list(map(xxh3_64_hexdigest, outside))
+    digests += filter(None, [key_fingerprint(Schema(spec)) if meta.redact_key else ""])
     return hash_of(READER_VERSION, zone_fingerprint(meta.timezone), reading_of(spec), digests)

@@ -10,14 +10,17 @@ from treespec_core.combine.code_lists import add_code_list, unknown_codes, with_
 from treespec_core.combine.combined_tables import Combined, Combiner
 from treespec_core.combine.differences import differences, place_columns
 from treespec_core.combine.row_keys import keyed_by
-from treespec_core.combine.summaries import rejected_columns, unmapped_paths
+from treespec_core.combine.summaries import broken_rules, rejected_columns, unmapped_paths
 from treespec_core.errors import DamageError
 from treespec_core.operations.code_list_files import read_code_list
 from treespec_core.operations.piecewise_combine import PiecewiseCombine, Scope, can_go_piecewise
+from treespec_core.operations.references import add_references
 from treespec_core.operations.survey import Survey
 from treespec_core.operations.tree_changes import TreeChanges
 from treespec_core.pipeline import rows_fingerprint
+from treespec_core.spec.catalog import TableInfo
 from treespec_core.spec.columns import CHANGE, KEY, REJECTS, UNMAPPED
+from treespec_core.spec.sql_checks import run_check
 from treespec_core.store.blobs import PARTS
 from treespec_core.store.change_lists import write_changes
 from treespec_core.store.disk import fresh_name
@@ -82,6 +85,7 @@ class NextVersion:
             file_count=len(causes),
             steps=self._steps(),
             due=job.runnable_steps,
+            failed_checks=[each.name for each in manifest.failed_checks],
         )
 
     def _steps(self) -> list[str]:
@@ -110,7 +114,7 @@ class NextVersion:
         spec, combined = self._job.spec, self._combiner.whole(scan, with_keys=True)
         self._lists: dict[str, pl.DataFrame] = {}
         for name, code_list in spec.code_lists.items():
-            add_code_list(combined, name, code_list, read_code_list(spec, name))
+            add_code_list(combined, self._job.schema, name, read_code_list(spec, name))
             self._lists[name] = keyed_by(combined.tables[name].collect(), name, [code_list.key])
             combined.tables[name] = self._lists[name].lazy()
         return combined
@@ -160,8 +164,9 @@ class NextVersion:
             was, now = (published(empty.lazy() if each is None else each) for each in (old, new))
             self._changes[name] = differences(was, now, place_columns(info))
             is_changed |= self._changes[name].height > 0
-        if was_there and not self._scope:
+        if before and was_there and not self._scope:
             is_changed |= update.before.columns(name) != _cell_columns(empty)
+            is_changed |= _descriptions(before.catalog[name]) != _descriptions(info)
         stamps = before.manifest.stamps if before and not is_changed else {}
         manifest.stamps[name] = stamps.get(name) or fresh_name()
         for column, reference in info.references.items():
@@ -175,18 +180,30 @@ class NextVersion:
 
     def _summarize(self, manifest: Manifest) -> None:
         stored, last = StoredTables(self._work.blobs, manifest.tables), self._last
-        staged: Counter[str] = Counter()
+        schema, staged = self._job.schema, Counter[str]()
         for file in self._files:
             staged.update(file.rows)
         for name, info in manifest.catalog.items():
             info.rows = manifest.tables.rows(name)
             if manifest.basis and info.kind == "node":
-                info.dropped = staged[name] - info.rows
+                info.dropped = staged[name] - info.rows - info.quarantined
         if staged[UNMAPPED]:
             known = {each.path for each in last.unmapped} if last else set()
             manifest.unmapped = unmapped_paths(stored.scan(UNMAPPED), known)
         if staged[REJECTS]:
             manifest.rejects = rejected_columns(stored.scan(REJECTS))
+        if (report := schema.breach_table) and staged[report]:
+            manifest.broken_rules = broken_rules(stored.scan(report))
+        add_references(schema, manifest, stored, self._before.manifest if self._before else None)
+        outcomes = (
+            run_check(name, sql, manifest.catalog, lambda table: published(stored.scan(table)))
+            for name, sql in schema.spec.checks.items()
+        )
+        manifest.failed_checks = list(filter(None, outcomes))
+
+
+def _descriptions(info: TableInfo) -> tuple[str | None, dict[str, str]]:
+    return info.description, info.column_descriptions
 
 
 def _readable_manifest(survey: Survey) -> Manifest | None:

@@ -1,6 +1,5 @@
 """Runs one SQL statement on a store's tables, with Polars' SQL engine."""
 
-import re
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
@@ -8,9 +7,10 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from treespec_core.errors import TreespecError, suggest
+from treespec_core.errors import TreespecError
 from treespec_core.operations.workbook import write_workbook
-from treespec_core.store.store import open_store
+from treespec_core.spec.sql_checks import describe_sql_error
+from treespec_core.store.store import Store, open_store
 
 _WRITERS: dict[str, Callable[[pl.LazyFrame, Path], object]] = {
     ".parquet": lambda rows, path: rows.sink_parquet(path),
@@ -26,11 +26,15 @@ def query(
     to: str | PathLike[str] | None = None,
     force: bool = False,
     limit: int | None = None,
+    held: bool = False,
 ) -> pl.DataFrame:
-    """Returns up to `limit` rows of the result. With `to`, saves it there and returns no row."""
+    """Returns up to `limit` rows of the result. With `to`, saves it there and returns no row.
+
+    With `held`, it reads the newest tables, even if a check holds them back.
+    """
     if to:
         _check_target(Path(to), force)
-    snapshot = open_store(out)
+    snapshot = Store.open(out).newest() if held else open_store(out)
     tables = {name: snapshot.table(name) for name in snapshot.catalog} | snapshot.derived_tables()
     try:
         rows = pl.SQLContext(tables).execute(sql)
@@ -41,10 +45,7 @@ def query(
         _save(rows, Path(to))
         return pl.DataFrame(schema=rows.collect_schema())
     except pl.exceptions.PolarsError as error:
-        cause = str(error).splitlines()[0]
-        if found := re.fullmatch("relation '(.*)' was not found", cause):
-            cause = f"there is no table {found[1]!r}{suggest(found[1], tables)}"
-        raise TreespecError(f"cannot run the query: {cause}") from None
+        raise TreespecError(f"cannot run the query: {describe_sql_error(error, tables)}") from None
 
 
 def _check_target(path: Path, force: bool) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from treespec_core.errors import DamageError
+from treespec_core.flatten.results import FirstReading
 from treespec_core.operations.built_documents import Trees
 from treespec_core.operations.combine_tables import combine_tables
 from treespec_core.operations.flatten_files import flatten_files
@@ -15,6 +16,8 @@ from treespec_core.operations.survey import Survey
 from treespec_core.progress import Progress
 from treespec_core.sources.source_file import SourceFile
 from treespec_core.sources.storage import local_file
+from treespec_core.spec.columns import BREACH_SCHEMA
+from treespec_core.spec.redactions import key_fingerprint
 from treespec_core.store.blobs import Blob, is_derived
 from treespec_core.store.commit_log import LOG, numbers_in
 from treespec_core.store.damage import Fault, earlier_blobs, mend_log
@@ -126,10 +129,14 @@ def _from_tree(job: PreparedJob, work: Transaction, snapshot: Snapshot, key: str
         [built] = Trees(snapshot).build({key: snapshot.trees[key].shape})
     except (KeyError, DamageError):
         return False
+    hashed_with, removed = key_fingerprint(job.schema), job.spec.meta.redact
+    origin = FirstReading(
+        job.schema, hashed_with, removed, BREACH_SCHEMA.to_frame(), is_thinned=True
+    )
     with store.scratch_folder() as folder:
         write_chunks(path := Path(folder, "tree"), built.chunks)
         [result] = job.flattener((writer := SegmentWriter(work)).add).flatten(
-            [local_file(path, key)]
+            [local_file(path, key)], None, {key: origin}
         )
     if built.error or result.failure:
         return False

@@ -11,17 +11,19 @@ import polars as pl
 
 from treespec_core.errors import DamageError, TreespecError
 from treespec_core.flatten.flattener import Flattener
-from treespec_core.flatten.results import Flattened
+from treespec_core.flatten.results import FirstReading, Flattened
 from treespec_core.flatten.xml_reader import first_root_line
 from treespec_core.operations.built_documents import Built, originals
 from treespec_core.operations.job import PreparedJob, reading_of
 from treespec_core.operations.new_segments import commit_segment
+from treespec_core.operations.origins import origins_of
 from treespec_core.operations.workers import in_batches
 from treespec_core.sources.source_file import SourceFile
 from treespec_core.sources.storage import local_file
 from treespec_core.spec.columns import FILE, UNMAPPED
 from treespec_core.spec.extensions import Extensions
 from treespec_core.spec.hooks import HookRegistry
+from treespec_core.spec.redactions import redactions
 from treespec_core.store.disk import write_chunks
 from treespec_core.store.ledger import Ledger
 from treespec_core.store.receipts import Receipt
@@ -93,15 +95,21 @@ def _restore_batch(
     same_spec = {each.key for each in origins if each.plan_hash in alike}
     coded = [r for r in origins if specs[r.plan_hash].meta.hooks or specs[r.plan_hash].meta.parser]
 
+    earlier = origins_of(store, ledger, origins, job.schema)
+    wanted = redactions(job.schema)
+
     def restored(result: Flattened) -> Receipt:
         was = old[result.key]
         result = replace(result, file=was.result.file, content_hash=was.result.content_hash)
         later = was.generation, was.revision + 1
-        return Receipt("restored", result, job.plan_hash, *later, rows_erased=was.rows_erased)
+        receipt = Receipt("restored", result, job.plan_hash, *later, rows_erased=was.rows_erased)
+        # The rows that came from the source must go if they have what is now redacted.
+        receipt.is_origin = bool(wanted and wanted - redactions(earlier[result.key].schema))
+        return receipt
 
     with rebuilt_sources(store, ledger, batch) as (files, errors), work.tidily():
-        results = job.flattener((writer := SegmentWriter(work)).add).flatten(files)
-        errors |= dict.fromkeys(_distorted(job, files, ledger, coded), _DISTORTED)
+        results = job.flattener((writer := SegmentWriter(work)).add).flatten(files, None, earlier)
+        errors |= dict.fromkeys(_distorted(job, files, earlier, ledger, coded), _DISTORTED)
         for each in results:
             # Under the spec that it was stored with, a document that matches nothing has no rows.
             if each.failure and not (each.failure.matches_nothing and each.key in same_spec):
@@ -121,7 +129,11 @@ def _restore_batch(
 
 
 def _distorted(
-    job: PreparedJob, files: list[SourceFile], ledger: Ledger, coded: list[Receipt]
+    job: PreparedJob,
+    files: list[SourceFile],
+    origins: dict[str, FirstReading],
+    ledger: Ledger,
+    coded: list[Receipt],
 ) -> set[str]:
     """Returns the files for which the user's code now gives other cells than it gave at first.
 
@@ -130,9 +142,9 @@ def _distorted(
     if not (coded and (job.spec.meta.hooks or job.spec.meta.parser)):
         return set()
     extensions, distorted = Extensions.of(job.spec), set()
-    with_code = _rows(job, extensions, files)
+    with_code = _rows(job, extensions, files, origins)
     no_hooks = replace(extensions, hooks=HookRegistry())
-    without = {} if extensions.parser else _rows(job, no_hooks, files)
+    without = {} if extensions.parser else _rows(job, no_hooks, files, origins)
     for table in job.schema.tables:
         stored = ledger.rows(coded).read(table)
         new, plain = (each.get(table, pl.DataFrame()) for each in (with_code, without))
@@ -148,10 +160,14 @@ def _distorted(
 
 
 def _rows(
-    job: PreparedJob, extensions: Extensions, files: list[SourceFile]
+    job: PreparedJob,
+    extensions: Extensions,
+    files: list[SourceFile],
+    origins: dict[str, FirstReading],
 ) -> dict[str, pl.DataFrame]:
     parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
-    Flattener(job.schema, extensions, lambda table, rows: parts[table].append(rows)).flatten(files)
+    flattener = Flattener(job.schema, extensions, lambda table, rows: parts[table].append(rows))
+    flattener.flatten(files, None, origins)
     return {table: pl.concat(each, how="diagonal") for table, each in parts.items()}
 
 

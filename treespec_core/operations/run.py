@@ -34,17 +34,21 @@ class RunReport(Status):
     skipped: list[str] = field(default_factory=list)
     """The names in a folder or zip that are not those of documents."""
     combined: bool = False
-    """Whether new tables were published."""
+    """Whether new tables were made. They are published unless a check has failed."""
     new_unmapped: list[str] = field(default_factory=list)
     spec_changes: list[str] = field(default_factory=list)
     trees_built: int = 0
     trees_removed: int = 0
     steps: list[StepReport] = field(default_factory=list)
+    removal_waits: bool = False
+    """Whether what was pruned, erased or redacted is still in the published version."""
     seconds: float = 0
 
     @property
     def ok(self) -> bool:
         if self.fetched and not self.fetched.ok:
+            return False
+        if self.failed_checks:
             return False
         return not self.failed and all(step.status != "failed" for step in self.steps)
 
@@ -123,7 +127,7 @@ class Execution:
         report.new_unmapped = [p.path for p in report.unmapped if p.is_new and report.combined]
         report.fetched = self.fetched
         report.spec_changes = describe_changes(first_spec, self.job.spec)
-        if trees or after.state.keeps_trees:
+        if (trees or after.state.keeps_trees) and after.released:
             done, failed = self.build_trees(after.trees_behind())
             report.trees_built = len(done & after.trees.keys())
             report.trees_removed = len(done) - report.trees_built
@@ -131,6 +135,7 @@ class Execution:
         report.steps = self.finish(after)
         if after.state.must_purge:
             purge(self.job)
+            report.removal_waits = self.job.store.state().must_purge
         report.seconds = round(time.perf_counter() - started, 3)
         return report
 

@@ -36,7 +36,7 @@ class StepReport:
 def run_steps(survey: Survey) -> list[StepReport]:
     """Completes the version with the results of the steps that succeed now, and of no others."""
     job, snapshot, pipeline = survey.job, survey.snapshot, survey.job.pipeline
-    if not snapshot or not (pipeline or snapshot.entry.steps):
+    if not snapshot or snapshot.entry.failed_checks or not (pipeline or snapshot.entry.steps):
         return []
     derived = DerivedTables(job.store)
     if not pipeline:

@@ -51,6 +51,13 @@ class Survey:
             return self.job.store.snapshot()
 
     @cached_property
+    def released(self) -> Snapshot | None:
+        """The newest tables that have passed their checks."""
+        if not self.state.is_held_back:
+            return self.snapshot
+        return self.job.store.snapshot_of(self.state.released)
+
+    @cached_property
     def listing(self) -> Listing:
         """The source files. No document is read, and no store is made where there is none."""
         job, store = self.job, self.job.store
@@ -82,7 +89,7 @@ class Survey:
 
     @property
     def trees(self) -> dict[str, TreeInfo]:
-        return self.snapshot.trees if self.snapshot else {}
+        return released.trees if (released := self.released) else {}
 
     @cached_property
     def spec_hash(self) -> str:
@@ -97,7 +104,7 @@ class Survey:
         columns = spec.batching.source_columns
         files = ledger.results(ledger.good()) if columns else []
         values = [source_values(each.file, columns, {}) for each in files]
-        return hash_of(self.spec_hash, ledger.files_hash, values)
+        return hash_of(self.spec_hash, ledger.files_hash, values, *filter(None, [spec.checks]))
 
     @property
     def tables_are_behind(self) -> bool:
@@ -118,7 +125,7 @@ class Survey:
         return not self.tables_id and all(s.name == "pruned" for s in self.ledger.states.values())
 
     def trees_behind(self) -> list[str]:
-        return TreeFolder(self.job.store.medium).behind(self.trees) if self.snapshot else []
+        return TreeFolder(self.job.store.medium).behind(self.trees) if self.released else []
 
     def under_older_spec(self) -> set[str]:
         """Returns the keys of the files that are to be read again because the spec has changed."""
@@ -163,7 +170,7 @@ class Survey:
                 ],
                 must_purge=must_purge,
             )
-            for part in ("_look", "snapshot", "wanted_id"):
+            for part in ("_look", "snapshot", "released", "wanted_id"):
                 vars(self).pop(part, None)
 
     def _absent(self) -> list[str]:
@@ -197,7 +204,8 @@ class Survey:
 
 
 def _for_combining(spec: TreeSpec) -> dict[str, Any]:
-    elsewhere: Any = dict.fromkeys(["pipeline", "destinations", "fetch", "store"], True)
+    elsewhere: Any = dict.fromkeys(["pipeline", "destinations", "fetch", "store", "checks"], True)
+    elsewhere["meta"] = {"redact_key"}
     elsewhere["batching"] = {"source", "schedule"}
     return spec.model_dump(mode="json", exclude=elsewhere, exclude_defaults=True)
 

@@ -1,7 +1,9 @@
 """Proves that a store can give its source files back."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -9,8 +11,9 @@ from pathlib import Path
 import polars as pl
 
 from treespec_core.build.compare import Difference, first_difference
-from treespec_core.errors import SourceError
+from treespec_core.errors import ExcerptError, SourceError, SpecError
 from treespec_core.flatten.flattener import Flattener
+from treespec_core.flatten.redacting import without_excerpt
 from treespec_core.flatten.results import Flattened
 from treespec_core.flatten.streaming import Document
 from treespec_core.operations.built_documents import Built, originals, staged_documents
@@ -24,9 +27,14 @@ from treespec_core.sources.source_file import format_for
 from treespec_core.sources.storage import as_it_is_now
 from treespec_core.spec.columns import ID
 from treespec_core.spec.extensions import Extensions
+from treespec_core.spec.redactions import HASH, key_fingerprint, redactions
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.store.receipts import Receipt
 from treespec_core.store.store import Folder, Store
+
+_ANY_HASH = re.compile(HASH.pattern.encode())
+_HIDDEN = "(not shown, since the spec has `redact`)"
 
 
 @dataclass
@@ -78,6 +86,9 @@ def _compare_files(store: Store, files: list[Flattened]) -> VerifyReport:
     ledger = store.ledger()
     receipts = {receipt.key: receipt for receipt in ledger.good() if receipt.key in by_key}
     specs = {plan: store.plan(plan) for plan in {each.plan_hash for each in receipts.values()}}
+    redacting = {plan for plan, spec in specs.items() if redactions(Schema(spec))}
+    newest = store.snapshot()
+    has_secrets = bool(redacting or (newest and redactions(Schema(newest.spec))))
 
     def build(keys: list[str]) -> Iterator[Built]:
         return originals(store, ledger, [receipts[key] for key in keys])
@@ -88,11 +99,20 @@ def _compare_files(store: Store, files: list[Flattened]) -> VerifyReport:
             spec, difference = specs[receipt.plan_hash], None
             try:
                 with opener.open(as_it_is_now(file.file)) as content:
-                    if receipt.rows_erased:
-                        stored = None if receipt.is_erased else built
-                        built, difference = _compare_but_for_erased(store, spec, file, stored)
-                    difference = difference or _compare(content, built, file, spec.dtd_path)
+                    if receipt.rows_erased or receipt.plan_hash in redacting:
+                        difference = _compare_what_is_left(store, spec, receipt, file, built)
+                        # The whole source has to come through its rows too.
+                        built = _in_memory(_unredacted(spec), file)
+                    if not difference:
+                        difference = _compare(content, built, file, spec.dtd_path)
+                        if difference and has_secrets:
+                            difference = replace(difference, in_source=_HIDDEN, in_rebuilt=_HIDDEN)
                     has_changed = content.hash() != file.content_hash
+            except ExcerptError as error:
+                report.unchecked[file.key] = describe(
+                    without_excerpt(error) if has_secrets else error
+                )
+                continue
             except Exception as error:
                 report.unchecked[file.key] = describe(error)
                 continue
@@ -104,24 +124,66 @@ def _compare_files(store: Store, files: list[Flattened]) -> VerifyReport:
     return report
 
 
-def _compare_but_for_erased(
-    store: Store, spec: TreeSpec, file: Flattened, stored: Built | None
-) -> tuple[Built, Difference | None]:
-    """Flattens the source in memory, and compares what erasure leaves of it with what is stored.
+def _compare_what_is_left(
+    store: Store, spec: TreeSpec, receipt: Receipt, file: Flattened, stored: Built
+) -> Difference | None:
+    """Flattens the source in memory, and compares what erasure and redaction leave of it.
 
-    Also returns the document that all those rows give, which should be the source.
+    Without the key that the store was made with, hashes are only seen to be there.
     """
+    has_key = _has_key(spec, file)
+    keyed = spec if has_key else _with_meta(spec, redact_key="any")
+    rest = _in_memory(keyed, file, store if receipt.rows_erased else None, has_key)
+    if receipt.is_erased:
+        return None
+    if not has_key:
+        rest, stored = _without_hashes(rest), _without_hashes(stored)
+    return _compare(_Rebuilt(rest), stored, file, None)
+
+
+def _without_hashes(built: Built) -> Built:
+    return replace(built, chunks=[_ANY_HASH.sub(b"hash", b"".join(built.chunks))])
+
+
+def _has_key(spec: TreeSpec, file: Flattened) -> bool:
+    with suppress(SpecError):
+        return key_fingerprint(Schema(spec)) in ("", file.hashed_with)
+    return False
+
+
+def _in_memory(
+    spec: TreeSpec, file: Flattened, erasing: Store | None = None, has_key: bool = True
+) -> Built:
+    """Returns the document that the source's rows give, less the records that a store erased."""
+    spec = _with_meta(spec, validate_=[], broken_rules="warn")
     schema, rows = Schema(spec), MemoryRows()
     [read] = Flattener(schema, Extensions.of(spec), rows.add).flatten([as_it_is_now(file.file)])
     if read.failure:
         raise read.failure.error_in(file.key)
-    erased = ErasedRows.of(store, store.state(), schema).rows([read], rows.scan)
-    is_erased = pl.col(ID).is_in(erased[ID].implode())
-    [whole] = staged_documents(spec, [read], rows.scan)
-    if not stored:
-        return whole, None
-    [rest] = staged_documents(spec, [read], lambda *table: rows.scan(*table).filter(~is_erased))
-    return whole, _compare(_Rebuilt(rest), stored, file, None)
+    is_kept = pl.lit(True)
+    if erasing:
+        if not has_key:
+            raise SourceError("its erased records can be found only with meta.redact_key")
+        erased = ErasedRows.of(erasing, erasing.state(), schema).rows([read], rows.scan)
+        is_kept = ~pl.col(ID).is_in(erased[ID].implode())
+    [built] = staged_documents(spec, [read], lambda *table: rows.scan(*table).filter(is_kept))
+    return built
+
+
+def _with_meta(spec: TreeSpec, **changes: object) -> TreeSpec:
+    return spec.model_copy(update={"meta": spec.meta.model_copy(update=changes)})
+
+
+def _unredacted(spec: TreeSpec) -> TreeSpec:
+    """Returns a spec that keeps everything, and that shows no secret to a hook or in an error."""
+    if not redactions(Schema(spec)):
+        return spec
+    unmapped = "drop" if spec.meta.unmapped == "drop" else "keep"
+    plain = _with_meta(spec, redact=[], hooks=None, unmapped=unmapped, bad_values="reject")
+    plain = plain.model_copy(deep=True)
+    for each in (each for node in plain.nodes.values() for each in (node.fields or {}).values()):
+        each.redact = None
+    return plain
 
 
 def _compare(source: Content, built: Built, file: Flattened, dtd: Path | None) -> Difference | None:

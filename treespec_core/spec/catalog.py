@@ -24,6 +24,7 @@ class ColumnInfo:
     staged: str | None = None
     """Its name in segments and layouts. None if it is added when files are combined."""
     scale: int | None = None
+    description: str | None = None
 
     @property
     def is_field(self) -> bool:
@@ -44,13 +45,13 @@ class LinkInfo:
 
 @dataclass(frozen=True)
 class Reference:
-    """The link from a coded column to its code list."""
+    """The link from a column to a code list, or to the column that it `references`."""
 
     table: str
     column: str
     unknown_rows: int = 0
     unknown_codes: list[str] = field(default_factory=list)
-    """The commonest codes that are not in the list."""
+    """The commonest values that lead nowhere."""
 
 
 @dataclass
@@ -71,6 +72,12 @@ class TableInfo:
     """How many of the dropped rows a deletion notice removed."""
     keyless: int = 0
     """How many rows were kept because their dedup key is all null or blank, or has a reject."""
+    quarantined: int = 0
+    description: str | None = None
+
+    @property
+    def column_descriptions(self) -> dict[str, str]:
+        return {each.name: each.description for each in self.columns if each.description}
 
 
 Catalog = dict[str, TableInfo]
@@ -98,6 +105,30 @@ class RejectedColumn:
     file: str
     line: int | None
     text: str
+
+
+@dataclass(frozen=True)
+class BrokenRule:
+    """A rule that rows break, with their count and the first breach."""
+
+    table: str | None
+    column: str | None
+    rule: str
+    count: int
+    file: str
+    line: int | None
+    path: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class FailedCheck:
+    name: str
+    count: int
+    rows: list[dict[str, str | None]]
+    """The first rows that its query gave, as text."""
+    error: str | None = None
+    """Why the query could not be run."""
 
 
 def column_of(name: str, dtype: pl.DataType, origin: Origin = "computed") -> ColumnInfo:

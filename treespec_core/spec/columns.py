@@ -1,5 +1,7 @@
 """The bookkeeping columns and tables. Users' own names never start with an underscore."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 ID = "_id"
@@ -42,7 +44,24 @@ DTYPES: dict[str, pl.DataType] = {
 
 REJECTS = "_rejects"
 UNMAPPED = "_unmapped"
+QUARANTINE = "_quarantine"
+BROKEN_RULES = "_broken_rules"
 HISTORY_SUFFIX = "_history"
+
+BREACH_SCHEMA = pl.Schema(
+    {
+        "file": pl.String,
+        "line": pl.Int64,
+        "path": pl.String,
+        "rule": pl.String,
+        "cause": pl.String,
+        "text": pl.String,
+        "table": pl.String,
+        "column": pl.String,
+        ID: pl.Int64,
+    }
+)
+HELD_SCHEMA = pl.Schema({FILE: pl.String, ID: pl.Int64, PARENT_ID: pl.Int64})
 
 REPORT_SCHEMAS = {
     REJECTS: pl.Schema(
@@ -59,7 +78,19 @@ REPORT_SCHEMAS = {
     UNMAPPED: pl.Schema(
         {"file": pl.String, "line": pl.Int64, "path": pl.String, "count": pl.Int64}
     ),
+    BROKEN_RULES: BREACH_SCHEMA,
+    QUARANTINE: pl.Schema({**BREACH_SCHEMA, "record_table": pl.String(), "record": pl.String()}),
 }
+
+
+def held_rows_of(table: str) -> str:
+    """Returns the name of the staged table that lists a table's rows in quarantine."""
+    return f"_held rows of {table}"
+
+
+def node_tables(staged: Iterable[str]) -> list[str]:
+    """Returns those of some staged tables that are the spec's own."""
+    return [name for name in staged if not name.startswith("_")]
 
 
 def file_column(table: str) -> str:

@@ -9,7 +9,7 @@ import re
 from decimal import Decimal
 from functools import lru_cache
 
-from treespec_core.errors import SourceError
+from treespec_core.errors import ExcerptError, SourceError
 
 ROOTS, ITEM = "roots", "item"
 ARRAY_TARGET, REPEAT_TARGET = "array", "again"
@@ -38,7 +38,7 @@ def number_text(written: str, line: int) -> str:
     if written in NOT_FINITE:
         return written
     if written[-1].isalpha():
-        raise SourceError(f"not valid JSON: {written} is no number; put quotes around it", line)
+        raise ExcerptError(f"not valid JSON: {written} is no number; put quotes around it", line)
     try:
         if written.lstrip("-").isdigit():
             return str(int(written))

@@ -24,6 +24,8 @@ from treespec_core.spec.zones import check_zone
 TypeName = Literal["string", "int", "decimal", "float", "bool", "date", "time", "datetime", "xml"]
 Strategy = Literal["first_wins", "last_wins", "error"]
 UNION_TAGS = ("(one)", "(several)")
+RULE_KEYS = ("required", "one_of", "pattern", "min", "max")
+KEY_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def _as_list(value: Any) -> Any:
@@ -53,6 +55,17 @@ def _path(text: str) -> str:
 def _joined_paths(value: Any) -> Any:
     is_list = isinstance(value, list) and all(isinstance(each, str) for each in value)
     return " | ".join(value) if is_list else value
+
+
+def _root_path(text: str) -> str:
+    parse_paths(text.removeprefix("/"))
+    return text
+
+
+def _key(text: str) -> str:
+    if "$" in text and not KEY_VARIABLE.fullmatch(text):
+        raise ValueError("name one environment variable and nothing else, as in ${REDACT_KEY}")
+    return text
 
 
 def _import_path(text: str) -> str:
@@ -114,6 +127,19 @@ class Meta(Model):
     """A function (path, root_class) that reads a source file into a tree, as module:name."""
     classes: ImportPath | None = None
     """A mapping of node names to dataclasses, as module:name."""
+    validate_: NameList = Field(default=[], alias="validate")
+    """A local XSD or JSON Schema that each document must fit, or several."""
+    broken_rules: Literal["fail", "quarantine", "warn"] = "fail"
+    """Whether a broken rule fails its file, holds its record back, or is only reported."""
+    redact: Annotated[
+        list[Annotated[str, AfterValidator(_root_path)]],
+        BeforeValidator(_as_list, json_schema_input_type=str | list[str]),
+    ] = []
+    """Paths from the root that are removed before anything is written, mapped or not."""
+    redact_key: Annotated[str, Field(min_length=1), AfterValidator(_key)] | None = Field(
+        default=None, repr=False
+    )
+    """The secret for `redact: hash`, as ${NAME} of an environment variable."""
 
 
 def _as_typed(value: Any) -> Any:
@@ -126,6 +152,15 @@ def _as_typed(value: Any) -> Any:
         case date() | time():
             return value.isoformat()
     return value
+
+
+def _as_typed_list(value: Any) -> Any:
+    return list(map(_as_typed, value if isinstance(value, list) else [value]))
+
+
+ScalarText = Annotated[
+    str | None, BeforeValidator(_as_typed, json_schema_input_type=str | float | bool | None)
+]
 
 
 class FieldSpec(Model):
@@ -142,12 +177,59 @@ class FieldSpec(Model):
     trim: bool | None = None
     """Whether whitespace around the text is left out of the cell. By default it is, except in
     JSON and under xml:space="preserve"."""
-    default: Annotated[
-        str | None, BeforeValidator(_as_typed, json_schema_input_type=str | float | bool | None)
-    ] = None
+    default: ScalarText = None
     """The value where the path finds nothing, spelt as a document would spell it."""
     default_as: Literal["xsd"] | None = None
     """With xsd, the default is for an empty element, or an attribute that its element lacks."""
+    description: str | None = None
+    required: bool = False
+    """A rule: every row has a value that is not blank."""
+    one_of: (
+        Annotated[
+            list[str],
+            Field(min_length=1),
+            BeforeValidator(_as_typed_list, json_schema_input_type=list[str | float | bool]),
+        ]
+        | None
+    ) = None
+    """A rule: the values that are allowed."""
+    pattern: str | None = None
+    """A rule: a regular expression that matches the whole of each text."""
+    min: ScalarText = None
+    """A rule: the lowest value that is allowed."""
+    max: ScalarText = None
+    """A rule: the highest value that is allowed."""
+    references: str | None = None
+    """The column of another table that its values point to, as table.column."""
+    redact: Literal["drop", "hash"] | None = None
+    """Drops its values, or replaces them by a keyed hash, before anything is written."""
+
+    @property
+    def has_rules(self) -> bool:
+        return self.required or any(getattr(self, key) is not None for key in RULE_KEYS[1:])
+
+    def as_stored(self, path: str) -> Self:
+        """Returns the field with its path, and as text if its column holds hashes."""
+        as_text = {"type": "string", "format": None, "scale": None, "trim": True}
+        is_retyped = self.redact == "hash" and self.type != "string"
+        return self.model_copy(update={"path": path, **(as_text if is_retyped else {})})
+
+    @model_validator(mode="after")
+    def _contract_fits(self) -> Self:
+        if self.compute and self.has_rules:
+            raise ValueError("a rule tests what is read; test a computed field under `checks`")
+        if self.compute and self.redact:
+            raise ValueError("redact the fields that it is computed from instead")
+        if self.redact and self.default is not None:
+            raise ValueError("a redacted field has no default; remove one of the two")
+        is_text = self.type in ("string", "xml")
+        if self.pattern is not None and not is_text:
+            raise ValueError(f"a pattern is for text; for the type {self.type}, use min and max")
+        if (is_text or self.type == "bool") and (self.min, self.max) != (None, None):
+            raise ValueError(
+                "min and max are for numbers, dates and times; give the field its type"
+            )
+        return self
 
     @model_validator(mode="after")
     def _options_fit_type(self) -> Self:
@@ -210,6 +292,7 @@ class ChildSpec(Model):
 
 class NodeSpec(Model):
     table: TableName
+    description: str | None = None
     element: NameList = []
     """The name of its element, or several. By default, the node's own name."""
     primary_key: NameList = []

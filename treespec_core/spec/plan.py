@@ -63,7 +63,14 @@ class Column:
     """Whether it only looks at a value, as for a source column, and leaves it in the layout."""
     default: str = ""
     default_for: Literal["nothing found", "empty element", "missing attribute"] | None = None
+    has_rules: bool = False
+    redact: Literal["hash", "drop", "remove"] | None = None
+    """Dropping empties an element, and removing takes it away."""
     path_bit: int = 0
+
+    @property
+    def keeps_line(self) -> bool:
+        return self.is_typed or self.has_rules
 
     def value_of(self, text: str, is_preserved: bool = False) -> str:
         is_kept = not self.trim or (is_preserved and self.obeys_xml_space)
@@ -271,6 +278,15 @@ class State:
     def _here_by_name(self) -> "_ByName":
         return _ByName((test, each) for each in self._here if (test := each.route.attribute))
 
+    @property
+    def leads_to_secrets(self) -> bool:
+        schema, targets = self._plan.schema, [each.target for each in self._positions]
+        rows = {each.table.table.name for each in targets if isinstance(each, Opening)}
+        tables = (schema.tables[name] for top in rows for name in (top, *schema.below[top]))
+        is_of_fields = any(table.redacted for table in tables)
+        is_removed = schema.root.name in rows and bool(schema.spec.meta.redact)
+        return is_of_fields or is_removed or any(column.redact for column in _columns(targets))
+
     @cached_property
     def leads_to_rows(self) -> bool:
         return any(isinstance(position.target, Opening) for position in self._ahead)
@@ -393,6 +409,8 @@ class Plan:
                 is_typed=is_typed(spec),
                 is_markup=spec.type == "xml" and not (self.is_json or is_only_for_default),
                 is_probe=is_only_for_default,
+                has_rules=spec.has_rules,
+                redact=spec.redact,
                 path_bit=self.schema.path_bits[plan.table.name, name],
                 **self._default_of(spec) if each == names[-1] else {},
             )

@@ -164,6 +164,9 @@ class Routes:
         ends = [replace(last, is_attribute=True), last]
         return self._from_row(self._schema.root, [self._resolve((*above, end)) for end in ends])
 
+    def from_root(self, paths: list[Path]) -> list[Route]:
+        return self._from_row(self._schema.root, list(map(self._resolve, paths)))
+
     def _resolve(self, path: Path) -> Route:
         matches = tuple(map(self._match, path))
         if path and path[-1].is_attribute and not self._is_json:

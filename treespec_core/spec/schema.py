@@ -77,6 +77,11 @@ class Table:
         return {name: spec.type for name, spec in self.computed.items()}
 
     @cached_property
+    def redacted(self) -> dict[str, str]:
+        """Maps each redacted field to `drop` or `hash`."""
+        return {name: spec.redact for name, spec in self.fields.items() if spec.redact}
+
+    @cached_property
     def name_fields(self) -> list[str]:
         """The fields that hold the name of the row's own element."""
         return [name for name, spec in self.fields.items() if spec.path == OWN_NAME]
@@ -140,7 +145,7 @@ class Schema:
         node = self.spec.nodes[name]
         elements = node.element or [name]
         fields = {
-            column: spec.model_copy(update={"path": spec.path or quote_step(column)})
+            column: spec.as_stored(spec.path or quote_step(column))
             for column, spec in (node.fields or {}).items()
             if not spec.compute
         }
@@ -217,6 +222,59 @@ class Schema:
     def published_tables(self) -> list[str]:
         """Every table of a snapshot, apart from the reports."""
         return [*self.tables, *self.histories, *self.spec.code_lists]
+
+    @cached_property
+    def breach_table(self) -> str | None:
+        """The report that lists what breaks a rule, unless that fails its file."""
+        names = {"quarantine": columns.QUARANTINE, "warn": columns.BROKEN_RULES}
+        return names.get(self.spec.meta.broken_rules)
+
+    @property
+    def reports(self) -> list[str]:
+        return [columns.REJECTS, columns.UNMAPPED, *filter(None, [self.breach_table])]
+
+    @cached_property
+    def has_redacted_fields(self) -> bool:
+        return any(table.redacted for table in self.tables.values())
+
+    @cached_property
+    def references(self) -> dict[tuple[str, str], tuple[str, str]]:
+        """Maps each table and column that points somewhere to the table and column there."""
+
+        def split(text: str) -> tuple[str, str]:
+            table, _, column = text.rpartition(".")
+            return table, column
+
+        lists = self.spec.code_lists.items()
+        coded = {split(each): (name, codes.key) for name, codes in lists for each in codes.columns}
+        return coded | {
+            (table.name, name): split(spec.references)
+            for table in self.tables.values()
+            for name, spec in table.declared.items()
+            if spec.references
+        }
+
+    def field_behind(self, table: Table, name: str) -> FieldSpec:
+        """Returns the field that a column is, or is copied from, with its column's type."""
+        queue = [(table, name)]
+        for here, column in queue:
+            if column in here.fields:
+                return here.fields[column]
+            if column in here.computed:
+                return here.computed[column].model_copy(
+                    update={"type": here.computed_types[column]}
+                )
+            if source := self.spec.batching.source_columns.get(column):
+                is_number = source.from_ == "file_stat"
+                number: TypeName = "int" if source.path == "size" else "float"
+                return FieldSpec(type=number if is_number else "string")
+            above = [
+                (self.tables[link.parent], link.join_key.get(column, column))
+                for link in here.up
+                if column in link.join_key or column in self.spec.meta.propagate_keys
+            ]
+            queue += [each for each in above if each not in queue]
+        return FieldSpec()
 
     @property
     def key_columns(self) -> dict[str, list[str]]:

@@ -10,6 +10,8 @@ from pydantic import PrivateAttr, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from treespec_core.errors import SpecError, suggest
+from treespec_core.spec.contract_problems import Location
+from treespec_core.spec.document_schemas import load_document_schema
 from treespec_core.spec.fetch_config import FetchConfig
 from treespec_core.spec.imports import import_object
 from treespec_core.spec.models import (
@@ -23,7 +25,7 @@ from treespec_core.spec.models import (
     TableName,
 )
 from treespec_core.spec.store_config import StoreConfig
-from treespec_core.spec.validation import Location, find_problems
+from treespec_core.spec.validation import find_problems
 from treespec_core.spec.yaml_text import YamlText
 
 
@@ -38,6 +40,8 @@ class TreeSpec(Model):
     store: StoreConfig = StoreConfig()
     code_lists: dict[TableName, CodeList] = {}  # noqa: RUF012
     """Dimension tables, published with the rest, and the coded columns that point to them."""
+    checks: dict[TableName, str] = {}  # noqa: RUF012
+    """Name to SQL query. A version is published only if none of them gives a row."""
     pipeline: ImportPath | None = None
     """A PipelineSpec to run after combine, as module:name."""
     destinations: dict[TableName, str] = {}  # noqa: RUF012
@@ -59,6 +63,10 @@ class TreeSpec(Model):
     @property
     def dtd_path(self) -> Path | None:
         return self.folder / self.meta.dtd if self.meta.dtd else None
+
+    @property
+    def schema_paths(self) -> list[Path]:
+        return [self.folder / name for name in self.meta.validate_]
 
     @classmethod
     def from_yaml(cls, path: str | PathLike[str]) -> Self:
@@ -103,13 +111,18 @@ class TreeSpec(Model):
         problems: list[tuple[Location, str]] = []
         if self.dtd_path and not self.dtd_path.is_file():
             problems.append((("meta", "dtd"), f"there is no file {self.dtd_path}"))
+        for path in self.schema_paths:
+            try:
+                load_document_schema(path, False)
+            except SpecError as error:
+                problems.append((("meta", "validate"), str(error)))
         imports: dict[Location, str | None] = {
             ("meta", key): getattr(self.meta, key) for key in ("hooks", "parser", "classes")
         }
-        for at, path in (imports | {("pipeline",): self.pipeline}).items():
+        for at, name in (imports | {("pipeline",): self.pipeline}).items():
             try:
-                if path:
-                    import_object(path, self.folder)
+                if name:
+                    import_object(name, self.folder)
             except SpecError as error:
                 problems.append((at, str(error)))
         return problems

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from treespec_core.errors import suggest
 from treespec_core.spec.columns import HISTORY_SUFFIX
+from treespec_core.spec.contract_problems import Location, Problems, contract_problems
 from treespec_core.spec.formulas import FormulaError, check_words, names_in, result_types
 from treespec_core.spec.layout import BLANK
 from treespec_core.spec.models import DedupConfig, FieldSpec
@@ -16,16 +17,14 @@ from treespec_core.spec.value_types import value_type
 if TYPE_CHECKING:
     from treespec_core.spec.tree_spec import TreeSpec
 
-Location = tuple[str | int, ...]
-Problems = Iterator[tuple[Location, str]]
-
 
 def find_problems(spec: "TreeSpec") -> list[tuple[Location, str]]:
     if problems := [*_node_names(spec), *_table_names(spec)]:
         return problems
     schema = Schema(spec)
     passes = (_paths, _wrappers, _formats, _formulas, _keys, _batching, _dedup_rules, _code_lists)
-    return [problem for check in passes for problem in check(schema)]
+    problems = [problem for check in passes for problem in check(schema)]
+    return problems or list(contract_problems(schema))
 
 
 def _unknown(kind: str, name: str, choices: Iterable[str], at: Location) -> Problems:

@@ -32,7 +32,8 @@ class DerivedTables:
 
     def read(self, step: str) -> tuple[pl.LazyFrame, str]:
         """Returns a step's latest result, with its fingerprint."""
-        snapshot = self._store.snapshot()
+        store = self._store
+        snapshot = store.until_done(lambda: store.snapshot_of(store.state().released))
         if not snapshot or step not in snapshot.entry.results:
             raise StoreError(
                 f"the step {step!r} has no result for the current tables; run it first"

@@ -5,7 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from treespec_core.sources.source_file import DocumentShape
-from treespec_core.spec.catalog import Catalog, RejectedColumn, UnmappedPath
+from treespec_core.spec.catalog import (
+    BrokenRule,
+    Catalog,
+    FailedCheck,
+    RejectedColumn,
+    UnmappedPath,
+)
+from treespec_core.spec.models import KEY_VARIABLE
+from treespec_core.spec.redactions import STAND_IN_KEY
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.blobs import PARTS, Blob
 from treespec_core.store.journal import Journal
@@ -19,8 +27,10 @@ class SavedSpec:
 
     @staticmethod
     def of(spec: TreeSpec) -> "SavedSpec":
-        """Leaves out the destinations and what is fetched, which may hold passwords."""
+        """Leaves out what may hold a secret: destinations, what is fetched, and the key."""
         data = {k: v for k, v in spec.to_dict().items() if k not in ("destinations", "fetch")}
+        if spec.meta.redact_key and not KEY_VARIABLE.fullmatch(spec.meta.redact_key):
+            data["meta"]["redact_key"] = STAND_IN_KEY
         return SavedSpec(data, str(spec.folder))
 
     def load(self) -> TreeSpec:
@@ -75,6 +85,8 @@ class Manifest:
     """By coded column, the rows that have each code which is not in its list."""
     unmapped: list[UnmappedPath] = field(default_factory=list)
     rejects: list[RejectedColumn] = field(default_factory=list)
+    broken_rules: list[BrokenRule] = field(default_factory=list)
+    failed_checks: list[FailedCheck] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """Files whose rows could not be brought up to this spec, and why."""
     names: dict[str, dict[str, str]] = field(default_factory=dict)

@@ -69,7 +69,7 @@ class Snapshot:
         }
 
     def tables(self) -> dict[str, pl.LazyFrame]:
-        """Returns every table, with `_rejects` and `_unmapped` if they have rows."""
+        """Returns every table, with reports such as `_rejects` if they have rows."""
         return {
             name: self.table(name)
             for name, info in self.catalog.items()

@@ -1,7 +1,7 @@
 """What one commit says: all that the store consists of, as names of blobs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from treespec_core.spec.store_config import StoreConfig
 from treespec_core.store.blobs import Blob
@@ -50,6 +50,8 @@ class Version:
     due: list[str] = field(default_factory=list)
     """The steps that have yet to run on these tables."""
     results: dict[str, SavedResult] = field(default_factory=dict)
+    failed_checks: list[str] = field(default_factory=list)
+    """With any, it is held back: nothing but the next combine builds on it."""
     time: str = ""
     counts: dict[str, ChangeCounts] = field(default_factory=dict)
 
@@ -75,6 +77,8 @@ class ErasedRecords:
     table: str
     key: tuple[str, ...]
     digests: frozenset[str]
+    hashed_with: tuple[str, ...] = ()
+    """If the key has hashed columns: for each column, the fingerprint of its redaction key."""
 
 
 @dataclass
@@ -83,10 +87,10 @@ class Erasures:
 
     @staticmethod
     def joined(pages: Sequence["Erasures"], is_whole: bool) -> "Erasures":
-        digests: dict[tuple[str, tuple[str, ...]], set[str]] = {}
+        digests: dict[ErasedRecords, set[str]] = {}
         for each in (each for page in pages for each in page.records):
-            digests.setdefault((each.table, each.key), set()).update(each.digests)
-        return Erasures([ErasedRecords(*by, frozenset(found)) for by, found in digests.items()])
+            digests.setdefault(replace(each, digests=frozenset()), set()).update(each.digests)
+        return Erasures([replace(by, digests=frozenset(found)) for by, found in digests.items()])
 
 
 ERASURES = Journal(Erasures, Erasures.joined)
@@ -112,7 +116,7 @@ class StoreState:
     history: list[Blob] = field(default_factory=list)
     published: Version | None = None
     pending: Version | None = None
-    """The next version, while its steps are not done."""
+    """The next version, while its steps are not done or its checks fail."""
     inference: Blob | None = None
     exports: bool | None = None
     has_exported: bool = False
@@ -130,6 +134,15 @@ class StoreState:
     @property
     def newest(self) -> Version | None:
         return self.pending or self.published
+
+    @property
+    def is_held_back(self) -> bool:
+        return bool(self.pending and self.pending.failed_checks)
+
+    @property
+    def released(self) -> Version | None:
+        """The newest version that has passed its checks, even if its steps have yet to run."""
+        return self.published if self.is_held_back else self.newest
 
     def versions(self) -> list[Version]:
         return [each for each in (self.published, self.pending) if each]

@@ -30,6 +30,7 @@ from treespec_core.store.snapshots import Snapshot
 from treespec_core.store.spec_file import RemoteSpecFile, SpecFile
 from treespec_core.store.state import StoreState, Version
 from treespec_core.store.transaction import Transaction, until_done
+from treespec_core.store.versions import conflict
 
 FORMAT = 2
 MARK, OWN_SPEC, OBSERVATIONS, STEP_CACHE = (
@@ -203,7 +204,13 @@ class Store:
     def newest(self) -> Snapshot:
         """The same, for a store that must have tables."""
         if not (snapshot := self.snapshot()):
-            raise _no_tables(self.url)
+            raise _no_tables(self.url, self.state())
+        return snapshot
+
+    def released(self) -> Snapshot:
+        """Returns the newest tables that have passed their checks."""
+        if not (snapshot := self.until_done(lambda: self.snapshot_of(self.state().released))):
+            raise _no_tables(self.url, self.state())
         return snapshot
 
     def snapshot_of(self, version: Version | None) -> Snapshot | None:
@@ -344,7 +351,12 @@ def commit_receipts(
         work.commit(change)
 
 
-def _no_tables(store: Folder) -> StoreError:
+def _no_tables(store: Folder, state: StoreState) -> StoreError:
+    if state.pending and state.is_held_back:
+        return StoreError(
+            f"{store} has published no tables yet, since {conflict(state.pending)}; "
+            "`treespec status` shows why"
+        )
     return StoreError(f"{store} has no tables yet; finish a run first")
 
 
@@ -354,8 +366,8 @@ def open_store(out: Folder, version: int | None = None) -> Snapshot:
 
     def latest() -> Snapshot | None:
         state = store.state()
-        return store.snapshot_of(state.published or state.pending)
+        return store.snapshot_of(state.published or state.released)
 
     if not (snapshot := store.until_done(latest)):
-        raise _no_tables(out)
+        raise _no_tables(out, store.state())
     return snapshot if version in (None, snapshot.version) else snapshot.earlier(version or 0)

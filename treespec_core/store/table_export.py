@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from treespec_core.errors import StoreError
 from treespec_core.store.blobs import Blob, blob_of
+from treespec_core.store.descriptions import parquet_descriptions
 from treespec_core.store.disk import fresh_name, hold_alone, sync, writing
 from treespec_core.store.medium import Medium
 from treespec_core.store.snapshots import Snapshot
@@ -59,7 +60,7 @@ def altered_exports(store: Store) -> Iterator[tuple[str, str]]:
 
 
 def _wanted(store: Store, state: StoreState) -> _Wanted:
-    if not (store.has_export(state) and (snapshot := store.snapshot_of(state.newest))):
+    if not (store.has_export(state) and (snapshot := store.snapshot_of(state.released))):
         return {}
     results, behind = snapshot.entry.results, steps_behind(snapshot.entry)
     return {
@@ -73,7 +74,9 @@ def _wanted(store: Store, state: StoreState) -> _Wanted:
 
 
 def _write_table(snapshot: Snapshot, table: str, path: Path) -> None:
-    snapshot.table(table).sink_parquet(path, compression_level=1, row_group_size=2**16)
+    rows = snapshot.table(table)
+    described = parquet_descriptions(rows.collect_schema(), snapshot.catalog[table])
+    rows.sink_parquet(path, compression_level=1, row_group_size=2**16, **described)
 
 
 def _copy(store: Store, blob: Blob, path: Path) -> None:

@@ -76,11 +76,13 @@ def steps_behind(version: Version) -> list[str]:
 
 
 def conflict(version: Version) -> str | None:
-    """Says why the version's step results do not go with its tables or with one another."""
+    """Says why the version cannot be published: a check fails, or step results do not fit it."""
     return next(_conflicts(version), None)
 
 
 def _conflicts(version: Version) -> Iterator[str]:
+    for name in version.failed_checks:
+        yield f"the check {name!r} fails on version {version.number}"
     for name in steps_behind(version):
         yield f"the step {name!r} has yet to run on the current tables"
     results = version.results

@@ -33,7 +33,7 @@ class TreespecIOManager(PolarsParquetIOManager):
         with suppress(dg.DagsterInvariantViolationError):  # No op asks in `load_asset_value`.
             read = self._read.setdefault(context.op_def.name, read)
         if table := upstream.get("treespec/table"):
-            snapshot = Store.open(self.out).newest()
+            snapshot = Store.open(self.out).released()
             frame, read.tables[table] = snapshot.table(table), snapshot.id
         elif step := upstream.get("treespec/step"):
             frame, read.steps[step] = DerivedTables(Store(self.out)).read(step)

@@ -4,6 +4,7 @@ from typing import Self
 import polars as pl
 
 from treespec_core.flatten.rows import Unmapped
+from treespec_core.flatten.streaming import Visitor
 from treespec_core.spec.plan import Plan
 
 class Tape:
@@ -80,8 +81,23 @@ class Walker:
         """Returns the rows finished since the last call, in the order in which they ended.
 
         Each table that has any gets RAW_SCHEMA, then a text column for each column that has a
-        value, with a CELL_LINE column beside each typed one.
+        value, with a CELL_LINE column beside each that is typed or has rules.
         """
+
+    def visit_root(self, root: TapeNode) -> None: ...
+    def open(self, element: TapeNode) -> bool: ...
+    def visit_children(self, parent: TapeNode, count: int) -> None: ...
+    def close(self, element: TapeNode) -> None: ...
+
+class Redactor:
+    """A visitor that redacts what a plan's columns say, in every match, and hands it on."""
+
+    matched: set[str]
+    """The columns that have matched in this file."""
+
+    def __init__(self, plan: Plan) -> None: ...
+    def start_file(self, hashed: Callable[[str], str], inner: Visitor) -> None:
+        """`hashed` takes a value and returns what stands in for it."""
 
     def visit_root(self, root: TapeNode) -> None: ...
     def open(self, element: TapeNode) -> bool: ...

@@ -4,6 +4,13 @@ cdef enum:
     RUN_MARKS_KEPT = 1024
 
 
+cdef enum Redaction:
+    KEEP
+    HASH
+    DROP
+    REMOVE
+
+
 cdef class Matcher:
     """A move or a column, by whose use some paths of the spec are known to match."""
 
@@ -16,7 +23,8 @@ cdef class Column(Matcher):
     cdef Py_ssize_t index
     cdef str name
     cdef bint trim, is_typed, is_markup, is_discovered, is_probe
-    cdef bint obeys_xml_space, has_default_if_empty
+    cdef bint obeys_xml_space, has_default_if_empty, keeps_line
+    cdef int redaction
     cdef object planned
     cdef bytes default, default_mark
     cdef tuple marks  # by Escaping
@@ -25,6 +33,8 @@ cdef class Column(Matcher):
         self.index, self.name, self.trim = column.index, column.name, column.trim
         self.is_typed, self.is_markup = column.is_typed, column.is_markup
         self.is_discovered, self.is_probe = column.is_discovered, column.is_probe
+        self.keeps_line = column.keeps_line
+        self.redaction = {None: KEEP, "hash": HASH, "drop": DROP, "remove": REMOVE}[column.redact]
         kinds = (layout.MARKUP, layout.TEXT, layout.ATTRIBUTE)
         self.marks = tuple([layout.mark(kind, column.name).encode() for kind in kinds])
         self.path_bits = column.path_bit

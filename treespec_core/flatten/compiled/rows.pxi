@@ -47,7 +47,7 @@ cdef class OpenRow:
 
     cdef inline int put(self, Column column, Text value, int64_t line) except -1:
         (<Cell*> self.cells.extend(sizeof(Cell)))[0] = Cell(
-            column.index, self.texts.size, value.size, line if column.is_typed else NO_NUMBER
+            column.index, self.texts.size, value.size, line if column.keeps_line else NO_NUMBER
         )
         self.texts.write(value)
         self.filled.set_bit(column.index)
@@ -58,6 +58,12 @@ cdef class OpenRow:
         if is_overlap and not column.is_probe:
             self.unwritten.write_bytes(digest_mark(layout.OVERLAP, value, column))
         return not (is_overlap or column.is_probe)
+
+    cdef int fill_dropped(self, tuple columns, Node* node, int64_t line) except -1:
+        """Gives a dropped value to the columns that drop it, for their rules. It has no mark."""
+        for column in self.empty_among(columns or ()):
+            if (<Column> column).redaction == DROP:
+                self.put(column, c_text(node.text.start), line)
 
     cdef int fill_default(self, Column column, int64_t line) except -1:
         self.put(column, bytes_text(column.default), line)
@@ -137,7 +143,7 @@ cdef class TableRows:
         for column, texts, lines in zip(table.columns, self.texts, self.lines):
             if texts is not None:
                 named[column.name] = texts
-                if column.is_typed:
+                if column.keeps_line:
                     named[CELL_LINE + column.name] = lines
         return pl.DataFrame([values.series(name, self.length) for name, values in named.items()])
 

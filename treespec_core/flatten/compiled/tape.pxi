@@ -24,6 +24,7 @@ cdef struct Node:
     char type
     char kind  # one of the kinds in `json_elements`, or 0 in XML
     char is_preserved  # by xml:space
+    char is_dropped  # by redaction
 
 
 cdef Py_ssize_t DEEPEST = MAX_DEPTH, LONGEST = MAX_VALUE_BYTES
@@ -150,6 +151,7 @@ cdef class Tape:
             self._grow_nodes(line)
         cdef Node* node = self.nodes + self.length
         node.name, node.type, node.line, node.kind = name, type, line, 0
+        node.is_dropped = False
         node.text = node.tail = Text(self._end(), 0)
         node.size = node.head = 1
         node.above = <int32_t> (self.length - self.current) if self.current >= 0 else 0

@@ -33,6 +33,10 @@ cdef class TapeNode:
     def line(self):
         return self.node().line
 
+    @line.setter
+    def line(self, int64_t line):
+        self.node().line = line
+
     @property
     def text(self):
         return decoded(self.node().text)

@@ -325,7 +325,10 @@ cdef class Walker:
             frame.scope = scope_inside(element, frame.scope)
             frame.out.write_bytes(frame.scope.own_declarations)
         while attribute is not NULL:
-            self._attribute(frame, name_of(attribute), attribute.text)
+            if attribute.is_dropped:
+                self._dropped_attribute(frame, attribute)
+            else:
+                self._attribute(frame, name_of(attribute), attribute.text)
             attribute = next_attribute(element, attribute)
         frame.out.write_character(c">")
         frame.start_tag_end = frame.out.size
@@ -342,6 +345,12 @@ cdef class Walker:
             frame.out.write_bytes(frame.scope.attribute_start(name))
             frame.fill(empty, text, False, AS_ATTRIBUTE)
             frame.out.write_character(c'"')
+
+    cdef int _dropped_attribute(self, WalkFrame frame, Node* attribute) except -1:
+        cdef tuple columns = frame.state.attribute(name_of(attribute))
+        for column in columns or ():
+            self._note_match(<Column> column)
+        frame.row.fill_dropped(columns, attribute, frame.line)
 
     cdef Column _fill_from(self, WalkFrame frame, tuple columns, Node* element):
         """Fills the columns. Returns the one that owns the element's text, and writes its mark."""
@@ -372,6 +381,8 @@ cdef class Walker:
                 frame.row.fill_default(column, frame.line)
 
     cdef int _content(self, WalkFrame frame, Node* element) except -1:
+        if element.is_dropped:
+            return frame.row.fill_dropped(frame.state.texts, element, frame.line)
         cdef tuple columns = self._text_columns(frame, element)
         cdef Column owner = None
         frame.is_claimed |= len(columns) > 0 or frame.state.is_text_claimed
@@ -500,8 +511,7 @@ cdef Scope scope_inside(Node* element, Scope outer):
 
 
 cdef bint is_streamed(Move move):
-    is_wrapper = move.opening is not None and move.opening.is_wrapper
-    return move.state.can_stream and move.overlap is None and not is_wrapper
+    return move.state.can_stream and move.overlap is None and not opens_wrapper(move)
 
 
 cdef inline bint next_is_no_item(Node* marker) noexcept:

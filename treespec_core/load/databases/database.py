@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, ClassVar
 
@@ -18,7 +18,7 @@ from treespec_core.load.databases.merge import Merge
 from treespec_core.load.delivery import Delivery
 from treespec_core.load.identifiers import digest, quote
 from treespec_core.load.interface import INSERTED
-from treespec_core.load.notes import Note
+from treespec_core.load.notes import Note, column_mark
 from treespec_core.load.provenance import OVERRIDE
 from treespec_core.load.table_destination import HeldTable, TableDestination, TableLoad
 from treespec_core.load.target_tables import BY_KEY, Columns, TargetTable
@@ -120,7 +120,7 @@ class Database(TableDestination):
         """Gives the tables the keys that their rows now allow."""
 
     @abstractmethod
-    def comment(self, table: str, text: str) -> None: ...
+    def comment(self, table: str, text: str, column: str | None = None) -> None: ...
 
     @abstractmethod
     def storable(self, column: pl.Series) -> pl.Series:
@@ -158,9 +158,7 @@ class Database(TableDestination):
         self._totals.update(self.merge(staged))
         keys = self.settle_keys([load.table for load in loads])
         for load in loads:
-            before = self.comments[load.name] if load.held else self.mark(load.name)
-            if (comment := load.note.added_to(before)) != before:
-                self.comment(load.name, comment)
+            self._write_comments(load)
         for key, fault in keys.left_out.items():
             self.delivery.warn(f"left out the {key}: {fault}")
         indexes = sum(key.kind is Kind.INDEX for key in keys.kept)
@@ -229,6 +227,30 @@ class Database(TableDestination):
     def finds(self, query: str) -> bool:
         # Not EXISTS or LIMIT: a plan that counts on an early match is slow when there is none.
         return bool(self.run(f"SELECT count(*) FROM ({query}) found").fetchall()[0][0])
+
+    def _write_comments(self, load: TableLoad) -> None:
+        """A column's comment is written only when its description changes, so a user's can stay."""
+        info = self.delivery.snapshot.catalog.get(load.table.source or "")
+        texts, marks = info.column_descriptions if info else {}, []
+        earlier = load.held.note.described if load.held and load.held.note else ()
+        for column, name in load.table.taken.items():
+            own = column_mark(column)
+            if text := texts.get(name):
+                marks.append(own + digest(text, 6))
+                if marks[-1] not in earlier:
+                    self.comment(load.name, text, column)
+            elif any(mark.startswith(own) for mark in earlier):
+                self.comment(load.name, "", column)
+        before = self.comments[load.name] if load.held else self.mark(load.name)
+        note = replace(load.note, described=marks)
+        comment = note.added_to(before, info.description if info else None)
+        if comment != before:
+            self.comment(load.name, comment)
+
+    def commented(self, table: str, column: str | None) -> str:
+        """Returns the SQL for what a comment is on."""
+        target = self.target(table)
+        return f"TABLE {target}" if column is None else f"COLUMN {target}.{quote(column)}"
 
     def _send(self, load: TableLoad) -> None:
         """Copies a new table's rows straight into it, and stages those of any other."""

@@ -166,8 +166,9 @@ class DuckDB(Database):
         copies.publish(wanted)
         return choice
 
-    def comment(self, table: str, text: str) -> None:
-        self.run(f"COMMENT ON TABLE {self.target(table)} IS {duckdb.ConstantExpression(text)}")
+    def comment(self, table: str, text: str, column: str | None = None) -> None:
+        literal = duckdb.ConstantExpression(text) if text else "NULL"
+        self.run(f"COMMENT ON {self.commented(table, column)} IS {literal}")
 
     def storable(self, column: pl.Series) -> pl.Series:
         dtype = column.dtype

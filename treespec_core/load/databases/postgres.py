@@ -175,9 +175,9 @@ class Postgres(Database):
     def settle_keys(self, tables: Sequence[TargetTable]) -> KeyChoice:
         return self._keys.settle()
 
-    def comment(self, table: str, text: str) -> None:
+    def comment(self, table: str, text: str, column: str | None = None) -> None:
         literal = sql.Literal(text).as_string(self.connection)
-        self.run(f"COMMENT ON TABLE {self.target(table)} IS {literal}")
+        self.run(f"COMMENT ON {self.commented(table, column)} IS {literal}")
 
     def default(self, table: str, column: str) -> str | None:
         [(default,)] = self.query(_DEFAULT, self.target(table), column)

@@ -18,7 +18,7 @@ def with_unknown_codes(tables: list[TargetTable], catalog: Catalog) -> list[Targ
     coded: dict[str | None, list[pl.LazyFrame]] = {name: [] for name in lists}
     for name, info in catalog.items():
         for column, reference in info.references.items():
-            if reference.unknown_rows:
+            if reference.unknown_rows and reference.table in lists:
                 codes = by_source[name].stored.select(pl.col(column).alias(reference.column))
                 coded[reference.table].append(codes)
     return [_extended(t, coded[t.source]) if t.source in lists else t for t in tables]

@@ -1,0 +1,1 @@
+from tests.store.conftest import either_way, piecewise  # noqa: F401
