@@ -3,17 +3,35 @@
 from collections.abc import Iterator, Sequence
 
 from treespec_core.inference.footer import mark_of
+from treespec_core.inference.precedents import Precedents, Way
 from treespec_core.inference.shapes import Shape, Steps
 from treespec_core.inference.table_choice import Mapped
-from treespec_core.spec.paths import parse_paths
-from treespec_core.spec.routes import Match, Route, Routes
+from treespec_core.spec.paths import SELF, parse_paths, quote_step
+from treespec_core.spec.routes import WRAPPED, Match, Route, Routes
 from treespec_core.spec.schema import Link, Schema, Table
 
 
 def anchor_of(table: Table) -> str:
     if table.is_root:
         return ""
-    return parse_paths(path)[0][-1].name if (path := table.up[0].path) else table.elements[0]
+    if not (path := table.up[0].path):
+        return table.elements[0]
+    return (last := parse_paths(path)[0][-1]).name + last.selector
+
+
+def precedents_of(schema: Schema, marks: set[str]) -> Precedents:
+    """Returns how the spec takes its elements. Only the conditions that were inferred count."""
+    ways = []
+    for name, table in schema.tables.items():
+        ways += [Way(name, each.path or SELF) for each in table.fields.values()]
+        for link in table.down:
+            elements = [quote_step(each) for each in schema.tables[link.table].elements]
+            member = quote_step(link.member)
+            implied = [member, *elements, *(f"{member}/{each}" for each in elements)]
+            is_inferred = mark_of(anchor_of(table), link.path or "", "child") in marks
+            path = link.path or "|".join(implied)
+            ways.append(Way(name, path, link.table, link.is_group, is_inferred))
+    return Precedents(ways, [schema.root.name])
 
 
 class Coverage:
@@ -50,7 +68,8 @@ class Coverage:
         for link in sorted(table.down, key=lambda link: link.is_wildcard):
             routes = self._routes[row.is_json].to_child(link)
             found = [shape for route in routes for shape in self._follow(table, row, _steps(route))]
-            repeats = len(found) > 1 or any(shape.facts.repeats for shape in found)
+            are_several = len(found) > 1 and not all(s.selection.is_alternative for s in found)
+            repeats = are_several or any(shape.facts.repeats for shape in found)
             if repeats and not link.many and link not in self.repeating:
                 self.repeating.append(link)
             self.mapped.closed.update(found)
@@ -59,17 +78,22 @@ class Coverage:
     def _follow(
         self, table: Table, shape: Shape, steps: list[tuple[Match, bool]]
     ) -> Iterator[Shape]:
-        """Yields the shapes that the steps reach. It stops at a condition, which shapes lack."""
+        """Yields the shapes that the steps reach. It stops at a condition that they lack."""
         if not steps:
             yield shape
             return
         match, is_attribute = steps[0]
-        for child in shape.children:
-            is_taken = match.is_wildcard and (table, child) in self._reached
+        is_start = match is WRAPPED and shape.selection.is_group
+        for child in shape.children[:1] if is_start else shape.children:
+            is_rest = match.is_wildcard and not (match.selector or is_start)
+            is_taken = is_rest and (table, child) in self._reached
+            selector = child.selection.selector
+            if selector and match.selector not in ("", selector):
+                continue
             if child.is_attribute == is_attribute and match.fits(child.tag) and not is_taken:
                 self.mapped.folded.add(child)
                 self._reached.add((table, child))
-                if match.conditions:
+                if match.conditions and not selector:
                     self.mapped.closed.add(child)
                 else:
                     yield from self._follow(table, child, steps[1:])
@@ -82,13 +106,19 @@ class Coverage:
         routes = self._routes[self.rows[table][0].is_json]
         ways = (route for name in table.fields for route in routes.to_field(table, name))
         is_written = any(field.path == path for field in table.fields.values())
-        return is_written or any(_leads_along(route, steps) for route in ways)
+        return is_written or any(self._leads_along(table, route, steps) for route in ways)
 
     def has_child(self, table: Table, steps: Steps, path: str) -> bool:
         routes = self._routes[self.rows[table][0].is_json]
         ways = (route for link in table.down for route in routes.to_child(link))
         is_written = any(link.path == path for link in table.down)
-        return is_written or any(_leads_along(route, steps) for route in ways)
+        return is_written or any(self._leads_along(table, route, steps) for route in ways)
+
+    def _leads_along(self, table: Table, route: Route, groups: Steps) -> bool:
+        if route.elements[:1] == (WRAPPED,) and table.is_group:
+            start = Match((self.rows[table][0].name,))
+            route = Route((start, *route.elements[1:]), route.attribute)
+        return _leads_along(route, groups)
 
 
 def _steps(route: Route) -> list[tuple[Match, bool]]:
@@ -99,7 +129,9 @@ def _steps(route: Route) -> list[tuple[Match, bool]]:
 def _leads_along(route: Route, groups: Steps) -> bool:
     steps = _steps(route)
     return len(steps) == len(groups) and all(
-        (is_attribute, match.is_wildcard) == (group.is_attribute, group.is_wildcard)
+        is_attribute == group.is_attribute
+        and match.is_wildcard == (group.is_wildcard or group.selection.is_self)
+        and group.selection.selector in ("", match.selector)
         and group.uri in (None, match.uri)
         and all(match.fits(shape.tag) for shape in group.shapes)
         for (match, is_attribute), group in zip(steps, groups, strict=True)

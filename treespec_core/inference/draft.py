@@ -14,7 +14,7 @@ from treespec_core.inference.table_choice import Outline
 from treespec_core.inference.type_choice import TypeChooser
 from treespec_core.inference.words import is_code, words_of
 from treespec_core.spec.models import FieldSpec
-from treespec_core.spec.paths import OWN_NAME, WILDCARD, quote_step
+from treespec_core.spec.paths import OWN_NAME, SELF, WILDCARD
 
 JSON_ROOT = "record"
 _ENTRY = "entry"
@@ -37,6 +37,7 @@ class DraftChild:
     node: "DraftNode"
     path: str
     facts: Facts
+    is_group: bool = False
 
 
 @dataclass(eq=False)
@@ -44,7 +45,7 @@ class DraftNode:
     name: str
     table: str
     anchor: str
-    """The name of its element, which stays when the node is renamed. It is empty for the root."""
+    """The last step to its element, which outlasts a renaming. It is empty for the root."""
     rows: int
     elements: list[str] = field(default_factory=list)
     fields: list[DraftField] = field(default_factory=list)
@@ -66,17 +67,15 @@ class Prefixes:
     def label(self, group: ShapeGroup) -> str:
         """Returns the step as it appears in a column's or table's name."""
         prefix = f"{self._prefix(uri)} " if (uri := group.uri_to_name) else ""
-        return "@" * group.is_attribute + prefix + group.name.lstrip("@")
+        return "@" * group.is_attribute + prefix + group.label.lstrip("@")
 
     def labels(self, steps: Steps) -> tuple[str, ...]:
-        """Returns the steps' labels. A wildcard has none, so it is named after its parent."""
-        return tuple(self.label(step) for step in steps if not step.is_wildcard)
+        """Returns the steps' labels. A wildcard or a group is named after its parent instead."""
+        return tuple(self.label(s) for s in steps if not (s.is_wildcard or s.selection.is_group))
 
     def _step(self, group: ShapeGroup) -> str:
-        if group.is_wildcard:
-            return WILDCARD
-        prefix = "" if (uri := group.uri_to_name) is None else f"{self._prefix(uri)}:"
-        return "@" * group.is_attribute + prefix + quote_step(group.name)
+        uri = None if group.is_wildcard else group.uri_to_name
+        return group.step("" if uri is None else f"{self._prefix(uri)}:")
 
     def _prefix(self, uri: str) -> str:
         if uri not in self._prefixes:
@@ -131,7 +130,8 @@ def draft_nodes(
         used.add(name)
         group = outline.group
         elements = sorted({shape.name for shape in group.shapes if not shape.is_json})
-        anchor = "" if outline is tops[0] else WILDCARD if outline.is_keyed else group.name
+        step = (SELF if group.selection.is_self else group.name) + group.selection.selector
+        anchor = "" if outline is tops[0] else WILDCARD if outline.is_keyed else step
         elements = [] if anchor == WILDCARD else elements
         nodes[outline] = DraftNode(name, table, anchor, group.facts.count, elements)
     uses = Counter(child for each in ways for _, child in each.links if child is not each)
@@ -200,7 +200,7 @@ def _fill(
     if outline.is_keyed:
         (name,) = names([NameRequest(("name",), OWN_NAME, "key")], 0)
         node.fields.append(DraftField(name, FieldSpec(path=OWN_NAME), (), Facts(), node.rows))
-    subject = node.table if node.anchor == WILDCARD else outline.group.name
+    subject = node.table if node.anchor == WILDCARD else outline.group.label
     has_value = any(len(s) == 1 and words_of(s[0].name) == ("value",) for s in outline.columns)
     own_text = "text" if has_value else "value"
     requests = [
@@ -208,14 +208,15 @@ def _fill(
     ]
     for name, steps in zip(names(requests, len(node.fields)), outline.columns, strict=True):
         last = steps[-1] if steps else outline.group
-        labels = [subject, *(step.name for step in steps)]
+        labels = [subject, *(step.label for step in steps)]
         spec, doubt = types.choose(last, labels, published.readings.get(name))
         spec, facts = with_default(spec, last, prefixes.path(steps)), last.facts
         filled = facts.filled + facts.branches * last.holds_mixed_content
         node.fields.append(DraftField(name, spec, steps, facts, filled, doubt))
     members = names([request(steps, "rows") for steps, _ in outline.links], len(node.fields))
     for name, (steps, child) in zip(members, outline.links, strict=True):
-        node.children.append(DraftChild(name, nodes[child], prefixes.path(steps), steps[-1].facts))
+        facts, is_group = steps[-1].facts, steps[-1].selection.is_group
+        node.children.append(DraftChild(name, nodes[child], prefixes.path(steps), facts, is_group))
 
     for each, path in zip(node.fields, paths, strict=False):
         published.note(each.name, path)

@@ -1,6 +1,7 @@
 """The statistics that inference keeps for each path. They can be merged in any order."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from heapq import nsmallest
 
@@ -11,6 +12,11 @@ MAX_NAMES = 2000
 """The most names that are told apart below one element. Any more are taken to be data."""
 OTHER_NAMES = "*"
 """The tag under which all names after the first MAX_NAMES are counted."""
+MAX_KINDS, MAX_PLACES = 160, 256
+"""The most kinds of record, and places in an array, that are counted apart at one path."""
+VARIANT = "\0"
+"""Goes after a tag, before each part of a variant: a place, FIRST_ROW, or a tag and its value."""
+FIRST_ROW = "0"
 
 
 @dataclass(slots=True)
@@ -33,6 +39,8 @@ class Facts:
     """The length of its shortest value, if it has one."""
     longest: int = 0
     example: str | None = None
+    varies: bool = False
+    """Whether it has had another value than its example."""
     sample: Counter[int] = field(default_factory=Counter)
     """For an identifier: the count of each of the values with the lowest hashes."""
     copies: CopiesByRank = field(default_factory=dict)
@@ -55,6 +63,7 @@ class Facts:
             self.whole_digits = self.scale = 0
         self.shortest = min(filter(None, [self.shortest, other.shortest]), default=0)
         self.longest = max(self.longest, other.longest)
+        self.varies |= other.varies or len({self.example, other.example, None}) > 2
         self.example = min(filter(None, [self.example, other.example]), default=None)
         self.defaults |= other.defaults
         if other.copies:
@@ -68,8 +77,22 @@ class Facts:
         return len(self.sample) / self.sample.total() if self.sample else 0
 
 
+def total(several: Iterable[Facts]) -> Facts:
+    """Returns the sum, which for just one is that one itself."""
+    if len(several := list(several)) == 1:
+        return several[0]
+    facts = Facts()
+    for each in several:
+        facts.add(each)
+    return facts
+
+
 FactsByPath = dict[tuple[str, ...], Facts]
 """A path is the format, then lxml's tags from the root down. An attribute's tag follows an @."""
+
+
+def plain_tag(step: str) -> str:
+    return step.partition(VARIANT)[0]
 
 
 def add_facts(known: FactsByPath, more: FactsByPath) -> None:

@@ -6,6 +6,8 @@ from treespec_core.inference.draft import DraftField, DraftNode
 from treespec_core.inference.likeness import identifies
 from treespec_core.inference.record_samples import cell_key
 from treespec_core.inference.words import (
+    ANY_RECORD,
+    KINDS,
     is_about_change,
     is_identifier,
     subject_of,
@@ -15,8 +17,6 @@ from treespec_core.inference.words import (
 
 _LEAST_DISTINCT = 0.3
 _DELETED = vocabulary("deleted delete deletion deletions removed tombstone")
-_KINDS = vocabulary("type kind class typename")
-_ANY_RECORD = vocabulary("resource record object entity item entry")
 
 
 def _proven_key(node: DraftNode) -> list[DraftField]:
@@ -26,7 +26,7 @@ def _proven_key(node: DraftNode) -> list[DraftField]:
     level = sum(not step.is_attribute for step in field.steps)
     kinds = [each for each in _always_filled(node) if _is_kind_beside(each, field)]
     # Two types may share an id that the sample missed, or that a later file will have.
-    general = [each for each in kinds if _ANY_RECORD.issuperset(_own_words(each)[:-1])]
+    general = [each for each in kinds if ANY_RECORD.issuperset(_own_words(each)[:-1])]
     for key in [[general[0]]] if general else [[], *([each] for each in kinds)]:
         if identifies(field.facts.copies, level, _cell_of(key[0]) if key else None):
             return [*key, field]
@@ -57,7 +57,7 @@ def _own_words(field: DraftField) -> tuple[str, ...]:
 
 def _is_kind_beside(field: DraftField, identifier: DraftField) -> bool:
     is_beside = field.steps[:-1] == identifier.steps[:-1] and field is not identifier
-    return is_beside and not _KINDS.isdisjoint(_own_words(field)[-1:])
+    return is_beside and not KINDS.isdisjoint(_own_words(field)[-1:])
 
 
 def _cell_of(field: DraftField) -> int:

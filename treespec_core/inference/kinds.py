@@ -19,12 +19,12 @@ class Kinds:
             if shape.same_as not in (None, shape):
                 self.join([shape, shape.same_as])
                 continue
-            variants = by_name.setdefault((shape.name, buckets.get(shape)), {})
+            variants = by_name.setdefault((shape.label, buckets.get(shape)), {})
             parts = parts_of(shape)
             if parts in variants:
                 self.join([variants[parts], shape])
             else:
-                alike = (one for its, one in variants.items() if _alike(shape.name, parts, its))
+                alike = (one for its, one in variants.items() if _alike(shape.label, parts, its))
                 self.join([shape, *alike])
                 variants[parts] = shape
 
@@ -46,7 +46,7 @@ class Kinds:
 def recurring(shape: Shape, above: tuple[Shape, ...] = ()) -> Iterator[tuple[Shape, Shape]]:
     """Yields each element that is nested in one like it, as the pair (outer, inner)."""
     for outer in above:
-        if outer.name == shape.name and _recurs(outer, shape):
+        if outer.label == shape.label and _recurs(outer, shape):
             yield outer, shape
             break
     for child in shape.elements:
@@ -59,13 +59,13 @@ def _recurs(outer: Shape, inner: Shape) -> bool:
         return True
     shared = (parts_of(outer) & parts_of(inner)) - {TEXT}
     is_telling = inner in outer.children or any(not part.startswith("@") for part in shared)
-    return bool(shared) and is_telling and _alike(inner.name, parts_of(outer), parts_of(inner))
+    return bool(shared) and is_telling and _alike(inner.label, parts_of(outer), parts_of(inner))
 
 
 def parts_of(shape: Shape) -> frozenset[str]:
     """Returns the names of a shape's children and attributes, with TEXT if it has a value."""
     children = (child for child in shape.children if not child.is_plumbing)
-    names = {"@" * child.is_attribute + child.name for child in children}
+    names = {"@" * child.is_attribute + child.label for child in children}
     return frozenset(names | {TEXT} if shape.facts.fits is not None or not names else names)
 
 

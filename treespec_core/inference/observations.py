@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from treespec_core.inference.summary import Summary
 
-VERSION = 3
+VERSION = 4
 """The version of the summaries and of the inference rules. A store with another starts over."""
 
 _SMALL_BYTES = 2**23

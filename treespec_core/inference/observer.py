@@ -9,18 +9,25 @@ from xxhash import xxh3_64_intdigest
 from treespec_core.flatten.compiled.native import PathCounter
 from treespec_core.inference import words
 from treespec_core.inference.facts import (
+    FIRST_ROW,
+    MAX_KINDS,
     MAX_NAMES,
+    MAX_PLACES,
     OTHER_NAMES,
     SAMPLE_SIZE,
+    VARIANT,
     Facts,
     FactsByPath,
     add_facts,
+    plain_tag,
 )
 from treespec_core.inference.readings import ALL_READINGS, JSON_LITERALS, narrow_readings
 from treespec_core.inference.record_samples import Sampler, WalkState, merge_copies
 from treespec_core.spec.routes import split_tag
 
 _EXAMPLE_LENGTH = 40
+_DEEPEST_KIND = 3
+"""How many records, one within another, are told apart by kind. Each multiplies the paths."""
 
 
 class Tally(PathCounter):
@@ -32,6 +39,11 @@ class Tally(PathCounter):
     def __init__(self, path: tuple[str, ...], walk_state: WalkState) -> None:
         self.path, self.walk_state = path, walk_state
         self.has_one_name = path[-1] != OTHER_NAMES
+        variants = [step.split(VARIANT)[1:] for step in path if VARIANT in step]
+        is_in_place = any(len(each) == 1 and each != [FIRST_ROW] for each in variants)
+        self.has_variants = self.has_one_name and not is_in_place
+        self.has_kinds = len(variants) < _DEEPEST_KIND
+        self.is_header = path[0] == "json" and words.is_header(words.words_of(path[-1]))
         self.children: dict[str, Tally] = {}
         self.attributes: dict[str, Tally] = {}
         self.follows: set[str] = set()
@@ -58,12 +70,25 @@ class Tally(PathCounter):
             tally.follows.add(previous.path[-1] if previous else "")
         return tally
 
+    def variant(self, key: int | tuple[bool, str, str]) -> "Tally":
+        """Returns a new tally for a place or a kind, or this one if it has too many."""
+        if isinstance(key, int):
+            parts, has_room = [str(key)], key <= MAX_PLACES
+        else:
+            parts, has_room = ["@" * key[0] + key[1], key[2]], len(self.variants) < MAX_KINDS
+        if not has_room:
+            return self
+        path = (*self.path[:-1], VARIANT.join([self.path[-1], *parts]))
+        tally = self.variants[key] = Tally(path, self.walk_state)
+        tally.plain = self
+        return tally
+
     def descendants(self) -> Iterator["Tally"]:
         queue = list(self.children.values())
         for tally in queue:
             yield tally
             yield from tally.attributes.values()
-            queue += tally.children.values()
+            queue += [*tally.children.values(), *tally.variants.values()]
 
 
 def settle(top: Tally, known: FactsByPath) -> None:
@@ -84,7 +109,9 @@ def settle(top: Tally, known: FactsByPath) -> None:
         facts = found[tally.path]
         if tally.has_strings:
             facts.fits = (ALL_READINGS if facts.fits is None else facts.fits) - JSON_LITERALS
-        tally.keeps_only_extremes |= facts.fits == frozenset() and not tally.sampler
+        tally.keeps_only_extremes |= (
+            facts.fits == frozenset() and facts.varies and not tally.sampler
+        )
         tally.branches = tally.leaves = tally.loose_texts = tally.filled = 0
         tally.values, tally.has_strings = {}, False
     top.walk_state.held_bytes = 0
@@ -99,12 +126,14 @@ def add_samples(top: Tally, known: FactsByPath) -> None:
 
 
 def _is_identifier(path: tuple[str, ...]) -> bool:
-    return words.is_identifier(words.subject_of([split_tag(tag)[1] for tag in path[-3:]]))
+    names = [split_tag(plain_tag(step))[1] for step in path[-3:]]
+    return words.is_identifier(words.subject_of(names))
 
 
 def _describe(facts: Facts, tally: Tally) -> None:
     values = tally.values
     facts.example = min(values)[:_EXAMPLE_LENGTH]
+    facts.varies = len(values) > 1 or facts.example not in values
     if tally.sampler:
         hashes = zip(map(xxh3_64_intdigest, map(str.encode, values)), values.values(), strict=True)
         facts.sample = Counter(dict(nsmallest(SAMPLE_SIZE, hashes)))

@@ -53,6 +53,6 @@ def _bulk(sizes: Counter[ShapeGroup], width: int) -> list[ShapeGroup]:
     parts = [group for group, size in sizes.items() if _SMALLEST_PART <= size <= width * 2 / 3]
     by_name: Counter[str] = Counter()
     for group in parts:
-        by_name[group.name] += sizes[group]
+        by_name[group.label] += sizes[group]
     largest = max(by_name, key=by_name.__getitem__, default=None)
-    return [group for group in parts if group.name == largest]
+    return [group for group in parts if group.label == largest]

@@ -19,19 +19,22 @@ class SavedStep:
     uris: frozenset[str] = frozenset()
     """The namespaces that it has stood for. Empty if they are not known."""
     is_qualified: bool = False
+    is_group: bool = False
 
     @staticmethod
     def of(group: ShapeGroup) -> "SavedStep":
         if group.is_wildcard:
             return SavedStep(group.name)
         uris = frozenset(shape.uri for shape in group.shapes)
-        text = "@" * group.is_attribute + quote_step(group.name)
-        return SavedStep(text, uris, group.uri_to_name is not None)
+        return SavedStep(
+            group.step(), uris, group.uri_to_name is not None, group.selection.is_group
+        )
 
     def means(self, other: "SavedStep") -> bool:
         """Whether both are the same step. Namespaces count only if one of them is qualified."""
         must_agree = (self.is_qualified or other.is_qualified) and self.uris and other.uris
-        return self.text == other.text and not (must_agree and self.uris.isdisjoint(other.uris))
+        is_same = (self.text, self.is_group) == (other.text, other.is_group)
+        return is_same and not (must_agree and self.uris.isdisjoint(other.uris))
 
     def joined(self, other: "SavedStep") -> "SavedStep":
         is_qualified = self.is_qualified or other.is_qualified
@@ -106,7 +109,7 @@ class Published:
                 published.note(column, _parsed(each.path or ".", uris))
             for link in table.down:
                 path = link.path or quote_step(schema.tables[link.table].elements[0])
-                published.note(link.member, _parsed(path, uris), link.table)
+                published.note(link.member, _parsed(path, uris, link.is_group), link.table)
 
     def keep_types(self, spec: TreeSpec) -> None:
         """Makes the spec's types last, so that new rules of inference do not change them."""
@@ -114,16 +117,17 @@ class Published:
             self.table(name).readings = {n: reading_of(each) for n, each in table.fields.items()}
 
 
-def _parsed(text: str, uris: dict[str, str]) -> SavedPath:
+def _parsed(text: str, uris: dict[str, str], is_group: bool = False) -> SavedPath:
     steps, *others = parse_paths(text)
-    if text == OWN_NAME or others or any(step.conditions for step in steps):
-        # Inference writes no conditions, so such a path only reserves its name.
+    if text == OWN_NAME or others:
+        # Inference writes one path, so several only reserve their name.
         return (SavedStep(text),)
     return tuple(
         SavedStep(
-            step.name if step.is_wildcard else "@" * step.is_attribute + quote_step(step.name),
+            str(replace(step, prefix=None)),
             frozenset([uris[step.prefix]] if step.prefix else []),
             bool(step.prefix),
+            is_group and step is steps[-1],
         )
         for step in steps
     )

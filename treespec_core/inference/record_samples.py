@@ -13,7 +13,7 @@ from treespec_core.flatten.compiled.native import (
     TapeNode,
     nearest_values,
 )
-from treespec_core.inference.words import is_about_change, words_of
+from treespec_core.inference.words import is_about_change, kind_rank, words_of
 from treespec_core.spec.layout import BLANK
 from treespec_core.spec.routes import split_tag
 
@@ -69,7 +69,7 @@ class WalkState(CountingState):
     """The state of a walk that all of its samplers share."""
 
     def __init__(self) -> None:
-        self.file = 0
+        self.file, self.kind_ranking = 0, kind_rank
         self.open_depth = 0
         """The elements down to this depth are read in parts, and cannot be sketched."""
 

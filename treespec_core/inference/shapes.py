@@ -2,16 +2,66 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from treespec_core.inference.facts import MAX_NAMES, OTHER_NAMES, Facts, FactsByPath
+from treespec_core.inference.facts import (
+    MAX_NAMES,
+    OTHER_NAMES,
+    VARIANT,
+    Facts,
+    FactsByPath,
+    plain_tag,
+    total,
+)
 from treespec_core.spec.json_elements import ITEM, member_name
-from treespec_core.spec.paths import WILDCARD
+from treespec_core.spec.paths import SELF, WILDCARD, quote_step
 from treespec_core.spec.routes import XML, XSI, Match, split_tag
 
 BUILT_IN_PREFIXES = {XML: "xml", XSI: "xsi"}
 _PLUMBING = ("nil", "schemaLocation", "noNamespaceSchemaLocation")
+
+Variant = tuple[str, ...]
+"""A place, a kind's tag and value, or nothing for the elements that were not told apart."""
+
+
+@dataclass
+class Counted:
+    """The facts of one variant at one path."""
+
+    step: str
+    facts: Facts
+    below: list["Counted"] = field(default_factory=list)
+
+    @property
+    def variant(self) -> Variant:
+        return tuple(self.step.split(VARIANT)[1:])
+
+
+@dataclass(frozen=True)
+class Selection:
+    """How a path takes a shape, where that is not by its name alone."""
+
+    rule: str = ""
+    """Equal for the selections that can stand side by side for one name."""
+    selector: str = ""
+    """Its condition or place, as a path spells it."""
+    label: str = ""
+    """What to name it after."""
+    place: int = 0
+    is_self: bool = False
+    """Whether it is the root element again, as a record of one kind."""
+    is_group: bool = False
+    """Whether it stands for a run of siblings, which are then its children."""
+    is_alternative: bool = False
+    """Whether it is one of several elements with the same parts, of which a parent has one."""
+
+    @property
+    def makes_rows(self) -> bool:
+        return self.is_group or bool(self.selector and not self.place)
+
+
+BY_NAME = Selection()
 
 
 @dataclass(eq=False)
@@ -30,10 +80,30 @@ class Shape:
     """In a schema: whether it is declared to have mixed content."""
     takes_anything: bool = False
     """In a schema: whether its content is declared as `xs:any` alone."""
+    sequence: tuple[str, bool] | None = None
+    """In a schema's repeated sequence: the name that starts it, and whether this repeats in it."""
+    choice: int = 0
+    """In a schema: a number shared by the siblings of which only one can occur."""
+    variants: dict[Variant, list[Counted]] = field(default_factory=dict)
+    selection: Selection = BY_NAME
 
     def __post_init__(self) -> None:
         self.uri, name = split_tag(self.tag)
         self.name = member_name(name) if self.is_json else name
+
+    @property
+    def label(self) -> str:
+        return self.selection.label or self.name
+
+    def only(self, variants: Iterable[Variant]) -> "Shape | None":
+        """Returns the shape of some of its variants, if it has any of them."""
+        counted = [each for variant in variants for each in self.variants.get(variant, ())]
+        for shape in _shapes(counted, self.is_json):
+            shape.facts = replace(
+                shape.facts, repeats=self.facts.repeats, follows=self.facts.follows
+            )
+            return shape
+        return None
 
     @property
     def elements(self) -> list["Shape"]:
@@ -48,7 +118,7 @@ class Shape:
     @property
     def is_nested_item(self) -> bool:
         """Whether it is an item of a JSON array within an array."""
-        return self.is_json and self.name == ITEM
+        return self.is_json and self.label == ITEM
 
     @property
     def is_plumbing(self) -> bool:
@@ -66,14 +136,32 @@ class Shape:
 
 def shapes_of(paths: FactsByPath) -> dict[tuple[str, ...], Shape]:
     """Builds the tree of shapes, and returns its roots by format and tag."""
-    shapes: dict[tuple[str, ...], Shape] = {}
+    counted: dict[tuple[str, ...], Counted] = {}
     for path in sorted(paths):
-        if paths[path].count:
-            tag = path[-1].removeprefix("@")
-            shapes[path] = Shape(tag, paths[path], tag != path[-1], path[0] == "json")
-            if len(path) > 2:
-                shapes[path[:-1]].children.append(shapes[path])
-    return {path: shape for path, shape in shapes.items() if len(path) == 2}
+        counted[path] = Counted(path[-1], paths[path])
+        counted.setdefault(path[:-1], Counted("", Facts())).below.append(counted[path])
+    tops = {path[0]: each for path, each in counted.items() if len(path) == 1}
+    return {
+        (format, root.tag): root
+        for format, top in tops.items()
+        for root in _shapes(top.below, format == "json")
+    }
+
+
+def _shapes(counted: Iterable[Counted], is_json: bool) -> list[Shape]:
+    """Returns a shape for each tag, with the facts of all its variants."""
+    by_tag: dict[str, list[Counted]] = {}
+    for each in counted:
+        by_tag.setdefault(plain_tag(each.step), []).append(each)
+    shapes = []
+    for tag, its in sorted(by_tag.items()):
+        if (facts := total(each.facts for each in its)).count:
+            children = _shapes((child for each in its for child in each.below), is_json)
+            shapes.append(Shape(tag.removeprefix("@"), facts, tag[0] == "@", is_json, children))
+            for each in its:
+                if each.facts.count:
+                    shapes[-1].variants.setdefault(each.variant, []).append(each)
+    return shapes
 
 
 class ShapeGroup:
@@ -88,7 +176,19 @@ class ShapeGroup:
         self.is_wildcard = is_wildcard
         self.name = WILDCARD if is_wildcard else self.shapes[0].name
         self.is_attribute = self.shapes[0].is_attribute
+        self.selection = BY_NAME if is_wildcard else self.shapes[0].selection
         self.holds_mixed_content = False
+
+    @property
+    def label(self) -> str:
+        return self.selection.label or self.name
+
+    def step(self, prefix: str = "") -> str:
+        """Returns its step of a path."""
+        if self.is_wildcard:
+            return WILDCARD
+        name = SELF if self.selection.is_self else prefix + quote_step(self.name)
+        return "@" * self.is_attribute + name + self.selection.selector
 
     @property
     def uri_to_name(self) -> str | None:
@@ -98,10 +198,9 @@ class ShapeGroup:
 
     @cached_property
     def facts(self) -> Facts:
-        total = Facts(repeats=self.is_wildcard)
-        for shape in self.shapes:
-            total.add(shape.facts)
-        return total
+        is_one = all(shape.selection.is_alternative for shape in self.shapes)
+        repeats = Facts(repeats=self.is_wildcard and not is_one)
+        return total([repeats, *(shape.facts for shape in self.shapes)])
 
     @cached_property
     def attributes(self) -> list["ShapeGroup"]:
@@ -124,16 +223,18 @@ class ShapeGroup:
 
     def _below(self, are_attributes: bool) -> list["ShapeGroup"]:
         """Groups children by name, and by namespace only if siblings clash, so versions share."""
-        by_name: dict[str, list[Shape]] = {}
+        by_name: dict[tuple[str, int, str], list[Shape]] = {}
         ambiguous: set[str] = set()
         for shape in self.shapes:
             children = [child for child in shape.children if child.is_attribute == are_attributes]
             spellings = Counter(name for name, _ in {(each.name, each.uri) for each in children})
             ambiguous.update(name for name, count in spellings.items() if count > 1)
             for child in children:
-                by_name.setdefault(child.name, []).append(child)
+                its = child.selection
+                key = SELF if its.is_self else child.name, its.place, its.selector
+                by_name.setdefault(key, []).append(child)
         groups = []
-        for name, shapes in sorted(by_name.items()):
+        for (name, _, _), shapes in sorted(by_name.items()):
             if name in ambiguous:
                 uris = sorted({shape.uri for shape in shapes})
                 groups += [ShapeGroup((s for s in shapes if s.uri == uri), uri) for uri in uris]
@@ -148,6 +249,14 @@ Steps = tuple[ShapeGroup, ...]
 
 def in_document_order(groups: list[ShapeGroup]) -> list[ShapeGroup]:
     """Sorts siblings so that each is after those it was seen to follow, where documents agree."""
+    variants: dict[tuple[str, str | None], list[ShapeGroup]] = {}
+    for group in groups:
+        variants.setdefault((group.name, group.uri), []).append(group)
+    firsts = {first: others for first, *others in variants.values()}
+    return [each for first in _by_order(list(firsts)) for each in (first, *firsts[first])]
+
+
+def _by_order(groups: list[ShapeGroup]) -> list[ShapeGroup]:
     by_tag = {shape.tag: group for group in groups for shape in group.shapes}
     before = {
         group: {by_tag.get(tag) for shape in group.shapes for tag in shape.facts.follows} - {group}

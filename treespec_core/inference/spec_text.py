@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from treespec_core.errors import TreespecError
+from treespec_core.inference.arrangement import arranged
 from treespec_core.inference.defaults import buckets_by_defaults
 from treespec_core.inference.draft import (
     DraftChild,
@@ -22,6 +23,7 @@ from treespec_core.inference.footer import (
     with_checksum,
 )
 from treespec_core.inference.hints import likely_dedup, likely_key
+from treespec_core.inference.precedents import Precedents
 from treespec_core.inference.published import Published
 from treespec_core.inference.roots import ANY_JSON, choose_roots
 from treespec_core.inference.shapes import Shape
@@ -56,7 +58,9 @@ def infer_spec(
         raise no_documents_error(summary)
     prefixes = Prefixes(summary.prefixes, {})
     published = published or Published()
-    top, kept_names = outline_published(roots, published, buckets_by_defaults(roots, declared))
+    roots = arranged(roots, Precedents.of_published(published))
+    apart = buckets_by_defaults(roots, roots[: len(declared)])
+    top, kept_names = outline_published(roots, published, apart)
     taken = NamesInUse(published=published, kept_names=kept_names)
     nodes = draft_nodes([top], prefixes, taken, TypeChooser(roots))
     published.note_roots(nodes[0].table, [ANY_JSON if r.is_json else r.name for r in roots])
@@ -139,7 +143,8 @@ def field_text(spec: FieldSpec) -> str:
 
 def child_entry(child: DraftChild) -> Entry:
     cardinality = "many" if child.facts.repeats else "one"
-    value = {"node": child.node.name, "path": child.path, "cardinality": cardinality}
+    group = {"group": True} if child.is_group else {}
+    value = {"node": child.node.name, "path": child.path, **group, "cardinality": cardinality}
     return Entry(child.member, inline(value), _rows(child.facts.count))
 
 

@@ -18,7 +18,7 @@ from treespec_core.flatten.error_bodies import (
 from treespec_core.flatten.results import Failure
 from treespec_core.flatten.streaming import Document
 from treespec_core.flatten.xml_reader import html_page
-from treespec_core.inference.facts import FactsByPath, add_facts
+from treespec_core.inference.facts import FactsByPath, add_facts, plain_tag
 from treespec_core.inference.observer import Tally, add_samples, settle
 from treespec_core.inference.record_samples import WalkState
 from treespec_core.sources.opening import Content, Opener
@@ -67,7 +67,7 @@ class Summary:
 
     def clear_suspects(self) -> set[str]:
         """Takes those that are like the good files out of the failures, and returns their keys."""
-        known = {path[2] for path in self.paths if len(path) == 3}
+        known = {plain_tag(path[2]) for path in self.paths if len(path) == 3}
         keys = {k for k, its in self.suspects.items() if are_of_a_record(its, known, len(known))}
         self.failures = {key: why for key, why in self.failures.items() if key not in keys}
         return keys

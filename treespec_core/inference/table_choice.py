@@ -38,6 +38,13 @@ class Mapped:
     """Shapes whose whole text a field takes."""
 
 
+def tables_below(top: Outline) -> list[Outline]:
+    queue = [top]
+    for outline in queue:
+        queue += dict.fromkeys(child for _, child in outline.links if child not in queue)
+    return queue
+
+
 def outline_tables(
     roots: Sequence[ShapeGroup], mapped: Mapped, buckets: Mapping[Shape, Hashable] | None = None
 ) -> list[Outline]:
@@ -70,7 +77,7 @@ class _Outliner:
         for shape in shapes:
             if isinstance(table := buckets.get(shape), str):
                 self._kinds.join([firsts.setdefault(table, shape), shape])
-        self._rows = {shape for shape in shapes if shape.facts.repeats or shape.same_as}
+        self._rows = {s for s in shapes if s.facts.repeats or s.same_as or s.selection.makes_rows}
         self._rows -= self._tops
         self._share(shapes)
 
@@ -158,11 +165,15 @@ class _Outliner:
         """Returns the child elements in order. Those whose names are data become one wildcard."""
         children = list(self._not_closed(group))
         free = [child for child in children if self._folded.isdisjoint(child.shapes)]
-        if keys := free if self._keys_like(free, group) else keys_among(free, group):
-            wildcard = ShapeGroup((shape for key in keys for shape in key.shapes), is_wildcard=True)
-            named = set(children).difference(keys)
-            children = [*(child for child in children if child in named), wildcard]
-            if not group.is_wildcard:
+        alternatives = [child for child in free if child.selection.is_alternative]
+        free = [
+            child for child in free if not (child.selection.place or child.selection.makes_rows)
+        ]
+        keys = free if self._keys_like(free, group) else keys_among(free, group)
+        if unnamed := dict.fromkeys([*keys, *alternatives]):
+            wildcard = ShapeGroup((s for each in unnamed for s in each.shapes), is_wildcard=True)
+            children = [*(child for child in children if child not in unnamed), wildcard]
+            if keys and not group.is_wildcard:
                 self._first_keys.setdefault(group.name, wildcard)
         return in_document_order(children)
 

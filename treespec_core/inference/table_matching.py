@@ -7,7 +7,7 @@ from typing import NamedTuple
 from treespec_core.inference.published import Published, SavedPath, SavedStep
 from treespec_core.inference.roots import ANY_JSON
 from treespec_core.inference.shapes import Shape, ShapeGroup
-from treespec_core.inference.table_choice import Mapped, Outline, outline_tables
+from treespec_core.inference.table_choice import Mapped, Outline, outline_tables, tables_below
 from treespec_core.spec.paths import WILDCARD
 
 _MOST_ROUNDS = 3
@@ -35,7 +35,10 @@ def outline_published(
     (top,) = outline_tables([ShapeGroup(roots)], Mapped(), apart)
     if not published.tables:
         return top, {}
-    free, tables = {shape: each for each in _below(top) for shape in each.group.shapes}, _below(top)
+    free, tables = (
+        {shape: each for each in tables_below(top) for shape in each.group.shapes},
+        tables_below(top),
+    )
     positions = _Locator(published, free, tables).locate(roots)
     # The tables decide which names are data, and that decides which published paths match.
     for _ in range(_MOST_ROUNDS):
@@ -43,19 +46,12 @@ def outline_published(
             break
         buckets = {shape: _bucket(each) for shape, each in positions.items()}
         (top,) = outline_tables([ShapeGroup(roots)], Mapped(), buckets)
-        tables = _below(top)
+        tables = tables_below(top)
         positions = _Locator(published, free, tables).locate(roots)
     held = {each: {positions[shape].table for shape in each.group.shapes} for each in tables}
     names = {each: name for each, (name, *others) in held.items() if name and not others}
     claims = Counter(names.values())
     return top, {each: name for each, name in names.items() if claims[name] == 1}
-
-
-def _below(top: Outline) -> list[Outline]:
-    queue = [top]
-    for outline in queue:
-        queue += dict.fromkeys(child for _, child in outline.links if child not in queue)
-    return queue
 
 
 def _bucket(position: _PublishedPosition) -> Hashable:

@@ -103,8 +103,8 @@ def _values_below(parent: Shape) -> Iterator[tuple[Shape, _Element]]:
     """Yields each shape that has values, with its name and, if that says little, its parent's."""
     for shape in parent.children:
         if shape.facts.filled:
-            is_vague = shape.is_attribute or words.is_vague(shape.name)
-            yield shape, (parent.name, shape.name) if is_vague else (shape.name,)
+            is_vague = shape.is_attribute or shape.selection.place or words.is_vague(shape.name)
+            yield shape, (parent.name, shape.label) if is_vague else (shape.name,)
         yield from _values_below(shape)
 
 

@@ -5,7 +5,8 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from treespec_core.inference.coverage import Coverage, anchor_of
+from treespec_core.inference.arrangement import arranged
+from treespec_core.inference.coverage import Coverage, anchor_of, precedents_of
 from treespec_core.inference.defaults import buckets_by_defaults, declared_default, holds
 from treespec_core.inference.draft import DraftNode, NamesInUse, Prefixes, draft_nodes
 from treespec_core.inference.entries import inline
@@ -67,6 +68,7 @@ def update_spec(
         roots, _ = choose_roots(summary, declared, schema.root.elements)
         if not roots:
             raise no_documents_error(summary)
+        roots = arranged(roots, precedents_of(schema, split_footer(text)[1]))
         updater = _SpecUpdater(text, schema, summary, roots, examples)
         if (updated := updater.result(published or Published())) is None:
             return with_checksum(text) if is_unedited else text

@@ -5,7 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
+from treespec_core.spec.json_elements import member_name
 from treespec_core.spec.paths import combining_marks
+from treespec_core.spec.routes import XSI, split_tag
 
 
 def vocabulary(text: str) -> frozenset[str]:
@@ -37,6 +39,9 @@ _SIZES = _MEASURES | vocabulary(
     "seconds ms millis time timestamp epoch created updated modified"
 )
 _FLAG_STARTS, _FLAG_ENDS = vocabulary("is has"), vocabulary("ind indicator flag flg")
+KINDS = vocabulary("type kind class typename")
+ANY_RECORD = vocabulary("resource record object entity item entry")
+_HEADERS = vocabulary("columns cols column col header headers fields field heading headings")
 TIMES = vocabulary("date time dt day born birth dob")
 
 
@@ -91,3 +96,19 @@ def is_size(words: Sequence[str]) -> bool:
 
 def is_flag(words: Sequence[str]) -> bool:
     return len(words) > 1 and (words[0] in _FLAG_STARTS or words[-1] in _FLAG_ENDS)
+
+
+def is_header(words: Sequence[str]) -> bool:
+    """Whether the words name a list of columns, as `columns` and `fieldNames` do."""
+    return bool(words) and words[0] in _HEADERS and set(words[1:]) <= {"names", "headers"}
+
+
+def kind_rank(tag: str) -> int:
+    """Returns how surely a value of this name is its record's kind: 1 at best, or -1 if not."""
+    uri, name = split_tag(tag)
+    *first, last = words_of(name := member_name(name)) or ("",)
+    if last not in KINDS:
+        return -1
+    if uri == XSI or not name[0].isalpha() or (first and ANY_RECORD.issuperset(first)):
+        return 1 if uri == XSI else 2
+    return 4 if first else 3

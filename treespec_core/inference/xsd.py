@@ -1,7 +1,7 @@
 """Reading an XML Schema into shapes."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import reduce
 from operator import add, or_
@@ -54,6 +54,8 @@ class _ChildElement(NamedTuple):
     element: Any
     repeats: bool
     defaults: frozenset[str | None]
+    sequence: tuple[str, bool] | None
+    choice: int
 
 
 class _SchemaReader:
@@ -109,6 +111,7 @@ class _SchemaReader:
         for part in self._parts_of(declared):
             child = Shape(part.element.name, Facts(repeats=part.repeats, follows={previous}))
             child.facts.defaults = part.defaults
+            child.sequence, child.choice = part.sequence, part.choice
             if self._makes_rows(part, declared):
                 self._row(child, part.element)
             else:
@@ -143,13 +146,17 @@ class _SchemaReader:
             for each in found:
                 defaults[each.name] = defaults.get(each.name, frozenset()) | _defaults(each)
             elements = {(each.name, each.type): each for each in found if most[each.name]}
+            sequences, choices = _sequences(groups), _choices(groups)
             self._parts[declared] = [
-                _ChildElement(e, most[e.name] > 1, defaults[e.name]) for e in elements.values()
+                _ChildElement(
+                    e, most[tag] > 1, defaults[tag], sequences.get(tag), choices.get(tag, 0)
+                )
+                for (tag, _), e in elements.items()
             ]
         return self._parts[declared]
 
     def _makes_rows(self, part: _ChildElement, parent: Any) -> bool:
-        if part.repeats:
+        if part.sequence[1] if part.sequence else part.repeats:
             return True
         is_wide = self._width(part.element.type) > MAX_COLUMNS and len(self._parts_of(parent)) > 1
         return is_wide or part.element.type in self._recursive
@@ -218,13 +225,52 @@ def _stand_ins(particle: Any) -> list[Any]:
 
 def _occurrences(particle: Any) -> Counter[str]:
     """Counts how often each tag can occur. Two or more stands for any number."""
-    if isinstance(particle, XsdGroup):
-        combine = or_ if particle.model == "choice" else add
-        once = reduce(combine, map(_occurrences, particle), Counter[str]())
-    else:
-        once = Counter({each.name: 1 for each in _stand_ins(particle)})
     times = 2 if particle.max_occurs is None else min(particle.max_occurs, 2)
-    return Counter({tag: count * times for tag, count in once.items()})
+    return Counter({tag: count * times for tag, count in _each_time(particle).items()})
+
+
+def _each_time(particle: Any) -> Counter[str]:
+    if not isinstance(particle, XsdGroup):
+        return Counter({each.name: 1 for each in _stand_ins(particle)})
+    combine = or_ if particle.model == "choice" else add
+    return reduce(combine, map(_occurrences, particle), Counter[str]())
+
+
+def _outermost(group: Any, is_wanted: Callable[[Any], bool]) -> Iterator[Any]:
+    """Yields the wanted model groups whose elements occur nowhere else in the content."""
+    declarations = Counter(each.name for each in group.iter_elements())
+    for each in (queue := [group]):
+        if is_wanted(each):
+            own = Counter(element.name for element in each.iter_elements())
+            if all(declarations[tag] == count for tag, count in own.items()):
+                yield each
+        elif each.max_occurs == 1:
+            queue += [inner for inner in each if isinstance(inner, XsdGroup)]
+
+
+def _sequences(contents: list[Any]) -> dict[str, tuple[str, bool]]:
+    """Returns `Shape.sequence` by tag, for the repeated sequences that have a sure start."""
+    found: dict[str, tuple[str, bool]] = {}
+    for group in (g for each in contents for g in _outermost(each, lambda g: g.max_occurs != 1)):
+        counts, first = _each_time(group), group
+        while (
+            isinstance(first, XsdGroup) and first and (first.model == "sequence" or not first[1:])
+        ):
+            first = first[0] if first[0].min_occurs else None
+        if len(counts) > 1 and _stand_ins(first) == [first] and counts[first.name] == 1:
+            found |= {tag: (first.local_name, count > 1) for tag, count in counts.items()}
+    return found
+
+
+def _choices(contents: list[Any]) -> dict[str, int]:
+    """Returns `Shape.choice` by tag, for the elements that are a whole branch of a choice."""
+    groups = (g for each in contents for g in _outermost(each, lambda g: g.model == "choice"))
+    return {
+        each.name: number
+        for number, group in enumerate(groups, 1)
+        for branch in group
+        for each in _stand_ins(branch)
+    }
 
 
 def _has_wildcard(declared: Any) -> bool:

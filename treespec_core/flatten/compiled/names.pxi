@@ -17,6 +17,7 @@ cdef class XmlName:
     cdef str tag
     cdef bytes tag_start, end_tag
     cdef bint is_xml_space, is_xsi_nil
+    cdef int kind_rank  # for inference: how surely its value is the kind of its record
     cdef object last_state, last_choice  # spare the walker a look-up
     cdef bytes member  # in JSON, the name as the document has it
     cdef int64_t last_object  # in JSON, the number of the last object that had this member

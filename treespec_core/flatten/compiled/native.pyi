@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterator
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 
@@ -120,6 +120,7 @@ class CountingState:
     held_bytes: int
     """About how much memory the counters' values take."""
     file: int
+    kind_ranking: Callable[[str], int]
 
 class PathCounter:
     visit: int
@@ -129,6 +130,13 @@ class PathCounter:
     repeats: bool
     has_strings: bool
     has_one_name: bool
+    has_variants: bool
+    has_kinds: bool
+    is_header: bool
+    """Whether the items of its arrays are counted by place."""
+    variants: dict[int | tuple[bool, str, str], Any]
+    """By place, by 0 for a first row of text, or by a kind: (is an attribute, tag, value)."""
+    plain: Self | None
     filled: int
     values: dict[str, int]
     keeps_only_extremes: bool

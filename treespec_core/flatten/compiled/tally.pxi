@@ -8,18 +8,21 @@ cdef class CountingState:
     """What all the counters of one walk share."""
 
     cdef public Py_ssize_t held_bytes
-    cdef public object file
+    cdef public object file, kind_ranking
 
 
 cdef class PathCounter:
-    """The counts at one path. A subclass makes the counters below it, in `meet` and `attribute`."""
+    """The counts at one path. A subclass makes the others: `meet`, `attribute` and `variant`."""
 
     cdef public Py_ssize_t visit, branches, leaves, loose_texts, filled
     cdef public bint repeats, has_strings, has_one_name, keeps_only_extremes
-    cdef public dict values
+    cdef public bint has_variants, has_kinds, is_header
+    cdef public dict values, variants
+    cdef public PathCounter plain  # for a variant, the counter that has its name and its order
     cdef public CountingState walk_state
     cdef public RankFilter sampler
-    cdef Py_ssize_t parent_visit, shortest, longest
+    cdef Py_ssize_t parent_visit, array_visit, place, shortest, longest
+    cdef bint is_in_row  # whether the current element is an array that starts with a plain value
     cdef bytes lowest
     # By name: the children that have come first, and the siblings that have come next. One look-up
     # thus both finds a counter and shows that the order is known.
@@ -27,7 +30,7 @@ cdef class PathCounter:
 
     def __cinit__(self):
         self.first, self.next, self.by_attribute, self.by_marker = [ByName() for _ in range(4)]
-        self.values, self.has_one_name = {}, True
+        self.values, self.variants, self.has_one_name = {}, {}, True
 
     def walk(self, TapeNode first not None, Py_ssize_t count, PathCounter previous=None):
         """Counts children of the current element, and returns the last child's counter."""
@@ -35,7 +38,7 @@ cdef class PathCounter:
 
     def open(self, TapeNode child not None, PathCounter previous):
         """Counts a child whose own children will come in parts, and returns its counter."""
-        cdef PathCounter counter = self._arrive(child.tape, child.node(), previous)
+        cdef PathCounter counter = self._arrive(child.tape, child.node(), previous, True)
         counter._enter(child.node())
         return counter
 
@@ -43,10 +46,11 @@ cdef class PathCounter:
         while node is not NULL and count != 0:
             self.loose_texts += not is_blank(node.tail)
             if node.type == ELEMENT:
-                previous = self._arrive(tape, node, previous)
+                previous = self._arrive(tape, node, previous, False)
                 previous._count_content(tape, node)
             elif node.name is not NULL:
-                self._below(name_of(node)).repeats = True
+                items = self._below(name_of(node))
+                items.repeats, items.array_visit = True, self.visit
             node, count = next_sibling(node), count - 1
         return previous
 
@@ -58,7 +62,9 @@ cdef class PathCounter:
                 self.by_marker.entries[name] = counter
         return counter
 
-    cdef PathCounter _arrive(self, Tape tape, Node* element, PathCounter previous):
+    cdef PathCounter _arrive(self, Tape tape, Node* element, PathCounter previous, bint is_open):
+        if previous is not None and previous.plain is not None:
+            previous = previous.plain
         cdef ByName expected = self.first if previous is None else previous.next
         cdef PathCounter counter = <PathCounter> expected.get(name_of(element))
         cdef Node* attribute = first_attribute(element)
@@ -66,12 +72,32 @@ cdef class PathCounter:
             counter = self.meet(name_of(element).tag, previous)
             if counter.has_one_name:
                 expected.entries[name_of(element)] = counter
-        counter.repeats |= counter.parent_visit == self.visit
+        counter.place = counter.place + 1 if counter.parent_visit == self.visit else 1
+        counter.repeats |= counter.place > 1
         counter.parent_visit = self.visit
+        if counter.has_variants:
+            counter = counter._variant(self, element, is_open)
         while attribute is not NULL:
             counter._attribute(name_of(attribute))._count(attribute.text, tape, element)
             attribute = next_attribute(element, attribute)
         return counter
+
+    cdef PathCounter _variant(self, PathCounter parent, Node* element, bint is_open):
+        cdef Node* kind
+        if parent.is_in_row or (self.is_header and self.array_visit == parent.visit):
+            key = self.place
+        elif element.kind == ARRAY:
+            if self.place > 1 or kind_of_first_item(element) != STRING:
+                return self
+            key = 0
+        elif element.size == 1 or not self.has_kinds:
+            return self
+        else:
+            kind = kind_of(element, self.walk_state.kind_ranking)
+            if kind is NULL or (is_open and may_be_unfinished(kind)):
+                return self
+            key = (kind.type != ELEMENT, name_of(kind).tag, decoded(kind.text))
+        return self.variants.get(key) or self.variant(key)
 
     cdef inline PathCounter _attribute(self, XmlName name):
         cdef PathCounter counter = <PathCounter> self.by_attribute.get(name)
@@ -82,6 +108,7 @@ cdef class PathCounter:
     cdef inline void _enter(self, Node* element) noexcept:
         self.visit += 1
         self.branches += 1
+        self.is_in_row = kind_of_first_item(element) not in (0, OBJECT, ARRAY)
         self.loose_texts += not is_blank(element.text)
 
     cdef int _count_content(self, Tape tape, Node* element) except -1:
