@@ -342,10 +342,7 @@ def _by_home(entries: pl.DataFrame, rule: DedupConfig) -> Iterator[pl.DataFrame]
     entries = entries.with_columns(home.over(OWNER)).sort(_BATCH, maintain_order=True)
     total = int(entries[_WEIGHT].sum())
     size = total / (total // BATCH_BYTES + 1) + 1
-    batch = (pl.col(_WEIGHT).cum_sum() // size).min().over(OWNER)
-    return (
-        rows
-        for _, rows in entries.with_columns(batch.alias(_BATCH)).group_by(
-            _BATCH, maintain_order=True
-        )
-    )
+    # Within `over`, the sum would start again for each record.
+    entries = entries.with_columns((pl.col(_WEIGHT).cum_sum() // size).alias(_BATCH))
+    entries = entries.with_columns(pl.min(_BATCH).over(OWNER))
+    return (rows for _, rows in entries.group_by(_BATCH, maintain_order=True))

@@ -1,0 +1,26 @@
+"""A first combine holds the rows of a bounded amount of source at a time."""
+
+import pytest
+
+from tests.workbench import records_spec
+from treespec_core import open_store
+from treespec_core.operations import next_version, piecewise_combine
+
+
+@pytest.mark.parametrize("children", ["merge", "replace"])
+def test_records_are_combined_in_batches(bench, monkeypatch, children):
+    monkeypatch.setattr(next_version, "WHOLE_BYTES", 0)
+    monkeypatch.setattr(piecewise_combine, "BATCH_BYTES", 5000)
+    sizes, combine = [], piecewise_combine.PiecewiseCombine._combine_records
+
+    def counted(self, top, rule, batch):
+        sizes.append(batch.height)
+        combine(self, top, rule, batch)
+
+    monkeypatch.setattr(piecewise_combine.PiecewiseCombine, "_combine_records", counted)
+    rule = {"table": "o", "key": ["n"], "cascade": True, "children": children}
+    records = "".join(f"<o><n>{n % 900:04}</n></o>" for n in range(1000))
+    bench.run(records_spec({"n": "n"}, batching={"dedup": rule}), f"<r>{records}</r>")
+    assert max(sizes) <= 5000 / len("<o><n>0000</n></o>") + 2
+    assert bench.column("o", "n") == [f"{n:04}" for n in range(900)]
+    assert open_store(bench.out).catalog["o"].dropped == 100
