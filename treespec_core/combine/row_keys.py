@@ -145,7 +145,7 @@ class RowKeys:
             is_copy.alias(_IS_COPY),
             pl.any_horizontal(many or [False]).alias(POSITION),
         ).collect(engine="streaming")
-        place = pl.int_range(1, pl.len() + 1).over(siblings) if many else pl.lit(None, pl.Int64)
+        place = _places(found, siblings) if many else pl.lit(None, pl.Int64)
         found = found.with_columns(pl.when(POSITION).then(place).alias(POSITION))
         return _distinct(found, pl.col(_IS_COPY)).select(IDENTITY.names())
 
@@ -246,6 +246,14 @@ def _hashes(texts: pl.Series) -> pl.Series:
     return pl.Series(
         list(map(xxh3_128_hexdigest, texts.cast(pl.Binary).to_list())), dtype=pl.String
     )
+
+
+def _places(rows: pl.DataFrame, siblings: Sequence[str]) -> pl.Series:
+    """Numbers the rows of each group from 1. A window function takes several times as long."""
+    at, place = pl.int_range(pl.len()), pl.col(POSITION)
+    grouped = rows.select(*siblings, at.alias(ID)).sort(siblings, maintain_order=True)
+    placed = grouped.with_columns(at.alias(POSITION))
+    return placed.select(ID, place - place.first().over(siblings) + 1).sort(ID)[POSITION]
 
 
 def _distinct(rows: pl.DataFrame, may_repeat: pl.Expr | None = None) -> pl.DataFrame:
