@@ -70,9 +70,10 @@ class Aligned:
 
         Those are what a hook added, or a field's in a segment from before decimals had limits.
         """
+        if kind != "decimal":
+            return None
         most = self._digits(table, staged)
-        fits = kind == "decimal" and most.whole + most.scale <= DECIMAL_DIGITS
-        return most.scale if fits else None
+        return most.scale if most.whole + most.scale <= DECIMAL_DIGITS else None
 
     def read(self, name: str, scan: Scan) -> pl.LazyFrame:
         table, timezone = self._schema.tables[name], self._schema.spec.meta.timezone

@@ -40,9 +40,8 @@ class TablePart:
 
     def own(self, numbers: pl.Series) -> pl.Series:
         """Returns those of some sorted row numbers that are in this part."""
-        ends = pl.Series([self.first_row, self.first_row + self.rows], dtype=numbers.dtype)
-        start, end = numbers.search_sorted(ends, "left")
-        return numbers[start:end]
+        start, end = (bisect_left(numbers, self.first_row + n) for n in (0, self.rows))
+        return numbers.slice(start, end - start)
 
     def may_hold(self, keys: Sequence[str]) -> bool:
         """`keys` are sorted."""
