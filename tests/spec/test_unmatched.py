@@ -6,7 +6,8 @@ from tests.workbench import many, records_spec, treespec
 from treespec_core import status
 
 DOCUMENT = """<r><o kind="a">
-<Filer><EIN>1</EIN><Name>x</Name></Filer><Amount/><Line><Qty>1</Qty></Line><Bal tp="OPBD">2</Bal>
+<Filer><EIN>1</EIN><Name>x</Name><BuyerReference/></Filer>
+<Amount/><Line><Qty>1</Qty></Line><Bal tp="OPBD">2</Bal>
 </o></r>"""
 
 
@@ -27,6 +28,8 @@ def unmatched(report):
         ("Filer/Ein | Filer/Tin", "/r/o/Filer/EIN"),
         ("Filer/@code", None),
         ("Remarks", None),
+        ("Filer/SellerReference", None),
+        ("Other/Filer/Tin", None),
     ],
 )
 def test_a_path_that_matches_nothing_is_reported_with_the_nearest(bench, field, nearest):

@@ -9,6 +9,7 @@ from treespec_core.spec.routes import folded
 from treespec_core.spec.schema import Link, Schema, Table
 
 _LEAST_LIKENESS = 0.75
+_MOST_CHANGED = 2
 _MOST_SEARCHED = 2000
 
 _Index = dict[str, list[list[str]]]
@@ -63,12 +64,14 @@ def _nearest(
     scores: dict[str, float] = {}
     own = _element_names(schema, table)
     for path in parse_paths(text):
-        parents = own
-        for step in path:
-            for steps in (each for name in sorted(parents) for each in by_parent.get(name, ())):
-                likeness = _likeness(step.name, steps[-1])
-                scores["/".join(steps)] = max(likeness, scores.get("/".join(steps), 0))
-            parents = {folded(step.name)}
+        names = [folded(step.name) for step in path]
+        for at, step in enumerate(path):
+            for parent in names[at - 1 : at] if at else sorted(own):
+                for steps in by_parent.get(parent, ()):
+                    above = [folded(each) for each in steps[-at - 2 : -1]]
+                    if above[0] in own and above[1:] == names[:at]:
+                        likeness = _likeness(step.name, steps[-1])
+                        scores["/".join(steps)] = max(likeness, scores.get("/".join(steps), 0))
         for steps in by_name.get(folded(path[-1].name), ()):
             if not own.isdisjoint(map(folded, steps[:-1])):
                 scores.setdefault("/".join(steps), _LEAST_LIKENESS)
@@ -90,4 +93,10 @@ def _element_names(schema: Schema, table: Table) -> set[str]:
 
 def _likeness(wanted: str, met: str) -> float:
     matcher = SequenceMatcher(None, folded(wanted), folded(met.lstrip("@")))
-    return matcher.ratio() if matcher.quick_ratio() >= _LEAST_LIKENESS else 0
+    if matcher.quick_ratio() < _LEAST_LIKENESS:
+        return 0
+    # A misspelling changes few letters, however long the name that they share.
+    changed = sum(
+        max(j - i, m - k) for tag, i, j, k, m in matcher.get_opcodes() if tag == "replace"
+    )
+    return matcher.ratio() if changed <= _MOST_CHANGED else 0
