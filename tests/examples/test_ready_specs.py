@@ -31,7 +31,14 @@ def roots(folder):
 
 
 @pytest.mark.parametrize(
-    ("name", "shown"), [("pubmed", "Honeybees"), ("camt053", "1040.30"), ("ubl", "204.25")]
+    ("name", "shown"),
+    [
+        ("pubmed", "Honeybees"),
+        ("camt053", "1040.30"),
+        ("ubl", "204.25"),
+        ("ccda", "7.2"),
+        ("fhir", "7.2"),
+    ],
 )
 def test_each_query_runs_as_a_script(name, shown, tmp_path, monkeypatch, capsys):
     tables_of(name, tmp_path)
