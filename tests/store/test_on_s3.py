@@ -6,6 +6,8 @@ from urllib.parse import unquote
 
 import pytest
 
+from tests.fetching.feeds import page
+from tests.fetching.web import serving
 from tests.store.records import SPEC, applied, contents, holding, record, with_sections
 from tests.workbench import Workbench, files_in, treespec
 from treespec_core import (
@@ -66,6 +68,14 @@ def test_a_spec_is_inferred_and_kept_in_the_bucket(remote):
     remote.run(None, "<r><o><a>1</a></o><o><a>2</a></o></r>")
     assert remote.run(None, {"b.xml": "<r><o><a>3</a><b>x</b></o></r>"}).spec_changes
     assert remote.rows("o") == [(1, None), (2, None), (3, "x")]
+
+
+def test_the_versions_of_a_feeds_head_are_kept_in_the_bucket(remote):
+    with serving() as web:
+        for day in (page(1, 2), page(3, 4)):
+            web.files["/head.atom"] = day
+            assert run(None, remote.out, source=f"{web.url}/head.atom").ok
+    assert list(map(int, remote.column("entry", "id"))) == [1, 2, 3, 4]
 
 
 def test_dagster_materializes_into_the_bucket(remote, bucket, monkeypatch):

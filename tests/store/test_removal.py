@@ -104,6 +104,8 @@ def test_the_command_says_what_it_did_and_what_it_cannot_reach(bench):
     assert erase(bench.out, "a", dry_run=True).records[0].rows == 2
     assert not erase(bench.out, "mistyped").ok
     assert bench.column("o", "id") == ["a", "b"]
+    (bench.out / "fetched").mkdir()
+    (bench.out / "fetched/page.xml").write_text(record("a", 1))
     printed = treespec("erase", bench.out, "a").stdout
     assert "o: id=a: erased 2 rows of 1 file\n" in printed
-    assert "cannot reach the source files, backups" in printed
+    assert f"cannot reach the source files, backups, the pages in {bench.out}/fetched" in printed

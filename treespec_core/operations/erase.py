@@ -11,6 +11,7 @@ from treespec_core.errors import TreespecError, suggest
 from treespec_core.operations.erased_rows import ErasedRows, digest_of, hashing_of, without_rows
 from treespec_core.operations.explain import all_copies, named_records, typed_word
 from treespec_core.operations.job import PreparedJob
+from treespec_core.operations.kept_feeds import KEPT_FOLDER
 from treespec_core.operations.purge import purge
 from treespec_core.spec.columns import FILE, ID
 from treespec_core.store.ledger import LEDGER, Ledger, LedgerPage
@@ -74,6 +75,8 @@ def erase(
         report.steps_without_result = snapshot.steps_without_result()
     own = sorted(snapshot.entry.results.keys() - snapshot.entry.steps)
     report.out_of_reach = [f"your own asset {name}" for name in own]
+    if store.medium.list(KEPT_FOLDER, 1):
+        report.out_of_reach.append(f"the pages in {store.url}/{KEPT_FOLDER}")
     return report
 
 
