@@ -34,6 +34,7 @@ from .operations.version_log import (
 from .progress import Progress as Progress
 from .spec.catalog import (
     BrokenRule as BrokenRule,
+    Drift as Drift,
     FailedCheck as FailedCheck,
     TableInfo as TableInfo,
     UnmappedPath as UnmappedPath,

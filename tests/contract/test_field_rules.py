@@ -79,9 +79,8 @@ def test_quarantine_holds_back_the_record_and_its_earlier_copy_wins(bench, child
     assert (held["file"], held["line"], held["path"]) == ("2.xml", 7, "/Shop/order/line")
     assert (held["rule"], held["text"], held["record_table"]) == ("min", "0", "orders")
     assert json.loads(held["record"]) == {"id": "A", "side": "CRDT", "amount": "2", "iban": "DE01"}
-    counts = report.tables
-    assert (counts["orders"].quarantined, counts["lines"].quarantined) == (1, 2)
-    assert (counts["orders"].duplicates, report.broken_rules[0].count) == (0, 1)
+    assert report.quarantined == {"orders": 1, "lines": 2}
+    assert (report.tables["orders"].duplicates, report.broken_rules[0].count) == (0, 1)
     assert [each.fate for each in explain(bench.out, "A").records[0].events] == [
         "kept",
         "quarantined",
@@ -123,7 +122,7 @@ def test_erase_reaches_into_quarantine(bench):
     bench.run(spec, shop(order("A", "PRIVATE"), order("B", "X"), order("C")))
     assert erase(bench.out, "A").ok
     assert holding("PRIVATE", bench.out) == []
-    assert status(bench.out).tables["orders"].quarantined == 1
+    assert status(bench.out).quarantined == {"orders": 1, "lines": 1}
     assert (bench.column("orders", "id"), bench.column("_quarantine", "text")) == (["C"], ["X"])
 
 

@@ -48,7 +48,9 @@ class Folder:
 
     def types(self, table):
         fields = self.nodes[table]["fields"].items()
-        return {name: f["type"] if isinstance(f, dict) else "string" for name, f in fields}
+        return {
+            name: f.get("type", "string") if isinstance(f, dict) else "string" for name, f in fields
+        }
 
     def tables(self):
         """The users' columns of every table, after a run that must leave nothing behind."""

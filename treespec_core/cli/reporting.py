@@ -10,7 +10,7 @@ from treespec_core.cli.fetch_command import tell_fetch
 from treespec_core.cli.terminal import counted, place, printable, say, say_json, say_table, warn
 
 if TYPE_CHECKING:
-    from treespec_core import FailedCheck, RunReport, Status, UnmappedPath
+    from treespec_core import Drift, FailedCheck, RunReport, Status, UnmappedPath
 
 _SHOWN = 10
 
@@ -27,10 +27,11 @@ def finish_run(report: "RunReport", as_json: bool) -> None:
     for check in () if shares_a_screen else report.failed_checks:
         warn(f"failed: the check {_outcome(check)}")
     if broken := sum(each.count for each in report.broken_rules):
-        table = (
-            "_quarantine" if any(t.quarantined for t in report.tables.values()) else "_broken_rules"
-        )
+        table = "_quarantine" if report.quarantined else "_broken_rules"
         warn(f"warning: rules are broken in {counted(broken, 'place')}; see the table {table}")
+    if report.drift:
+        names = ", ".join(f"{each.table}.{each.column}" for each in report.drift[:_SHOWN])
+        warn(f"warning: usually filled, and empty in the latest files: {names}")
     if report.removal_waits:
         warn("warning: the published version keeps what is to be removed until the checks pass")
     if as_json:
@@ -108,7 +109,7 @@ def _say_contents(status: "Status", limit: int | None) -> None:
         "duplicates": lambda name: status.tables[name].duplicates,
         "deleted": lambda name: status.tables[name].deleted,
         "without a key": lambda name: status.tables[name].keyless,
-        "in quarantine": lambda name: status.tables[name].quarantined,
+        "in quarantine": lambda name: status.quarantined.get(name, 0),
     }
     shown = {
         name: of for name, of in columns.items() if name == "rows" or any(map(of, status.tables))
@@ -134,6 +135,9 @@ def _say_contents(status: "Status", limit: int | None) -> None:
         for each in status.broken_rules
     ]
     _section("Broken rules", broken, limit)
+    _section("Drift", list(map(_drift, status.drift)), limit)
+    if any(each.moved_to for each in status.drift):
+        say("  `treespec infer --update SPEC` adds a new path to the column that it belongs to.")
     unmatched = [
         f"{each.table}.{each.name}: {each.path}"
         + (f"; the files have {each.nearest}" if each.nearest else "")
@@ -152,6 +156,16 @@ def _say_contents(status: "Status", limit: int | None) -> None:
         codes,
         limit,
     )
+
+
+def _drift(drift: "Drift") -> str:
+    told = (
+        f"{drift.table}.{drift.column} ({drift.path}) was {drift.usual_share:.0%} filled, and is "
+        f"empty from {drift.since} on, in {counted(drift.files, 'file')}"
+    )
+    if drift.moved_to:
+        told += f"; it is probably now at {' or '.join(drift.moved_to)}"
+    return told + ", which is not redacted" * bool(drift.is_redacted and drift.moved_to)
 
 
 def _failures(status: "Status") -> list[str]:

@@ -82,6 +82,10 @@ class Flattened:
     """The values of the source columns that are read from the document itself."""
     matched: str | None = None
     """The `path_bits` of the paths that matched, in hexadecimal. None if no walker read it."""
+    filled: dict[str, str] = field(default_factory=dict)
+    """By table, the `fill_levels` of its fields."""
+    overwritten: "Flattened | None" = None
+    """The counts of an earlier version that filled more. It has no `content_hash`."""
     hashed_with: str = ""
     """The fingerprint of the key with which values were hashed."""
     removed: list[str] = field(default_factory=list)

@@ -12,6 +12,7 @@ from polars.exceptions import PanicException
 from treespec_core.errors import SourceError, SpecError
 from treespec_core.flatten.breaches import Breaches, failures
 from treespec_core.flatten.casting import cast, unescape_json
+from treespec_core.flatten.fill_levels import averaged, fill_levels
 from treespec_core.flatten.object_rows import StagedRows, stage_hooked
 from treespec_core.flatten.quarantine import Quarantine
 from treespec_core.flatten.results import ColumnTypes, Failure, Flattened, common_type
@@ -137,12 +138,20 @@ class Staging:
                 frame = frame.filter(~pl.col(file).is_in(failed))
             if table == REJECTS:
                 frame = frame.sort(file, ID, "column")
-            for run in frame[file].rle().to_list():
+            for run in (runs := frame[file].rle().to_list()):
                 rows = self.results[run["value"]].rows
                 rows[table] = rows.get(table, 0) + run["len"]
             if frame.height:
+                self._note_fill(table, frame, runs)
                 self._sink(table, frame)
         self._waiting, self._unmapped = {}, []
+
+    def _note_fill(self, name: str, frame: pl.DataFrame, runs: list[dict[str, Any]]) -> None:
+        if (table := self._schema.tables.get(name)) and table.fields:
+            found = fill_levels(frame, table, [run["len"] for run in runs])
+            for run, levels in zip(runs, found, strict=True):
+                known = self.results[run["value"]].filled
+                known[name] = averaged(known.get(name), levels)
 
     def _settle(self, breaches: pl.DataFrame) -> None:
         """Does what `meta.broken_rules` says. What is in no row cannot be held back by itself."""

@@ -10,6 +10,7 @@ from treespec_core.inference.facts import Facts
 from treespec_core.inference.names import NameRequest, choose_lasting_names
 from treespec_core.inference.published import NAME_PATH, Published, saved_path
 from treespec_core.inference.shapes import BUILT_IN_PREFIXES, Shape, ShapeGroup, Steps
+from treespec_core.inference.stated_rules import Setting, stated_description, stated_rules
 from treespec_core.inference.table_choice import Outline
 from treespec_core.inference.type_choice import TypeChooser
 from treespec_core.inference.words import is_code, words_of
@@ -29,6 +30,8 @@ class DraftField:
     filled: int
     doubt: str = ""
     """Why it was left as text, if its user can do better."""
+    rules: dict[str, Setting] = field(default_factory=dict)
+    """Those that a schema states."""
 
 
 @dataclass
@@ -50,6 +53,7 @@ class DraftNode:
     elements: list[str] = field(default_factory=list)
     fields: list[DraftField] = field(default_factory=list)
     children: list[DraftChild] = field(default_factory=list)
+    description: str | None = None
 
 
 class Prefixes:
@@ -134,6 +138,7 @@ def draft_nodes(
         anchor = "" if outline is tops[0] else WILDCARD if outline.is_keyed else step
         elements = [] if anchor == WILDCARD else elements
         nodes[outline] = DraftNode(name, table, anchor, group.facts.count, elements)
+        nodes[outline].description = stated_description(group)
     uses = Counter(child for each in ways for _, child in each.links if child is not each)
     for outline, node in nodes.items():
         taken.published.table(node.table).is_shared |= uses[outline] > 1
@@ -212,7 +217,10 @@ def _fill(
         spec, doubt = types.choose(last, labels, published.readings.get(name))
         spec, facts = with_default(spec, last, prefixes.path(steps)), last.facts
         filled = facts.filled + facts.branches * last.holds_mixed_content
-        node.fields.append(DraftField(name, spec, steps, facts, filled, doubt))
+        if steps and (description := stated_description(last)):
+            spec = spec.model_copy(update={"description": description})
+        rules = dict(stated_rules(outline.group, steps, spec))
+        node.fields.append(DraftField(name, spec, steps, facts, filled, doubt, rules))
     members = names([request(steps, "rows") for steps, _ in outline.links], len(node.fields))
     for name, (steps, child) in zip(members, outline.links, strict=True):
         facts, is_group = steps[-1].facts, steps[-1].selection.is_group

@@ -19,6 +19,15 @@ VARIANT = "\0"
 FIRST_ROW = "0"
 
 
+@dataclass(frozen=True)
+class Statement:
+    """What one declaration of a schema says of an element or attribute."""
+
+    description: str | None
+    is_required: bool
+    rules: tuple[tuple[str, str | tuple[str, ...]], ...]
+
+
 @dataclass(slots=True)
 class Facts:
     count: int = 0
@@ -47,6 +56,7 @@ class Facts:
     """For an identifier: a sample of the records that had it."""
     defaults: frozenset[str | None] = frozenset()
     """In a schema: the default or fixed value of each declaration, or None for one with neither."""
+    statements: frozenset[Statement] = frozenset()
 
     def add(self, other: "Facts") -> None:
         self.count += other.count
@@ -66,6 +76,7 @@ class Facts:
         self.varies |= other.varies or len({self.example, other.example, None}) > 2
         self.example = min(filter(None, [self.example, other.example]), default=None)
         self.defaults |= other.defaults
+        self.statements |= other.statements
         if other.copies:
             self.copies = merge_copies(self.copies, other.copies)
         if other.sample:

@@ -24,6 +24,19 @@ def describe_changes(old: TreeSpec, new: TreeSpec) -> list[str]:
 def _table_changes(old: Table, new: Table) -> Iterator[str]:
     before = {field.path: name for name, field in old.fields.items()}
     after = {field.path: name for name, field in new.fields.items()}
+    was_read = {
+        **{name: path for path, name in before.items()},
+        **{k.member: k.path for k in old.down},
+    }
+    is_read = {
+        **{name: path for path, name in after.items()},
+        **{k.member: k.path for k in new.down},
+    }
+    for name, path in is_read.items():
+        if path and path.startswith(start := f"{was_read.get(name)} | "):
+            yield f"{name} is also read from {path.removeprefix(start)}"
+            if name in old.fields:
+                before[path] = before.pop(was_read[name])
     yield from _listed("new column", (name for path, name in after.items() if path not in before))
     yield from _listed("removed column", (n for path, n in before.items() if path not in after))
     for path, name in after.items():

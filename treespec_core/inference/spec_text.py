@@ -44,11 +44,12 @@ def infer_spec(
     examples: bool = False,
     dtd: Path | str | None = None,
     format: FileFormat | None = None,
+    xsd: str | None = None,
     declared: Sequence[Shape] = (),
     known: Sequence[str] = (),
     published: Published | None = None,
 ) -> str:
-    """Returns the YAML of an inferred spec. `sources` and `dtd` are written as given.
+    """Returns the YAML of an inferred spec. `sources`, `dtd` and `xsd` are written as given.
 
     `declared` are a schema's roots, and `known` names roots that must not be left out. The
     `published` names keep their meaning, and the spec's own are added to them.
@@ -70,6 +71,8 @@ def infer_spec(
         meta.append(Entry("namespaces", namespace_entries(prefixes)))
     if dtd:
         meta.append(Entry("dtd", inline(str(dtd))))
+    if xsd:
+        meta.append(Entry("validate", inline(xsd), is_suggestion=True))
     batching = [Entry("source", _one_or_list(sources))] if sources else []
     if format:
         batching.append(Entry("format", format))
@@ -116,6 +119,8 @@ def namespace_entries(prefixes: Prefixes) -> list[Entry]:
 
 def node_entry(node: DraftNode, examples: bool, key: Sequence[DraftField]) -> Entry:
     entries = [Entry("table", inline(node.table), _rows(node.rows))]
+    if node.description:
+        entries.append(Entry("description", inline(node.description)))
     if node.elements:
         entries.append(Entry("element", _one_or_list(node.elements)))
     if key:
@@ -133,7 +138,13 @@ def field_entry(field: DraftField, node: DraftNode, examples: bool) -> Entry:
     notes = [_percent(field.filled / node.rows)] if node.rows else []
     if examples and field.facts.example:
         notes.append(f"such as {quoted(field.facts.example)}")
-    return Entry(field.name, field_text(field.spec), ", ".join(filter(None, [*notes, field.doubt])))
+    comment = ", ".join(filter(None, [*notes, field.doubt]))
+    if not (field.rules or field.spec.description):
+        return Entry(field.name, field_text(field.spec), comment)
+    # The comments come first, or an update would add the next field above them.
+    rules = [Entry(key, inline(value), is_suggestion=True) for key, value in field.rules.items()]
+    options = field.spec.model_dump(exclude_defaults=True).items()
+    return Entry(field.name, [*rules, *(Entry(k, inline(v)) for k, v in options)], comment)
 
 
 def field_text(spec: FieldSpec) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from treespec_core.inference.coverage import Coverage, anchor_of, precedents_of
 from treespec_core.inference.defaults import buckets_by_defaults, declared_default, holds
 from treespec_core.inference.draft import DraftNode, NamesInUse, Prefixes, draft_nodes
 from treespec_core.inference.entries import inline
+from treespec_core.inference.facts import plain_tag
 from treespec_core.inference.footer import (
     default_mark,
     footer,
@@ -25,6 +27,7 @@ from treespec_core.inference.hints import likely_key
 from treespec_core.inference.published import Published
 from treespec_core.inference.readings import is_inferable, reading_of, readings_of, widened
 from treespec_core.inference.roots import choose_roots
+from treespec_core.inference.second_paths import SecondPath
 from treespec_core.inference.shapes import Shape, ShapeGroup, Steps
 from treespec_core.inference.spec_text import (
     child_entry,
@@ -38,6 +41,10 @@ from treespec_core.inference.summary import Summary
 from treespec_core.inference.table_choice import Outline, outline_tables
 from treespec_core.inference.type_choice import TypeChooser
 from treespec_core.inference.yaml_edits import YamlEdits
+from treespec_core.spec.json_elements import member_name
+from treespec_core.spec.paths import parse_paths
+from treespec_core.spec.redactions import paths_to_remove
+from treespec_core.spec.routes import split_tag
 from treespec_core.spec.schema import Schema, Table
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.spec.yaml_text import YamlText
@@ -56,12 +63,15 @@ def update_spec(
     examples: bool = False,
     declared: Sequence[Shape] = (),
     published: Published | None = None,
+    second_paths: Sequence[SecondPath] = (),
 ) -> str:
     """Returns the YAML `text` of a spec in `folder`, with the paths that it lacks added.
 
     No new path gets a name that the spec has had, or that is among the `published`.
     """
     text, is_unedited = split_checksum(text)
+    text = _with_second_paths(text, folder, second_paths)
+    summary = _without_removed(summary, Schema(spec_from_text(text, folder)))
     # A new link to an old node brings that node more shapes, which the next round sees.
     while True:
         schema = Schema(spec_from_text(text, folder))
@@ -73,6 +83,56 @@ def update_spec(
         if (updated := updater.result(published or Published())) is None:
             return with_checksum(text) if is_unedited else text
         text = updated
+
+
+def _with_second_paths(text: str, folder: Path, added: Sequence[SecondPath]) -> str:
+    if not added:
+        return text
+    spec, (body, marks) = spec_from_text(text, folder), split_footer(text)
+    schema, edits, paths = Schema(spec), YamlEdits(body), dict[tuple[str, str], list[str]]()
+    for each in added:
+        paths.setdefault((each.table, each.name), []).append(each.path)
+    for (table_name, name), more in paths.items():
+        table = schema.tables[table_name]
+        field = table.fields.get(name)
+        old = (field or spec.nodes[table.node].children[name]).path or ""
+        joined = [
+            *(old.split(" | ") if len(parse_paths(old)) == old.count(" | ") + 1 else [old]),
+            *more,
+        ]
+        at = ["nodes", table.node, "fields" if field else "children", name]
+        edits.put([*at, "path"] if edits.is_mapping(at) else at, inline(joined))
+        if field and type_mark(anchor_of(table), field) in marks:
+            marks.add(
+                type_mark(anchor_of(table), field.model_copy(update={"path": " | ".join(joined)}))
+            )
+    return edits.result() + footer(marks)
+
+
+def _without_removed(summary: Summary, schema: Schema) -> Summary:
+    """Leaves out what `meta.redact` removes, which must give neither a column nor an example."""
+    removed = [
+        tuple("@" * step.is_attribute + step.name for step in path)
+        for text in schema.spec.meta.redact
+        for path in paths_to_remove(schema.root, text)
+    ]
+
+    def is_removed(path: tuple[str, ...]) -> bool:
+        tags = map(plain_tag, path[2:])
+        names = ["@" * (tag[:1] == "@") + split_tag(tag.removeprefix("@"))[1] for tag in tags]
+        if path[0] == "json":
+            names = list(map(member_name, names))
+        return any(
+            len(names) >= len(steps)
+            and all(s in (n, "*") for s, n in zip(steps, names, strict=False))
+            for steps in removed
+        )
+
+    if not removed:
+        return summary
+    return replace(
+        summary, paths={p: each for p, each in summary.paths.items() if not is_removed(p)}
+    )
 
 
 class _SpecUpdater:
@@ -129,6 +189,8 @@ class _SpecUpdater:
             is_as_inferred = type_mark(anchor, field) in self._marks and is_inferable(field)
             is_whole = any(self._coverage.is_read_whole(table, shape) for shape in shapes)
             is_text = is_whole or group.facts.loose_texts
+            if field.has_rules or field.references or field.redact:
+                continue
             if not is_as_inferred or reading == "string" or not (is_text or group.facts.filled):
                 continue
             fits = frozenset() if is_text else readings_of(group.facts)
@@ -144,7 +206,12 @@ class _SpecUpdater:
             options = declared_default(ShapeGroup(shapes), field.path or "")
             new = field.model_copy(update=options)
             is_chosen = field.default is not None and default_mark(anchor, field) not in self._marks
-            if new == field or is_chosen or default_mark(anchor, new) in self._marks:
+            if (
+                new == field
+                or is_chosen
+                or field.redact
+                or default_mark(anchor, new) in self._marks
+            ):
                 continue
             if holds(field, options["default"]):
                 self._marks.add(default_mark(anchor, new))

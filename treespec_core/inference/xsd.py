@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from xmlschema.validators import XsdAnyElement, XsdElement, XsdGroup
 
 from treespec_core.errors import TreespecError, suggest
-from treespec_core.inference.facts import Facts
+from treespec_core.inference.facts import Facts, Statement
 from treespec_core.inference.parts import MAX_COLUMNS
 from treespec_core.inference.schema_files import load_schema
 from treespec_core.inference.shapes import Shape
+from treespec_core.inference.xsd_statements import required_tags, statement_of
 from treespec_core.spec.routes import XSI
 from treespec_core.spec.value_types import DECIMAL_DIGITS
 
@@ -56,6 +57,7 @@ class _ChildElement(NamedTuple):
     defaults: frozenset[str | None]
     sequence: tuple[str, bool] | None
     choice: int
+    statements: frozenset[Statement]
 
 
 class _SchemaReader:
@@ -77,6 +79,8 @@ class _SchemaReader:
         shapes = [
             self._row(Shape(root.name, Facts(defaults=_defaults(root))), root) for root in roots
         ]
+        for shape, root in zip(shapes, roots, strict=True):
+            shape.facts.statements = frozenset([statement_of(root)])
         for shape, declared in self._queue:
             self._fill(shape, declared)
         return shapes
@@ -99,7 +103,11 @@ class _SchemaReader:
         shape.children = [
             Shape(
                 name,
-                replace(_value(kind), defaults=self._attribute_defaults(declared, name)),
+                replace(
+                    _value(kind),
+                    defaults=self._attribute_defaults(declared, name),
+                    statements=self._attribute_statements(declared, name),
+                ),
                 is_attribute=True,
             )
             for name, kind in self._attributes(declared)
@@ -110,7 +118,7 @@ class _SchemaReader:
         previous = ""
         for part in self._parts_of(declared):
             child = Shape(part.element.name, Facts(repeats=part.repeats, follows={previous}))
-            child.facts.defaults = part.defaults
+            child.facts.defaults, child.facts.statements = part.defaults, part.statements
             child.sequence, child.choice = part.sequence, part.choice
             if self._makes_rows(part, declared):
                 self._row(child, part.element)
@@ -136,6 +144,11 @@ class _SchemaReader:
             value for each in found for value in ([None] if each is None else _defaults(each))
         )
 
+    def _attribute_statements(self, declared: Any, name: str) -> frozenset[Statement]:
+        found = [getattr(each, "attributes", {}).get(name) for each in self._variants(declared)]
+        is_required = all(each is not None and each.use == "required" for each in found)
+        return frozenset(statement_of(each, is_required) for each in found if each is not None)
+
     def _parts_of(self, declared: Any) -> list[_ChildElement]:
         if declared not in self._parts:
             variants = [] if declared.has_mixed_content() else self._variants(declared)
@@ -143,13 +156,23 @@ class _SchemaReader:
             most = reduce(or_, map(_occurrences, groups), Counter[str]())
             found = [e for group in groups for p in group.iter_elements() for e in _stand_ins(p)]
             defaults: dict[str, frozenset[str | None]] = {}
+            always, statements = list(map(required_tags, groups)), dict[str, set[Statement]]()
             for each in found:
+                is_required = len(groups) == len(variants) and all(
+                    each.name in tags for tags in always
+                )
+                statements.setdefault(each.name, set()).add(statement_of(each, is_required))
                 defaults[each.name] = defaults.get(each.name, frozenset()) | _defaults(each)
             elements = {(each.name, each.type): each for each in found if most[each.name]}
             sequences, choices = _sequences(groups), _choices(groups)
             self._parts[declared] = [
                 _ChildElement(
-                    e, most[tag] > 1, defaults[tag], sequences.get(tag), choices.get(tag, 0)
+                    e,
+                    most[tag] > 1,
+                    defaults[tag],
+                    sequences.get(tag),
+                    choices.get(tag, 0),
+                    frozenset(statements[tag]),
                 )
                 for (tag, _), e in elements.items()
             ]

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
+from treespec_core.combine.emptied_columns import fuller_version
 from treespec_core.errors import DamageError, SourceError
 from treespec_core.flatten.results import Failure, Flattened, StoredVersion
 from treespec_core.operations.job import PreparedJob
@@ -31,6 +32,8 @@ class _Reading:
     known_failure: Failure | None = None
     """How this very version failed before. The same failure needs no second receipt."""
     stored: StoredVersion | None = None
+    has_same_plan: bool = False
+    """Whether `previous` was flattened as this version will be."""
 
 
 def flatten_files(
@@ -63,11 +66,10 @@ def _task(file: SourceFile, survey: Survey, generation: Callable[[], int], force
     may_be_same = seen and state.has_rows_for(plan) and seen.result.file.size == file.size
     known_hash = seen.result.content_hash if seen and may_be_same and not force else None
     previous = state.good.result if state.good else None
+    reading = partial(_Reading, file, has_same_plan=state.has_rows_for(plan))
     if state.failure and last.result.file == file and last.plan_hash == plan:
-        return _Reading(
-            file, last.generation, last.revision + 1, known_hash, previous, state.failure
-        )
-    return _Reading(file, generation(), 0, known_hash, previous)
+        return reading(last.generation, last.revision + 1, known_hash, previous, state.failure)
+    return reading(generation(), 0, known_hash, previous)
 
 
 def _stored_versions(survey: Survey, files: Sequence[SourceFile]) -> dict[str, StoredVersion]:
@@ -132,6 +134,8 @@ def _receipt(task: _Reading, result: Flattened, plan: str, event: Event = "flatt
     if receipt.event == "flattened" and before and before.content_hash != result.content_hash:
         fewer = (_let_in(before, name) - _let_in(result, name) for name in node_tables(before.rows))
         receipt.rows_removed = sum(count for count in fewer if count > 0)
+        if task.has_same_plan:
+            result.overwritten = fuller_version(before, result)
     return receipt
 
 

@@ -3,22 +3,29 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from treespec_core.errors import TreespecError
+from treespec_core.flatten.flattener import Flattener
+from treespec_core.flatten.results import Flattened
 from treespec_core.inference import describe_changes, infer_spec, left_out, observe
 from treespec_core.inference.footer import split_checksum
 from treespec_core.inference.observations import merged
 from treespec_core.inference.published import Published
+from treespec_core.inference.second_paths import SecondPath, has_new_paths, second_paths
 from treespec_core.inference.spec_text import may_replace
 from treespec_core.inference.update import spec_from_text, update_spec
 from treespec_core.operations.in_memory import no_files
 from treespec_core.operations.job import Source, absolute_patterns, as_patterns, patterns_of
 from treespec_core.operations.own_spec import observe_batches, published_names, spec_name
+from treespec_core.operations.workers import share_out
 from treespec_core.progress import Progress, no_progress
 from treespec_core.sources.finding import find_sources
 from treespec_core.sources.source_file import SourceFile
+from treespec_core.spec.extensions import Extensions
 from treespec_core.spec.models import FileFormat
+from treespec_core.spec.redactions import only_reading
 from treespec_core.spec.routes import split_tag
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
@@ -94,10 +101,20 @@ def infer(
     if update:
         old, store = TreeSpec.from_yaml(update), Store(update.parent)
         published = published_names(store) if update.name == OWN_SPEC else None
-        text = update.read_text("utf-8-sig")
-        text = update_spec(
-            text, old.folder, summary, examples=examples, declared=declared, published=published
+        written = update.read_text("utf-8-sig")
+        updated = partial(
+            update_spec,
+            written,
+            old.folder,
+            summary,
+            examples=examples,
+            declared=declared,
+            published=published,
         )
+        text, moved = updated(), list[SecondPath]()
+        # The rows that a second path leads to may have moved paths of their own.
+        while more := _moved_paths(old, spec_from_text(text, old.folder), files, moved, workers):
+            text = updated(second_paths=(moved := moved + more))
     else:
         published = Published()
         if file and file.text and split_checksum(file.text)[1]:
@@ -112,6 +129,7 @@ def infer(
             examples=examples,
             dtd=entities,
             format=format,
+            xsd=_as_seen_from(target, str(xsd)) if xsd else None,
             declared=declared,
             published=published,
         )
@@ -126,6 +144,29 @@ def infer(
         describe_changes(old, new) if old else [],
         left_out(summary, declared, known),
     )
+
+
+def _moved_paths(
+    old: TreeSpec,
+    new: TreeSpec,
+    files: list[SourceFile],
+    known: list[SecondPath],
+    workers: int | None,
+) -> list[SecondPath]:
+    """Flattens the files with the updated spec, to see which paths they fill."""
+    if old.meta.parser or not (files and has_new_paths(Schema(old), Schema(new))):
+        return []
+    work, ordered = (
+        partial(_counts, only_reading(new, unmapped="drop")),
+        sorted(files, key=lambda f: f.key),
+    )
+    parts = share_out(work, ordered, lambda file: file.size, workers, lambda _: [], lambda *_: None)
+    counts = [each for part in parts for each in part]
+    return [each for each in second_paths(Schema(old), Schema(new), counts) if each not in known]
+
+
+def _counts(spec: TreeSpec, files: list[SourceFile]) -> list[Flattened]:
+    return Flattener(Schema(spec), Extensions.of(spec), lambda *_: None).flatten(files)
 
 
 def _sample(patterns: list[str], folder: Path, count: int | None) -> list[SourceFile]:

@@ -13,6 +13,7 @@ from treespec_core.combine.row_keys import keyed_by
 from treespec_core.combine.summaries import broken_rules, rejected_columns, unmapped_paths
 from treespec_core.errors import DamageError
 from treespec_core.operations.code_list_files import read_code_list
+from treespec_core.operations.drift import find_drift
 from treespec_core.operations.piecewise_combine import PiecewiseCombine, Scope, can_go_piecewise
 from treespec_core.operations.references import add_references
 from treespec_core.operations.survey import Survey
@@ -194,6 +195,14 @@ class NextVersion:
             manifest.rejects = rejected_columns(stored.scan(REJECTS))
         if (report := schema.breach_table) and staged[report]:
             manifest.broken_rules = broken_rules(stored.scan(report))
+        manifest.drift = find_drift(
+            schema,
+            manifest.catalog,
+            self._survey.ledger,
+            self._receipts,
+            self._trees.fresh,
+            last.drift if last else [],
+        )
         add_references(schema, manifest, stored, self._before.manifest if self._before else None)
         outcomes = (
             run_check(name, sql, manifest.catalog, lambda table: published(stored.scan(table)))

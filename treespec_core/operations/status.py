@@ -8,6 +8,7 @@ from operator import or_
 from treespec_core.spec.catalog import (
     BrokenRule,
     Catalog,
+    Drift,
     FailedCheck,
     Reference,
     RejectedColumn,
@@ -41,7 +42,6 @@ class TableCounts:
     """Rows that lost to another copy, or that were below a copy which lost or was deleted."""
     deleted: int
     keyless: int
-    quarantined: int = 0
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,13 @@ class Status:
     broken_rules: list[BrokenRule] = field(default_factory=list)
     """Under `quarantine` and `warn`."""
     tables: dict[str, TableCounts] = field(default_factory=dict)
+    quarantined: dict[str, int] = field(default_factory=dict)
+    """By table, the rows that are held back."""
     rejects: list[RejectedColumn] = field(default_factory=list)
     unmapped: list[UnmappedPath] = field(default_factory=list)
     unmatched: list[UnmatchedPath] = field(default_factory=list)
     """The paths of the spec that match nothing in any file."""
+    drift: list[Drift] = field(default_factory=list)
     unknown_codes: list[UnknownCodes] = field(default_factory=list)
     rows_removed: dict[str, int] = field(default_factory=dict)
     """By file, the rows that its last change took away. A run lists only the files that it read."""
@@ -110,14 +113,15 @@ def status_of(ledger: Ledger, snapshot: Snapshot | None) -> Status:
     if manifest:
         report.rejects, report.unmapped = manifest.rejects, manifest.unmapped
         report.broken_rules, report.failed_checks = manifest.broken_rules, manifest.failed_checks
+        report.drift = manifest.drift
     if snapshot:
         report.unmatched = _unmatched(ledger, snapshot)
     for name, info in (catalog := snapshot.catalog if snapshot else {}).items():
         if info.kind != "report":
             duplicates = info.dropped - info.deleted
-            report.tables[name] = TableCounts(
-                info.rows, duplicates, info.deleted, info.keyless, info.quarantined
-            )
+            report.tables[name] = TableCounts(info.rows, duplicates, info.deleted, info.keyless)
+        if info.quarantined:
+            report.quarantined[name] = info.quarantined
         report.unknown_codes += [
             UnknownCodes(
                 name, column, _target(catalog, each), each.unknown_rows, each.unknown_codes

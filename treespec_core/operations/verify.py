@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
@@ -27,7 +28,7 @@ from treespec_core.sources.source_file import format_for
 from treespec_core.sources.storage import as_it_is_now
 from treespec_core.spec.columns import ID
 from treespec_core.spec.extensions import Extensions
-from treespec_core.spec.redactions import HASH, key_fingerprint, redactions
+from treespec_core.spec.redactions import HASH, key_fingerprint, only_reading, redactions
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.receipts import Receipt
@@ -175,15 +176,8 @@ def _with_meta(spec: TreeSpec, **changes: object) -> TreeSpec:
 
 
 def _unredacted(spec: TreeSpec) -> TreeSpec:
-    """Returns a spec that keeps everything, and that shows no secret to a hook or in an error."""
-    if not redactions(Schema(spec)):
-        return spec
-    unmapped = "drop" if spec.meta.unmapped == "drop" else "keep"
-    plain = _with_meta(spec, redact=[], hooks=None, unmapped=unmapped, bad_values="reject")
-    plain = plain.model_copy(deep=True)
-    for each in (each for node in plain.nodes.values() for each in (node.fields or {}).values()):
-        each.redact = None
-    return plain
+    unmapped: Literal["keep", "drop"] = "drop" if spec.meta.unmapped == "drop" else "keep"
+    return only_reading(spec, unmapped) if redactions(Schema(spec)) else spec
 
 
 def _compare(source: Content, built: Built, file: Flattened, dtd: Path | None) -> Difference | None:

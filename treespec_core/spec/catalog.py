@@ -122,6 +122,22 @@ class BrokenRule:
 
 
 @dataclass(frozen=True)
+class Drift:
+    """A column or a child that files usually filled, and that the latest leave empty."""
+
+    table: str
+    column: str
+    path: str
+    usual_share: float
+    since: str
+    """The first file in which it is empty."""
+    files: int
+    moved_to: list[str]
+    """The new paths of which one has probably taken its place."""
+    is_redacted: bool = False
+
+
+@dataclass(frozen=True)
 class FailedCheck:
     name: str
     count: int

@@ -4,7 +4,7 @@ import hmac
 import os
 import re
 from dataclasses import dataclass, field
-from typing import Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from treespec_core.errors import SpecError
 from treespec_core.spec.models import KEY_VARIABLE, Meta
@@ -12,6 +12,9 @@ from treespec_core.spec.paths import Path, parse_paths
 from treespec_core.spec.plan import Plan, Position, TablePlan
 from treespec_core.spec.routes import Format, Match, Routes
 from treespec_core.spec.schema import Schema, Table
+
+if TYPE_CHECKING:
+    from treespec_core.spec.tree_spec import TreeSpec
 
 HASH = re.compile("[0-9a-f]{64}")
 STAND_IN_KEY = "${TREESPEC_REDACT_KEY}"
@@ -62,6 +65,17 @@ def redactions_of(table: Table, column: str) -> set[tuple[str, str]]:
     ways = {table.path, *(f"{table.path} in {link.path or link.member}" for link in table.up[1:])}
     paths = ("/".join(map(str, path)) for path in parse_paths(table.fields[column].path or "."))
     return {(table.redacted[column], f"{way}/{path}") for path in paths for way in ways}
+
+
+def only_reading(spec: "TreeSpec", unmapped: Literal["keep", "drop"]) -> "TreeSpec":
+    """Returns a spec that redacts and refuses nothing, and shows no value to a hook."""
+    plain = spec.model_copy(deep=True)
+    meta = plain.meta
+    meta.redact, meta.validate_, meta.hooks = [], [], None
+    meta.unmapped, meta.bad_values, meta.broken_rules = unmapped, "reject", "warn"
+    for each in (each for node in plain.nodes.values() for each in (node.fields or {}).values()):
+        each.redact = None
+    return plain
 
 
 def paths_to_remove(root: Table, text: str) -> list[Path]:

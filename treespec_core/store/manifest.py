@@ -8,6 +8,7 @@ from treespec_core.sources.source_file import DocumentShape
 from treespec_core.spec.catalog import (
     BrokenRule,
     Catalog,
+    Drift,
     FailedCheck,
     RejectedColumn,
     UnmappedPath,
@@ -86,6 +87,7 @@ class Manifest:
     unmapped: list[UnmappedPath] = field(default_factory=list)
     rejects: list[RejectedColumn] = field(default_factory=list)
     broken_rules: list[BrokenRule] = field(default_factory=list)
+    drift: list[Drift] = field(default_factory=list)
     failed_checks: list[FailedCheck] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """Files whose rows could not be brought up to this spec, and why."""

@@ -1,0 +1,151 @@
+"""Tells which columns the latest files leave empty, and what has probably taken their place."""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
+
+import polars as pl
+
+from treespec_core.build.layout_paths import Found, paths_in
+from treespec_core.combine.emptied_columns import Emptied, emptied_columns
+from treespec_core.flatten.results import Flattened
+from treespec_core.spec.catalog import Catalog, Drift
+from treespec_core.spec.columns import DTYPES, FILE, LAYOUT, REPORT_SCHEMAS, SCOPE, UNMAPPED
+from treespec_core.spec.discovered import display_path, is_discovered
+from treespec_core.spec.moves import Names, alike_paths, names_along, paths_beside
+from treespec_core.spec.paths import continued, parse_paths, quote_step
+from treespec_core.spec.schema import Schema, Table
+from treespec_core.store.ledger import Ledger
+from treespec_core.store.receipts import Receipt
+
+_ROWS_SEARCHED = 200
+_MOST_CANDIDATES = 3
+
+
+def find_drift(
+    schema: Schema,
+    catalog: Catalog,
+    ledger: Ledger,
+    receipts: Sequence[Receipt],
+    fresh: Collection[str],
+    known: Sequence[Drift],
+) -> list[Drift]:
+    """Rows are read once, when a file is `fresh` or its drift is not yet `known`."""
+    old: list[Flattened] = []
+    latest: list[Flattened] = []
+    for lot in _by_arrival(receipts):
+        old += [*latest, *filter(None, (each.result.overwritten for each in lot))]
+        latest = [each.result for each in lot]
+    groups: dict[tuple[Table, str], list[Emptied]] = {}
+    for each in emptied_columns(schema, old, latest):
+        groups.setdefault((each.table, each.files[0].key), []).append(each)
+    earlier = {(each.table, each.column, each.since): each.moved_to for each in known}
+    found = []
+    for (table, since), emptied in groups.items():
+        names = {column.staged: column.name for column in catalog[table.name].columns}
+        places = [(table.name, names.get(each.name, each.name), since) for each in emptied]
+        is_news = (
+            e.is_unlikely and at not in earlier for e, at in zip(emptied, places, strict=True)
+        )
+        moves = _NewPaths(schema, ledger, emptied).moves() if since in fresh or any(is_news) else {}
+        for each in emptied:
+            column = names.get(each.name, each.name)
+            before = earlier.get((table.name, column, since))
+            moved_to, is_likely = moves.get(each.name, (before or [], before is not None))
+            if is_likely or each.is_unlikely:
+                path = continued(table.path, _path_of(schema, each))
+                share, count = round(each.usual_share, 2), len(each.files)
+                is_secret = column in table.redacted
+                found.append(
+                    Drift(table.name, column, path, share, since, count, moved_to, is_secret)
+                )
+    return found
+
+
+def _by_arrival(receipts: Sequence[Receipt]) -> Iterator[list[Receipt]]:
+    ordered = sorted(receipts, key=lambda receipt: receipt.generation)
+    return (list(lot) for _, lot in groupby(ordered, lambda receipt: receipt.generation))
+
+
+def _path_of(schema: Schema, emptied: Emptied) -> str:
+    table, name = emptied.table, emptied.name
+    if name in table.fields:
+        return table.fields[name].path or "."
+    if is_discovered(name):
+        steps = display_path(name).split("/")
+        return "/".join(s if s == "." else _spelled((s,)) for s in steps)
+    link = next((link for link in table.down if link.member == name), None)
+    return (link.path or quote_step(schema.tables[link.table].elements[0])) if link else "."
+
+
+def _spelled(names: Names) -> str:
+    return "/".join("@" * (name[:1] == "@") + quote_step(name.removeprefix("@")) for name in names)
+
+
+class _NewPaths:
+    """Compares the first file in which some columns of a table are empty with the one before."""
+
+    def __init__(self, schema: Schema, ledger: Ledger, emptied: list[Emptied]) -> None:
+        self._ledger, self._table = ledger, emptied[0].table
+        self._file, self._before = emptied[0].files[0], emptied[0].earlier[-1]
+        self._uris = schema.spec.meta.namespaces
+        self._old = {each.name: names_along(_path_of(schema, each)) for each in emptied}
+
+    def moves(self) -> dict[str, tuple[list[str], bool]]:
+        """Returns for each column the new paths that may hold its values, and if that is likely."""
+        now, before = self._paths(self._file), self._paths(self._before)
+        moves = dict(self._into_namespaces(now))
+        is_known = bool(self._before.content_hash)
+        new = {n: f for n, f in now.items() if n not in before and (is_known or not f.is_cell)}
+        members = {link.member for link in self._table.down}
+        values = {names for names, found in new.items() if found.has_value}
+        for are_children, offered in ((True, {n for n in new if n[-1][0] != "@"}), (False, values)):
+            old = {n: p for n, p in self._left(moves).items() if (n in members) == are_children}
+            for name, names in alike_paths(old, offered).items():
+                moves[name] = [self._whole(names)], True
+                values -= {each for each in values if each[: len(names)] == names}
+        elsewhere = self._unmapped(self._file) - self._unmapped(self._before)
+        elsewhere = {n for n in elsewhere if not any(n[-len(each) :] == each for each in new)}
+        for name, names in alike_paths(self._left(moves), elsewhere).items():
+            moves[name] = [f"/{_spelled(names)}"], True
+        left = self._left(moves)
+        for name, paths in left.items():
+            offered = {n for n in new if n[:-1] not in new} if name in members else values
+            if 0 < len(beside := paths_beside(paths, offered)) <= _MOST_CANDIDATES:
+                moves[name] = list(map(self._whole, beside)), len(beside) == len(left) == 1
+        return moves
+
+    def _left(self, moves: Collection[str]) -> dict[str, list[Names]]:
+        return {name: paths for name, paths in self._old.items() if name not in moves}
+
+    def _whole(self, names: Names) -> str:
+        return f"{self._table.path}/{_spelled(names)}"
+
+    def _into_namespaces(
+        self, now: dict[Names, Found]
+    ) -> Iterator[tuple[str, tuple[list[str], bool]]]:
+        """Finds the paths that have a prefix, and that are still there in all but that."""
+        written = {name: field.path for name, field in self._table.fields.items()}
+        written |= {link.member: link.path for link in self._table.down}
+        for name, text in written.items():
+            for path in parse_paths(text or ".") if name in self._old else ():
+                names = tuple("@" * step.is_attribute + step.name for step in path)
+                prefixed = [(at, step.prefix) for at, step in enumerate(path, 1) if step.prefix]
+                for at, prefix in prefixed if names in now else ():
+                    if (uri := now[names[:at]].namespace) != self._uris.get(prefix, uri):
+                        where = f"the namespace {uri}" if uri else "no namespace"
+                        yield name, ([f"{self._whole(names)} in {where}"], True)
+
+    def _paths(self, file: Flattened) -> dict[Names, Found]:
+        dtypes = pl.Schema({name: DTYPES[name] for name in (FILE, SCOPE, LAYOUT)})
+        rows = self._scan(file, self._table.name, dtypes).select(SCOPE, LAYOUT)
+        layouts = rows.head(_ROWS_SEARCHED).collect().unique().rows()
+        return paths_in(layouts, file.shape.startswith("json"), self._table.is_wrapper)
+
+    def _unmapped(self, file: Flattened) -> set[Names]:
+        paths = self._scan(file, UNMAPPED, REPORT_SCHEMAS[UNMAPPED]).select("path").collect()
+        return {tuple(path.split("/")[1:]) for path in paths["path"] if not path.endswith("()")}
+
+    def _scan(self, file: Flattened, table: str, dtypes: pl.Schema) -> pl.LazyFrame:
+        """A version that was overwritten has no rows any more."""
+        good = self._ledger.states[file.key].good
+        return self._ledger.rows([good] if good and file.content_hash else []).scan(table, dtypes)
