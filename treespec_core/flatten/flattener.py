@@ -2,12 +2,17 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from functools import partial
+
+import polars as pl
 
 from treespec_core.errors import ExcerptError, SourceError
 from treespec_core.flatten.breaches import is_lossy
 from treespec_core.flatten.compiled.native import Tape, Walker
 from treespec_core.flatten.object_rows import stage_objects
 from treespec_core.flatten.object_walker import ObjectRow, walk_objects
+from treespec_core.flatten.pieces import WalkedPiece, WalkPieces, pieces_of
 from treespec_core.flatten.python_values import as_text
 from treespec_core.flatten.recognition import Recognizer
 from treespec_core.flatten.redacting import Redaction, without_excerpt
@@ -18,6 +23,7 @@ from treespec_core.flatten.validating import Validation
 from treespec_core.sources.opening import Opener
 from treespec_core.sources.source_columns import tree_attributes
 from treespec_core.sources.source_file import SourceFile, file_format, format_of, usual_shape
+from treespec_core.spec.columns import ID, PARENT_ID
 from treespec_core.spec.extensions import Extensions, Parser
 from treespec_core.spec.plan import Plan
 from treespec_core.spec.routes import Format
@@ -42,7 +48,13 @@ class Flattener:
         *,
         chunk_size: int = CHUNK_SIZE,
         on_objects: Callable[[str, list[ObjectRow]], None] | None = None,
+        may_use_threads: bool = False,
+        walk_pieces: WalkPieces | None = None,
     ) -> None:
+        """`walk_pieces` is given only for files that can be cut into pieces."""
+        self._may_use_threads, self._walk_pieces = may_use_threads, walk_pieces
+        self._rows_of_pieces: dict[str, list[pl.DataFrame]] = {}
+        self._flushing: list[Future[None]] = []
         self._schema, self._extensions = schema, extensions
         self._chunk_size, self._on_objects = chunk_size, on_objects
         self._staging = Staging(schema, extensions.hooks, sink)
@@ -65,25 +77,29 @@ class Flattener:
         Rebuilt documents need their `origins`.
         """
         self._stored, self._origins = stored, origins or {}
-        with Opener() as opener:
+        with Opener() as opener, ThreadPoolExecutor(1) as thread:
             for file in files:
                 result = self._staging.results[file.key] = Flattened(file)
                 start = time.perf_counter()
-                for _ in self._read(result, opener):
-                    self._flush()
+                for is_within_file in self._read(result, opener):
+                    self._flush(thread if is_within_file else None)
+                self._await_flush()
                 result.seconds = round(time.perf_counter() - start, 4)
                 if self._bytes_held >= FLUSH_BYTES:
-                    self._flush()
-        self._flush(is_last=True)
+                    self._flush(None)
+        self._flush(None, is_last=True)
         return [
             Flattened(result.file, failure=result.failure) if result.failure else result
             for result in self._staging.results.values()
         ]
 
-    def _read(self, result: Flattened, opener: Opener) -> Iterator[None]:
-        """Reads one file. It yields for each flush, so that a write error is not blamed on it."""
+    def _read(self, result: Flattened, opener: Opener) -> Iterator[bool]:
+        """Reads one file. It yields for each flush, so that a write error is not blamed on it.
+
+        What it yields says whether the flush is in the middle of the file.
+        """
         if (format := format_of(result.key, self._fallback)) != self._format:
-            yield
+            yield False
             self._format = format
         with self._staging.failing_alone(result.key):
             try:
@@ -118,7 +134,7 @@ class Flattener:
             self._validation.breaches(key, data, format, walking if needs_rows else None)
         )
 
-    def _walk(self, result: Flattened, opener: Opener) -> Iterator[None]:
+    def _walk(self, result: Flattened, opener: Opener) -> Iterator[bool]:
         if self._format not in self._walkers:
             plan = Plan(self._schema, self._format)
             self._walkers[self._format] = plan, Walker(plan)
@@ -126,17 +142,27 @@ class Flattener:
         walker.start_file(result.key)
         origin = self._origins.get(result.key)
         dtd, format = self._schema.spec.dtd_path, file_format(result.key, self._fallback)
-        with opener.open(result.file) as content:
+        with opener.open(result.file, may_use_thread=self._may_use_threads) as content:
             document = Document(format, content, dtd, self._chunk_size, marks_defaults=True)
             recognizer, flushed = Recognizer(plan, walker), 0
-            visitor = self._redaction.before(recognizer, self._format, origin)
-            for _ in document.stream(visitor, self._tape):
-                # Counted from this file's start, so that its rows do not depend on its batch.
-                if content.size - flushed >= FLUSH_BYTES:
-                    flushed = content.size
-                    yield
+            steps: Iterator[None]
+            if self._walk_pieces:
+                pieces = self._walk_pieces(pieces_of(result.key, content))
+                steps = map(partial(self._take, walker, recognizer), pieces)
+            else:
+                visitor = self._redaction.before(recognizer, self._format, origin)
+                steps = document.stream(visitor, self._tape)
+            try:
+                for _ in steps:
+                    # Counted from this file's start, so that its rows do not depend on its batch.
+                    if content.size - flushed >= FLUSH_BYTES:
+                        flushed = content.size
+                        yield True
+            finally:
+                wait(self._flushing)
             recognizer.check()
-            result.content_hash, result.shape = content.hash(), document.shape
+            result.content_hash = content.hash()
+            result.shape = "json-lines" if self._walk_pieces else document.shape
         if self._stored is not None:
             stored = self._stored.get(result.key)
             if not stored or stored.content_hash != result.content_hash:
@@ -145,6 +171,13 @@ class Flattener:
         self._bytes_held += content.size - flushed
         self._redaction.note(result, origin)
         self._staging.add_unmapped(result.key, walker.unmapped)
+
+    def _take(self, walker: Walker, recognizer: Recognizer, piece: WalkedPiece) -> None:
+        ids = pl.col(ID, PARENT_ID) + walker.row_count
+        for name, raw in piece.rows.items():
+            self._rows_of_pieces.setdefault(name, []).append(raw.with_columns(ids))
+        walker.skip(piece.row_count, piece.unmapped, piece.matched)
+        recognizer.skip(piece.recognized)
 
     def _parse(self, result: Flattened, opener: Opener, parser: Parser) -> None:
         spec = self._schema.spec
@@ -167,10 +200,23 @@ class Flattener:
         result.content_size = result.file.size
         self._bytes_held += result.file.size
 
-    def _flush(self, *, is_last: bool = False) -> None:
-        if self._format in self._walkers:
-            _, walker = self._walkers[self._format]
-            for name, raw in walker.drain().items():
-                self._staging.add_raw(self._schema.tables[name], raw, self._format == "json")
+    def _flush(self, thread: Executor | None, *, is_last: bool = False) -> None:
+        """Casts and writes the rows so far, in the thread if it may, while reading goes on."""
+        self._await_flush()
+        rows = self._walkers[self._format][1].drain() if self._format in self._walkers else {}
+        rows |= {n: pl.concat(some, how="diagonal") for n, some in self._rows_of_pieces.items()}
+        self._rows_of_pieces, self._bytes_held = {}, 0
+        # A user's hook may need the thread that imported it, as a SQLite connection does.
+        if thread and self._may_use_threads and not self._schema.spec.meta.hooks:
+            self._flushing.append(thread.submit(self._stage_raw, rows, is_last))
+        else:
+            self._stage_raw(rows, is_last)
+
+    def _await_flush(self) -> None:
+        if self._flushing:
+            self._flushing.pop().result()
+
+    def _stage_raw(self, rows: dict[str, pl.DataFrame], is_last: bool) -> None:
+        for name, raw in rows.items():
+            self._staging.add_raw(self._schema.tables[name], raw, self._format == "json")
         self._staging.flush(is_last=is_last)
-        self._bytes_held = 0

@@ -29,7 +29,8 @@ _COMMENT = re.compile(r"//|/\*|#")
 class JsonReader:
     """Fills a tape with one outermost element, whose children are the JSON's roots."""
 
-    def __init__(self, content: Content, chunk_size: int, is_lines: bool) -> None:
+    def __init__(self, content: Content, chunk_size: int, is_lines: bool, first_line: int) -> None:
+        self._first_line = first_line
         self._content, self._chunk_size, self._is_lines = content, chunk_size, is_lines
         self.shape: DocumentShape = "json-lines" if is_lines else "json"
 
@@ -67,7 +68,7 @@ class JsonReader:
 
     def _parse(self, tape: Tape, chunks: Iterable[bytes], is_array: bool) -> Iterator[bool]:
         size = self._chunk_size
-        parser = JsonParser(tape, size, is_array, 1)
+        parser = JsonParser(tape, size, is_array, self._first_line)
         pieces = (chunk[at : at + size] for chunk in chunks for at in range(0, len(chunk), size))
         try:
             for piece, following in pairwise(chain(pieces, [b""])):

@@ -42,11 +42,15 @@ class Document:
         chunk_size: int = CHUNK_SIZE,
         *,
         marks_defaults: bool = False,
+        first_line: int = 1,
     ) -> None:
-        """`marks_defaults` puts `layout.DTD_DEFAULTS` before the attributes that a DTD supplies."""
+        """`marks_defaults` puts `layout.DTD_DEFAULTS` before the attributes that a DTD supplies.
+
+        `first_line` is for a piece of JSON Lines.
+        """
         self._reader: JsonReader | XmlReader
         if format != "xml":
-            self._reader = JsonReader(content, chunk_size, format == "jsonl")
+            self._reader = JsonReader(content, chunk_size, format == "jsonl", first_line)
         else:
             self._reader = XmlReader(content, chunk_size, dtd, marks_defaults)
 

@@ -54,7 +54,7 @@ class ClassFlattener(Flattener):
         self._meta, self._plan = schema.spec.meta, Plan(schema, "xml")
         self._fields = _fields_by_class(schema, extensions)
 
-    def _walk(self, result: Flattened, opener: Opener) -> Iterator[None]:
+    def _walk(self, result: Flattened, opener: Opener) -> Iterator[bool]:
         with opener.open(result.file) as content:
             if (format := file_format(result.key, self._fallback)) != "xml":
                 self._stage(result, whole_json(Document(format, content)), True)

@@ -4,14 +4,17 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import chain
 
 from treespec_core.combine.emptied_columns import fuller_version
 from treespec_core.errors import DamageError, SourceError
+from treespec_core.flatten.pieces import WalkPieces
 from treespec_core.flatten.results import Failure, Flattened, StoredVersion
+from treespec_core.operations.cut_files import walk_in_workers, worth_cutting
 from treespec_core.operations.job import PreparedJob
 from treespec_core.operations.new_segments import commit_segment
 from treespec_core.operations.survey import Survey
-from treespec_core.operations.workers import WORKER_DIED, share_out
+from treespec_core.operations.workers import WORKER_DIED, choose_workers, share_out
 from treespec_core.sources.opening import Opener
 from treespec_core.sources.source_file import SourceFile
 from treespec_core.spec.columns import REPORT_SCHEMAS, UNMAPPED, held_rows_of, node_tables
@@ -54,9 +57,20 @@ def flatten_files(
         return [receipt]
 
     work = partial(_flatten_batch, job.for_workers())
-    report = partial(job.progress, "flatten")
-    parts = share_out(work, tasks, lambda task: task.file.size, job.workers, on_death, report)
-    return sorted((each for part in parts for each in part), key=lambda receipt: receipt.key)
+    workers = choose_workers(job.workers, sum(file.size for file in files))
+    to_cut = worth_cutting(job, files, workers)
+    receipts: list[Receipt] = []
+
+    def report(done: int, _: int) -> None:
+        job.progress("flatten", len(receipts) + done, len(tasks))
+
+    for task in (task for task in tasks if task.file in to_cut):
+        report(0, 0)
+        receipts += _flatten_batch(job, [task], partial(walk_in_workers, job.spec, workers))
+        report(0, 0)
+    whole = [task for task in tasks if task.file not in to_cut]
+    parts = list(share_out(work, whole, lambda task: task.file.size, job.workers, on_death, report))
+    return sorted(chain(receipts, *parts), key=lambda receipt: receipt.key)
 
 
 def _task(file: SourceFile, survey: Survey, generation: Callable[[], int], force: bool) -> _Reading:
@@ -98,14 +112,16 @@ def _stored_versions(survey: Survey, files: Sequence[SourceFile]) -> dict[str, S
     }
 
 
-def _flatten_batch(job: PreparedJob, tasks: list[_Reading]) -> list[Receipt]:
+def _flatten_batch(
+    job: PreparedJob, tasks: list[_Reading], walk_pieces: WalkPieces | None = None
+) -> list[Receipt]:
     with Opener() as opener:
         same = {task.file.key for task in tasks if _is_unchanged(task, opener)}
     stored = {task.file.key: task.stored for task in tasks if task.stored}
 
     def attempt(work: Transaction) -> list[Receipt]:
         writer, changed = SegmentWriter(work), (t.file for t in tasks if t.file.key not in same)
-        results = iter(job.flattener(writer.add).flatten(changed, stored))
+        results = iter(job.flattener(writer.add, walk_pieces).flatten(changed, stored))
         receipts = [
             _receipt(task, Flattened(task.file, task.known_hash or ""), job.plan_hash, "unchanged")
             if task.file.key in same

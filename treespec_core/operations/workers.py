@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from typing import TypeVar
 
 from treespec_core.errors import TreespecError
@@ -96,10 +97,7 @@ def _until_a_death(
     workers: int,
     lost: deque[list[Item]],
 ) -> Iterator[tuple[list[Item], Result]]:
-    # Polars is not safe after fork.
-    context, threads = multiprocessing.get_context("spawn"), max(1, usable_cores() // workers)
-    with ProcessPoolExecutor(workers, context, _start_worker, (threads,)) as pool:
-        _check_started(pool, workers)
+    with worker_pool(workers) as pool:
         running: dict[Future[Result], list[Item]] = {}
         while running or (waiting and not lost):
             while waiting and not lost and len(running) < workers:
@@ -114,6 +112,15 @@ def _until_a_death(
                     lost.append(batch)
                 else:
                     yield batch, future.result()
+
+
+@contextmanager
+def worker_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
+    # Polars is not safe after fork.
+    context, threads = multiprocessing.get_context("spawn"), max(1, usable_cores() // workers)
+    with ProcessPoolExecutor(workers, context, _start_worker, (threads,)) as pool:
+        _check_started(pool, workers)
+        yield pool
 
 
 def _check_started(pool: ProcessPoolExecutor, workers: int) -> None:

@@ -12,6 +12,7 @@ from xxhash import xxh3_128
 
 from treespec_core.errors import PassingError, SourceError
 from treespec_core.sources.archives import open_archive
+from treespec_core.sources.reading_ahead import reading_ahead
 from treespec_core.sources.source_file import SourceFile, suffix_of, without_compression
 from treespec_core.sources.storage import as_it_is_now, cause_of, is_url, open_bytes
 from treespec_core.sources.unpacking import (
@@ -21,6 +22,8 @@ from treespec_core.sources.unpacking import (
     too_expanded,
     unpacking_limit,
 )
+
+_WORTH_A_THREAD_BYTES = 2**20
 
 
 class Content(RawIOBase):
@@ -69,7 +72,7 @@ class Opener(ExitStack):
     """Opens files one after another."""
 
     @contextmanager
-    def open(self, file: SourceFile) -> Iterator[Content]:
+    def open(self, file: SourceFile, *, may_use_thread: bool = False) -> Iterator[Content]:
         """Opens a file's content. Raises on exit if the file has changed since it was listed."""
         if file.problem:
             raise SourceError(file.problem)
@@ -81,6 +84,9 @@ class Opener(ExitStack):
                 stack.enter_context(stream)
                 if unpacking := COMPRESSIONS.get(suffix_of(file.path)):
                     stream = stack.enter_context(unpacking(stream))
+                is_slow = unpacking or file.member or is_url(file.location)
+                if may_use_thread and is_slow and file.size > _WORTH_A_THREAD_BYTES:
+                    stream = stack.enter_context(reading_ahead(stream))
                 yield Content(stream, packed_size)
             except SourceError:
                 _check_unchanged(file)

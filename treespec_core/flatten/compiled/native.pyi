@@ -77,6 +77,13 @@ class Walker:
     def start_file(self, key: str) -> None:
         """Forgets the elements left open by a file that failed. Its finished rows stay."""
 
+    @property
+    def row_count(self) -> int:
+        """How many rows this file has had so far."""
+
+    def skip(self, row_count: int, unmapped: Unmapped, matched: int) -> None:
+        """Goes on after a piece of the file that another walker has taken."""
+
     def drain(self) -> dict[str, pl.DataFrame]:
         """Returns the rows finished since the last call, in the order in which they ended.
 

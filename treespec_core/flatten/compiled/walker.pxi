@@ -97,6 +97,19 @@ cdef class Walker:
         if matcher is not None and matcher.last_file != self.files:
             matcher.last_file, self.matched = self.files, self.matched | matcher.path_bits
 
+    @property
+    def row_count(self):
+        return self.next_id - first_id(self.file.decode())
+
+    def skip(self, int64_t row_count, dict unmapped, matched):
+        cdef CountedPath path
+        self.next_id += row_count
+        self.matched |= matched
+        for text, (line, count) in unmapped.items():
+            path = self.paths.named(text)
+            self.paths.count(path, NO_NUMBER if line is None else line)
+            path.count += count - 1
+
     def drain(self):
         return self.buffer.drain()
 
