@@ -16,6 +16,9 @@ class Tables:
     def numbers(self):
         return sorted(row["number"] for row in self.rows("orders"))
 
+    def as_text(self, tables):
+        return str([self.rows(name) for name in tables])
+
     def assert_holds(self, snapshot):
         """A column that the store no longer has must be null."""
         for name, table in {**snapshot.tables(), **snapshot.derived_tables()}.items():
@@ -84,6 +87,10 @@ class DeltaFolder(Tables):
     def rows(self, table):
         return self.frame(table).to_dicts()
 
+    def as_text(self, tables):
+        """Reads the current data files themselves, so that a row which is only hidden shows."""
+        return str([pl.read_parquet(f).rows() for n in tables for f in self.table(n).file_uris()])
+
     def footprint(self):
         return [self.table(name).version() for name in ("orders", "lines")]
 
@@ -117,6 +124,10 @@ class IcebergNamespace(Tables):
 
     def rows(self, table):
         return self.frame(table).to_dicts()
+
+    def as_text(self, tables):
+        files = (task.file for name in tables for task in self.table(name).scan().plan_files())
+        return str([pl.read_parquet(file.file_path).rows() for file in files])
 
     def footprint(self):
         return [self.table(name).current_snapshot().snapshot_id for name in ("orders", "lines")]
@@ -155,6 +166,9 @@ class Index:
 
     def numbers(self):
         return sorted(self.documents())
+
+    def as_text(self, tables):
+        return str(self.documents())
 
     def assert_holds(self, snapshot):
         tables = {name: rows.collect().sort("_id") for name, rows in snapshot.tables().items()}

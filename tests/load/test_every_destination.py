@@ -10,7 +10,7 @@ from opensearchpy import Transport
 from tests.load.conftest import on_servers
 from tests.load.shop import Shop
 from tests.load.targets import Index
-from treespec_core import open_store
+from treespec_core import erase, open_store
 from treespec_core.load import is_loaded, load
 from treespec_core.load.databases.database import Database
 from treespec_core.load.lakes.delta import _DeltaTable
@@ -164,3 +164,20 @@ def test_a_store_made_anew_writes_only_the_rows_that_differ(target, months, shop
     (shop.folder / "in/02.json").unlink()
     shop.january().receive("03", [{"number": "Z"}]).load(target.url)
     assert target.numbers() == ["A", "B", "C", "Z"]
+
+
+def test_the_next_load_removes_an_erased_record_with_its_history(target, shop):
+    def order(total):
+        secret = {"item": "secret", "name": "secret"}
+        return {"number": "S", "note": "secret", "total": total, "lines": [secret], "buyer": secret}
+
+    shop.spec["batching"]["dedup"]["history"] = True
+    shop.write("01", [order("secret"), {"number": "A"}])
+    shop.receive("02", [order("1")]).load(target.url)
+    names = list(open_store(shop.out).tables())
+    assert "_rejects" in names
+    assert "secret" in target.as_text(names)
+    erase(shop.out, "S")
+    assert shop.load(target.url)["rows_deleted"]
+    assert "secret" not in target.as_text(names)
+    assert target.numbers() == ["A"]

@@ -145,8 +145,8 @@ def test_a_comparison_in_buckets(monkeypatch):
     rows["8"] |= {"a": "y", "b": "x"}
     rows["9"] |= {"a": None}
     rows["new"] = {"_key": "new", "a": None, "b": None}
-    changes = comparison.compare(pl.LazyFrame(list(rows.values())), held.iter_slices(7)).collect()
-    assert changes.rows() == [
+    changes = comparison.compare([pl.LazyFrame(list(rows.values()))], held.iter_slices(7))
+    assert pl.concat(changes).collect().rows() == [
         ("8", "y", "x", "update"),
         ("9", None, "y", "update"),
         ("new", None, None, "insert"),

@@ -59,13 +59,13 @@ class Delivery(Context):
         is_ours = held.snapshot == self._mark(self.snapshot.entry_at(held.version))
         return held.version if is_ours else None
 
-    def changes(self, since: int | None) -> Changes | None:
+    def changes(self, since: int | None, *, read_old: bool = True) -> Changes | None:
         """Returns the changes of the combined tables, or None if all rows must be compared."""
         if since is None:
             return None
         if since not in self._changes:
             try:
-                self._changes[since] = self.snapshot.changes(since)
+                self._changes[since] = self.snapshot.changes(since, read_old=read_old)
             except ExpiredVersionError:
                 self._changes[since] = None
         return self._changes[since]

@@ -6,10 +6,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-import polars as pl
-
 from treespec_core.load.address import LoadError
-from treespec_core.load.change_frames import computed_once, count_rows
+from treespec_core.load.change_frames import BATCH_SIZE, Pieces, count_rows
 from treespec_core.load.delivery import Changes
 from treespec_core.load.identifiers import Naming, quote
 from treespec_core.load.interface import DELETED, INSERTED, UPDATED, Destination
@@ -18,8 +16,7 @@ from treespec_core.load.provenance import OVERRIDE
 from treespec_core.load.step_results import result_changes
 from treespec_core.load.target_tables import TargetTable, describe
 from treespec_core.spec.columns import CHANGE, FILE, KEY, REPORT_SCHEMAS
-
-BATCH_SIZE = 50_000
+from treespec_core.stream.table_reader import in_pieces
 
 
 @dataclass(frozen=True)
@@ -49,12 +46,17 @@ class TableLoad:
     """What to leave with the table once its rows are right."""
     is_compared: bool
     """Whether what differs is unknown, so that all of the table's rows must be compared."""
-    changes: pl.LazyFrame | None
+    changes: Pieces | None
     """Otherwise the changed rows, if there are any."""
 
     @property
     def name(self) -> str:
         return self.table.name
+
+    @property
+    def rows(self) -> int:
+        """How many rows the table is to have."""
+        return self.note.stamp.rows if self.note.stamp else 0
 
     @property
     def abandoned(self) -> list[str]:
@@ -70,6 +72,8 @@ class TableDestination(Destination):
     """Where the tables are, in words for a message."""
     elsewhere: ClassVar[str]
     """How to load somewhere else, in words for a message."""
+    needs_old_rows: ClassVar[bool]
+    """Whether changes must be exact, with the values of deleted rows."""
     owned: dict[str, HeldTable]
     foreign: Collection[str]
     """The names that something else has taken."""
@@ -147,21 +151,26 @@ class TableDestination(Destination):
 
     def _plan(self, table: TargetTable, tables: int) -> TableLoad:
         shape = table.source, list(table.taken.items()), list(table.columns.values())
-        stamp = self.delivery.stamp(shape, count_rows(table.rows), tables)
+        info = None if table.is_extended else self.delivery.snapshot.catalog.get(table.source or "")
+        stamp = self.delivery.stamp(shape, info.rows if info else count_rows(table.rows), tables)
         note = Note(stamp, [column_mark(name) for name in table.columns])
         held, changes = self.owned.get(table.name), None
         if held and (since := self.delivery.held_version(self._stamp(table.name), stamp)):
             changes = self._changes(table, since)
         if not (changes and table.source and table.source in changes):
             return TableLoad(table, held, note, changes is None, None)
-        rows = computed_once(table.select(changes[table.source], CHANGE))
+        rows = in_pieces(table.select(changes[table.source], CHANGE))
         return TableLoad(table, held, note, False, rows)
 
     def _changes(self, table: TargetTable, since: int) -> Changes | None:
         snapshot = self.delivery.snapshot
         if table.source in snapshot.entry.results:
             return result_changes(snapshot, table.source, table.stored, since)
-        return None if table.is_extended else self.delivery.changes(since)
+        return (
+            None
+            if table.is_extended
+            else self.delivery.changes(since, read_old=self.needs_old_rows)
+        )
 
     def _named(self, tables: Sequence[TargetTable]) -> list[TargetTable]:
         """Gives the tables and columns the names that they have, or can have, here."""

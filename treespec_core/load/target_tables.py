@@ -1,17 +1,18 @@
 """Describes the tables that a destination is to hold: their rows, keys and joins."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import polars as pl
 
+from treespec_core.load.change_frames import Pieces
 from treespec_core.load.step_results import keyed_result
 from treespec_core.spec import columns as own
 from treespec_core.spec.schema import Schema
 from treespec_core.store.snapshots import Snapshot
-from treespec_core.stream.table_reader import all_tables
+from treespec_core.stream.table_reader import all_tables, in_pieces
 
 Columns = tuple[str, ...]
 BY_KEY: Columns = (own.KEY,)
@@ -41,6 +42,8 @@ class TargetTable:
     joins: Sequence[Join] = ()
     is_extended: bool = False
     """Whether `stored` has more than the store's rows, so that its changes do not tell all."""
+    stored_pieces: Callable[[], Pieces] | None = None
+    """Gives `stored` in pieces, where that is cheaper than slicing it."""
 
     @classmethod
     def emptied(cls, name: str) -> Self:
@@ -49,6 +52,10 @@ class TargetTable:
     @cached_property
     def rows(self) -> pl.LazyFrame:
         return self.select(self.stored)
+
+    def pieces(self) -> Pieces:
+        pieces = self.stored_pieces() if self.stored_pieces else in_pieces(self.stored)
+        return [self.select(piece) for piece in pieces]
 
     @cached_property
     def columns(self) -> Mapping[str, pl.DataType]:
@@ -114,6 +121,7 @@ def describe(snapshot: Snapshot) -> list[TargetTable]:
                 for join in _joins(schema, name)
                 if has(name, join.columns) and has(join.parent, join.parent_columns)
             ],
+            stored_pieces=partial(snapshot.pieces, name) if name in snapshot.catalog else None,
         )
         for name, rows in tables.items()
         if columns[name]

@@ -20,7 +20,7 @@ from treespec_core.store.commit_log import CommitLog
 from treespec_core.store.ledger import LEDGER, Ledger
 from treespec_core.store.manifest import COMBINED_FILES, CombinedFile, Manifest
 from treespec_core.store.state import HISTORY, StoreState, Version
-from treespec_core.store.stored_tables import ROW, StoredTables
+from treespec_core.store.stored_tables import ROW, StoredTables, TablePart
 from treespec_core.store.transaction import until_done
 from treespec_core.store.tree_folder import TreeInfo, document_paths
 from treespec_core.store.versions import conflict, steps_behind
@@ -83,6 +83,14 @@ class Snapshot:
             return self._table(name)
         return _deferred(partial(self._table, name), partial(self._columns, name))
 
+    def pieces(self, name: str) -> list[pl.LazyFrame]:
+        """Returns a table's rows in no order, as frames that can be collected one at a time."""
+        parts = self.manifest.tables.parts[name]
+        with self._opening(parts) as opened:
+            return [
+                published(piece) for part in parts for piece in self.stored.pieces(part, opened)
+            ]
+
     def derived_tables(self) -> dict[str, pl.LazyFrame]:
         """Returns the results of pipeline steps."""
         behind = steps_behind(self.entry)
@@ -127,11 +135,14 @@ class Snapshot:
         """Returns the `id` of this version or an earlier one."""
         return self.entry_at(version).tables_id if 0 < version <= self.version else None
 
-    def changes(self, since: int) -> dict[str, pl.LazyFrame]:
+    def changes(self, since: int, *, read_old: bool = True) -> dict[str, pl.LazyFrame]:
         """Returns the net difference by `_key` from an earlier version, by table.
 
         `_change` is `insert`, `update`, `move` or `delete`. A deleted row has its old values for
         as long as that version is kept, and after that only its `_key`. 0 is the empty store.
+
+        Without `read_old`, the earlier version's rows are not read, as if it were no longer kept.
+        A row that changed and changed back is then an `update`.
         """
         if since == 0:
             inserted = pl.lit("insert").alias(CHANGE)
@@ -140,10 +151,12 @@ class Snapshot:
         keys, is_exact = self._changed_keys(since)
         found = {}
         for name, changes in keys.items():
-            old, new = (
-                self._rows_at(since, name, changes),
-                self._rows_at(self.version, name, changes),
+            is_changed = pl.col(KEY).is_in(changes[KEY].implode())
+            both = (
+                self._rows_at(since, name) if read_old else None,
+                self._written_since(since, name),
             )
+            old, new = (None if rows is None else rows.filter(is_changed) for rows in both)
             if not is_exact and old is not None and new is not None:
                 changes = differences(old, new, place_columns(self.catalog[name]))
             if changes.height:
@@ -161,16 +174,21 @@ class Snapshot:
             "tables, or from version 0, and raise store.keep if need be"
         )
 
-    def _rows_at(self, version: int, table: str, keys: pl.DataFrame) -> pl.LazyFrame | None:
-        """Returns None if the version lacks the table, or is an earlier one that is not kept."""
-        try:
-            snapshot = self if version == self.version else self._earlier(version)
-            if table in snapshot.catalog:
-                return snapshot._table(table).filter(pl.col(KEY).is_in(keys[KEY].implode()))
-        except (ExpiredVersionError, DamageError):
-            if version == self.version:
-                raise
+    def _rows_at(self, version: int, table: str) -> pl.LazyFrame | None:
+        """Returns None if an earlier version lacks the table, or is not kept."""
+        with suppress(ExpiredVersionError, DamageError):
+            if table in (earlier := self._earlier(version)).catalog:
+                return earlier._table(table)
         return None
+
+    def _written_since(self, version: int, table: str) -> pl.LazyFrame | None:
+        """Returns rows that include all that changed: parts that a version had hold none."""
+        if table not in self.catalog:
+            return None
+        parts, had = self.manifest.tables.parts[table], set()
+        with suppress(ExpiredVersionError, DamageError):
+            had = {p.cells for p in self._earlier(version).manifest.tables.parts.get(table, ())}
+        return self._table(table, [part for part in parts if part.cells not in had] or parts[:1])
 
     @cached_property
     def _earlier(self) -> Callable[[int], "Snapshot"]:
@@ -181,15 +199,20 @@ class Snapshot:
             raise StoreError(f"there is no version {version}; the latest is {self.version}")
         return [*(self.history[version - 1 :] if version < self.version else ()), self.entry]
 
-    def _table(self, name: str) -> pl.LazyFrame:
+    def _table(self, name: str, parts: Sequence[TablePart] = ()) -> pl.LazyFrame:
+        parts = parts or self.manifest.tables.parts[name]
+        with self._opening(parts) as opened:
+            return published(self.stored.of_parts(parts, opened))
+
+    @contextmanager
+    def _opening(self, parts: Sequence[TablePart]) -> Iterator[Callable[[list[Path]], Any]]:
         """Polars keeps open files open, so the frame of a small table outlives even a purge."""
         with self._while_kept(), ExitStack() as files:
 
             def opened(paths: list[Path]) -> list[IO[bytes]]:
                 return [files.enter_context(path.open("rb")) for path in paths]
 
-            is_small = len(self.manifest.tables.parts[name]) <= _MOST_HELD_FILES
-            return published(self.stored.scan(name, opened if is_small else list))
+            yield opened if len(parts) <= _MOST_HELD_FILES else list
 
     def _columns(self, name: str) -> pl.Schema:
         with self._while_kept():

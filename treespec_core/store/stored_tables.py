@@ -15,6 +15,7 @@ from treespec_core.store.ordered_scan import in_chains, merged
 ROW = "_row"
 """A column with a number that no other stored row of the store has had."""
 
+_ROWS_A_PIECE = 2**16
 _IS_MOVED = "_is_moved"
 _IN_LAYOUTS = [name for name in FOR_REBUILDING if name != TREE]
 
@@ -102,9 +103,14 @@ class StoredTables:
         smallest = min(self.files.parts[table], key=lambda part: part.cells.size)
         return self._blobs.scan([smallest.cells]).collect_schema()
 
-    def scan(self, table: str, opened: Callable[[list[Any]], Any] = list) -> pl.LazyFrame:
-        """Returns a table's cells in order. `opened` may turn paths into open files."""
-        return self.in_order(self.files.parts[table], lambda parts: self._cells(parts, opened))
+    def scan(self, table: str) -> pl.LazyFrame:
+        return self.of_parts(self.files.parts[table])
+
+    def of_parts(
+        self, parts: Sequence[TablePart], opened: Callable[[list[Any]], Any] = list
+    ) -> pl.LazyFrame:
+        """Returns cells in order. `opened` may turn paths into open files."""
+        return self.in_order(parts, lambda chain: self._cells(chain, opened))
 
     def of_files(self, table: str, keys: Sequence[str]) -> pl.LazyFrame | None:
         """Returns, in no order, cells that include all those from some files, which are sorted."""
@@ -113,6 +119,12 @@ class StoredTables:
 
     def unordered(self, table: str) -> pl.LazyFrame:
         return self._cells(self.files.parts[table])
+
+    def pieces(self, part: TablePart, opened: Callable[[list[Any]], Any]) -> list[pl.LazyFrame]:
+        """Returns a part's cells as frames that each read little of it."""
+        rows = scan_files(opened([self._blobs.path(part.cells)]))
+        starts = range(0, max(part.rows, 1), _ROWS_A_PIECE)
+        return [self._alive(rows.slice(start, _ROWS_A_PIECE), [part]) for start in starts]
 
     def with_layouts(self, table: str, trees: Sequence[str] | None = None) -> pl.LazyFrame:
         """Returns in order the rows of some trees, or of all, with all their columns."""

@@ -1,5 +1,6 @@
 """The link that reads one table of the context's snapshot."""
 
+import tempfile
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import Protocol
 
@@ -32,12 +33,26 @@ def all_tables(snapshot: TableSource) -> dict[str, pl.LazyFrame]:
     return {**tables, **derived}
 
 
+def computed_once(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Keeps a query's rows in a file that has no name, so that not even a kill leaves it behind."""
+    with tempfile.TemporaryFile() as file:
+        rows.sink_parquet(file, compression="lz4", row_group_size=_SMALLEST_READ)
+        file.seek(0)
+        return pl.scan_parquet(file)
+
+
+def in_pieces(rows: pl.LazyFrame, size: int = _SMALLEST_READ) -> list[pl.LazyFrame]:
+    """Returns at least one slice of the rows. A slice of a query would run it from the start."""
+    rows = computed_once(rows)
+    count = rows.select(pl.len()).collect().item()
+    return [rows.slice(offset, size) for offset in range(0, max(count, 1), size)]
+
+
 def in_batches(rows: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
     """Reads one slice at a time: Polars' own batches read hundreds of megabytes ahead."""
     check_batch_size(size)
-    read = size * -(-_SMALLEST_READ // size)
-    for offset in range(0, rows.select(pl.len()).collect().item(), read):
-        yield from rows.slice(offset, read).collect().iter_slices(size)
+    for piece in in_pieces(rows, size * -(-_SMALLEST_READ // size)):
+        yield from piece.collect().iter_slices(size)
 
 
 class TableReader(BatchProcessor):

@@ -12,7 +12,7 @@ import polars as pl
 
 from treespec_core.load.address import LoadError
 from treespec_core.load.alterations import Alterations
-from treespec_core.load.change_frames import IS_DELETED, FrameReader
+from treespec_core.load.change_frames import IS_DELETED, FrameReader, Pieces
 from treespec_core.load.databases.constraints import FAULTS, Key, KeyChoice, Kind
 from treespec_core.load.databases.merge import Merge
 from treespec_core.load.delivery import Delivery
@@ -50,7 +50,7 @@ class StagedTable:
     load: TableLoad
     held: HeldTable
     differing: list[str] = field(default_factory=list)
-    """The columns that change in rows that keep their `_key`."""
+    """The columns that may change in rows that keep their `_key`."""
     has_successors: bool = False
     """Whether any row gets another `_key`."""
     endangered: list[Key] = field(default_factory=list)
@@ -61,6 +61,7 @@ class Database(TableDestination):
     limits: ClassVar[str]
     """The values that this database cannot hold, in words for a message."""
     elsewhere = "add ?schema=NAME to the URL"
+    needs_old_rows = False
     users_foreign_keys: Sequence[UsersForeignKey]
 
     def __init__(self, delivery: Delivery, connection: Any, schema: str) -> None:
@@ -139,6 +140,13 @@ class Database(TableDestination):
 
     def analyze(self, table: str, columns: Sequence[str] = ()) -> None:
         """Tells the planner what a table holds."""
+
+    def index(self, table: str, column: str) -> None:
+        """Lets the planner look up a scratch table's rows, if it needs that to join them."""
+
+    def differing(self, sql: Merge) -> list[str]:
+        """Returns columns that include all those that change in rows which keep their `_key`."""
+        return [name for name in sql.written if name != KEY]
 
     def write(self, loads: Sequence[TableLoad]) -> Mapping[str, int]:
         self._totals: Counter[str] = Counter()
@@ -257,25 +265,26 @@ class Database(TableDestination):
         table = load.table
         if not load.held:
             self.create(table)
-            self._totals[INSERTED] += self._stream(table, table.rows, self.target(table.name))
+            self._totals[INSERTED] += self._stream(table, table.pieces(), self.target(table.name))
             self.analyze(self.target(table.name))
         elif load.is_compared or load.changes is not None:
             name = digest(f"{self.schema} {table.name}", 16)
             staged = self.scratch(f"treespec_staged_{name}", table.columns)
             pairs = {KEY: pl.String(), "successor": pl.String()}
             gone = self.scratch(f"treespec_gone_{name}", pairs)
+            for column in pairs:
+                self.index(gone, column)
             self._scratch[table.name] = staged, gone
             if load.changes is None:
-                self._stream(table, table.rows, staged)
+                self._stream(table, table.pieces(), staged)
             else:
-                self._stream(table, load.changes.filter(~IS_DELETED).drop(CHANGE), staged)
-                keys = load.changes.filter(IS_DELETED).select(
-                    KEY, successor=pl.lit(None, pl.String)
-                )
-                self._stream(table, keys, gone)
+                live = [rows.filter(~IS_DELETED).drop(CHANGE) for rows in load.changes]
+                self._stream(table, live, staged)
+                pair = pl.col(KEY), pl.lit(None, pl.String).alias("successor")
+                self._stream(table, [r.filter(IS_DELETED).select(pair) for r in load.changes], gone)
             self.analyze(staged, sorted(table.key_columns))
 
-    def _stream(self, table: TargetTable, rows: pl.LazyFrame, into: str) -> int:
+    def _stream(self, table: TargetTable, rows: Pieces, into: str) -> int:
         reader = FrameReader(self.delivery, rows)
         write = partial(self._write_batch, table.name, into)
         counts = Writer(self.delivery, self.delivery.task, reader, write=write).run(self.batch_size)
@@ -306,8 +315,7 @@ class Database(TableDestination):
         self.analyze(sql.gone)
         if self.finds(f"SELECT 1 FROM {sql.gone} LIMIT 1"):
             self._find_successors(staged)
-        [differs] = self.run(sql.differences()).fetchall()
-        staged.differing = [name for name, does in zip(sql.written, differs, strict=True) if does]
+        staged.differing = self.differing(sql)
         staged.endangered = [
             key
             for key in self.unique_keys(load.name)

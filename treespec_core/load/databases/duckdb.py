@@ -22,6 +22,7 @@ from treespec_core.load.alterations import to_microseconds
 from treespec_core.load.databases.constraints import Key, KeyChoice, Kind
 from treespec_core.load.databases.database import STAND_IN_KEY, Database, StagedTable
 from treespec_core.load.databases.duckdb_copies import IN_SCHEMA, WorkingCopies
+from treespec_core.load.databases.merge import Merge
 from treespec_core.load.delivery import Delivery
 from treespec_core.load.identifiers import Naming, quote
 from treespec_core.load.table_destination import HeldTable, TableLoad
@@ -138,6 +139,11 @@ class DuckDB(Database):
 
     def unique_keys(self, table: str) -> Sequence[Key]:
         return self._copies.keys[table]
+
+    def differing(self, sql: Merge) -> list[str]:
+        """Finds exactly which, since setting an indexed column replaces the whole row."""
+        [differs] = self.run(sql.differences()).fetchall()
+        return [name for name, does in zip(sql.written, differs, strict=True) if does]
 
     def merge(self, staged: Sequence[StagedTable]) -> Mapping[str, int]:
         totals: Counter[str] = Counter()

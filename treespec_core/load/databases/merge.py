@@ -32,11 +32,16 @@ class Merge:
         ranked = f"SELECT {KEY}, {text} AS digest"
         ranked += f", row_number() OVER (PARTITION BY {text} ORDER BY {order}) AS place"
         going = f"SELECT {KEY} FROM {self.gone} WHERE successor IS NULL"
+        coming = f"{self._is_new} AND {self._succeeds_none}"
+        # Grouped and not joined: the planner expects one new row, and would loop over both sides.
         return (
-            f"UPDATE {self.gone} g SET successor = coming.{KEY}"
-            f" FROM ({ranked} FROM {self.target} WHERE {KEY} IN ({going})) going"
-            f" JOIN ({ranked} FROM {self.staged} s WHERE {self._is_new}) coming"
-            f" USING (digest, place) WHERE g.{KEY} = going.{KEY}"
+            f"UPDATE {self.gone} g SET successor = pairs.coming FROM ("
+            f"SELECT min({KEY}) FILTER (WHERE goes) AS going,"
+            f" min({KEY}) FILTER (WHERE NOT goes) AS coming FROM ("
+            f"{ranked}, true AS goes FROM {self.target} WHERE {KEY} IN ({going}) UNION ALL"
+            f" {ranked}, false FROM {self.staged} s WHERE {coming}"
+            f") both_sides GROUP BY digest, place HAVING count(*) = 2"
+            f") pairs WHERE g.{KEY} = pairs.going"
         )
 
     def differences(self) -> str:
@@ -74,10 +79,11 @@ class Merge:
                 f" WHERE t.{KEY} = s.{KEY} AND ({' OR '.join(map(self._differs, differing))})",
             )
         columns = quote_all(self.columns)
+        is_new = f"{self._is_new} AND {self._succeeds_none}" if successors else self._is_new
         yield (
             INSERTED,
             f"INSERT INTO {self.target} ({columns})"
-            f" SELECT {columns} FROM {self.staged} s WHERE {self._is_new}",
+            f" SELECT {columns} FROM {self.staged} s WHERE {is_new}",
         )
 
     @property
@@ -86,10 +92,11 @@ class Merge:
 
     @property
     def _is_new(self) -> str:
-        return (
-            f"NOT EXISTS (SELECT 1 FROM {self.target} held WHERE held.{KEY} = s.{KEY}) AND"
-            f" NOT EXISTS (SELECT 1 FROM {self.gone} paired WHERE paired.successor = s.{KEY})"
-        )
+        return f"NOT EXISTS (SELECT 1 FROM {self.target} held WHERE held.{KEY} = s.{KEY})"
+
+    @property
+    def _succeeds_none(self) -> str:
+        return f"NOT EXISTS (SELECT 1 FROM {self.gone} paired WHERE paired.successor = s.{KEY})"
 
     def _value(self, column: str) -> str:
         return "NULL" if column in self.abandoned else f"s.{quote(column)}"

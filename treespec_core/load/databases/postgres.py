@@ -104,13 +104,18 @@ class Postgres(Database):
     def begin(self, loads: Sequence[TableLoad]) -> None:
         if not self.query("SELECT 1 FROM pg_namespace WHERE nspname = %s", self.schema):
             self.run(f"CREATE SCHEMA {quote(self.schema)}")
+        if any(load.changes is not None for load in loads):
+            # Or a change to one row in a hundred is joined by reading the whole table.
+            self.run("SET LOCAL random_page_cost = 1")
         privilege = "SELECT has_database_privilege(current_database(), 'TEMP')"
         [(self._may_use_temp,)] = self.query(privilege)
         self._keys = PostgresKeys(self, [load.table for load in loads])
         self.users_foreign_keys = self._keys.of_users
 
     def create(self, table: TargetTable) -> None:
-        self.run(f"CREATE TABLE {self.target(table.name)} ({_definitions(table.columns)})")
+        # With room in its page, a row whose keys stay the same is updated without its indexes.
+        columns = _definitions(table.columns)
+        self.run(f"CREATE TABLE {self.target(table.name)} ({columns}) WITH (fillfactor = 90)")
 
     def scratch(self, name: str, columns: Mapping[str, pl.DataType]) -> str:
         if self._may_use_temp:
@@ -126,6 +131,9 @@ class Postgres(Database):
 
     def analyze(self, table: str, columns: Sequence[str] = ()) -> None:
         self.run(f"ANALYZE {table} ({quote_all(columns)})" if columns else f"ANALYZE {table}")
+
+    def index(self, table: str, column: str) -> None:
+        self.run(f"CREATE INDEX ON {table} ({column})")
 
     def alter_columns(self, table: TargetTable, held: HeldTable) -> None:
         alter = f"ALTER TABLE {self.target(table.name)}"
@@ -168,7 +176,7 @@ class Postgres(Database):
             totals[statistic] += count
             by_table[load.name] += count
         for load in (each.load for each in staged):
-            if load.note.stamp and by_table[load.name] * 10 > load.note.stamp.rows:
+            if by_table[load.name] * 10 > load.rows:
                 self.analyze(self.target(load.name))
         return totals
 

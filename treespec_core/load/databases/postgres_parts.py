@@ -7,12 +7,12 @@ from itertools import count, takewhile
 from psycopg import sql
 
 from treespec_core.load.address import LoadError
+from treespec_core.load.change_frames import BATCH_SIZE, batches_of
 from treespec_core.load.databases.database import Database
 from treespec_core.load.databases.postgres_types import COLUMNS_THAT_FIT, rows_fit
 from treespec_core.load.identifiers import quote
 from treespec_core.load.target_tables import BY_KEY, Join, TargetTable
 from treespec_core.spec.columns import KEY
-from treespec_core.stream.table_reader import in_batches
 
 _MAX_COLUMNS = 1600
 
@@ -162,5 +162,5 @@ class WideTables:
 
 def _fits(table: TargetTable) -> bool:
     return len(table.columns) <= COLUMNS_THAT_FIT or all(
-        map(rows_fit, in_batches(table.rows, 50_000))
+        map(rows_fit, batches_of(table.pieces(), BATCH_SIZE))
     )

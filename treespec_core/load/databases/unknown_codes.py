@@ -36,4 +36,4 @@ def _extended(table: TargetTable, coded: list[pl.LazyFrame]) -> TargetTable:
         marked = unknown.with_columns(pl.Series(KEY, keys, pl.String), pl.lit(True).alias(UNKNOWN))
         rows = pl.concat([rows, marked], how="diagonal")
     taken = {**table.taken, UNKNOWN: UNKNOWN}
-    return replace(table, stored=rows.lazy(), taken=taken, is_extended=True)
+    return replace(table, stored=rows.lazy(), taken=taken, is_extended=True, stored_pieces=None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from treespec_core.load.change_frames import IS_DELETED, computed_once, has_unknown_parents
+from treespec_core.load.change_frames import IS_DELETED, Pieces, has_unknown_parents
 from treespec_core.load.interface import DELETED, INSERTED, UPDATED
 from treespec_core.load.target_tables import TargetTable
 from treespec_core.spec.columns import HISTORY_SUFFIX, KEY, PARENT_KEY
@@ -15,19 +15,19 @@ from treespec_core.spec.schema import Schema
 @dataclass(frozen=True)
 class TableChanges:
     table: TargetTable
-    rows: pl.LazyFrame
+    pieces: Pieces
     counts: Mapping[str, int]
     """The statistics of the kinds of change that there are."""
 
 
-_Commit = tuple[TableChanges, pl.LazyFrame]
+_Commit = tuple[TableChanges, Pieces]
 
 
-def can_be_ordered(schema: Schema, table: TargetTable, changes: pl.LazyFrame) -> bool:
+def can_be_ordered(schema: Schema, table: TargetTable, changes: Pieces) -> bool:
     """Tells whether changes say enough. Where tables nest in one another, rows go by parent."""
     name = (table.source or "").removesuffix(HISTORY_SUFFIX)
     tangled = (each.name for level in schema.levels if len(level) > 1 for each in level)
-    return name not in tangled or not has_unknown_parents(changes)
+    return name not in tangled or not has_unknown_parents(pl.concat(changes))
 
 
 def commits_in_order(schema: Schema, changes: Sequence[TableChanges]) -> list[_Commit]:
@@ -43,7 +43,7 @@ def commits_in_order(schema: Schema, changes: Sequence[TableChanges]) -> list[_C
     placed = {each.table.name for level in levels for each in level}
     return [
         *(commit for level in levels for commit in _waves(level, deletions=False)),
-        *((each, each.rows) for each in changes if each.counts and each.table.name not in placed),
+        *((each, each.pieces) for each in changes if each.counts and each.table.name not in placed),
         *reversed([commit for level in levels for commit in _waves(level, deletions=True)]),
     ]
 
@@ -51,18 +51,19 @@ def commits_in_order(schema: Schema, changes: Sequence[TableChanges]) -> list[_C
 def _waves(level: Sequence[TableChanges], *, deletions: bool) -> Iterator[_Commit]:
     """Yields the deletions, or else the other changes, of tables that may nest in one another."""
     kinds, wanted = ({DELETED}, IS_DELETED) if deletions else ({INSERTED, UPDATED}, ~IS_DELETED)
-    work = []
-    for each in level:
-        if kinds & each.counts.keys():
-            is_whole = kinds >= each.counts.keys()
-            work.append((each, each.rows if is_whole else computed_once(each.rows.filter(wanted))))
+    work = [
+        (each, [piece.filter(wanted) for piece in each.pieces])
+        for each in level
+        if kinds & each.counts.keys()
+    ]
     if len(work) < 2:
         yield from work
         return
-    waiting = [rows.select(KEY, PARENT_KEY).collect() for _, rows in work]
+    waiting = [pl.concat(pieces).select(KEY, PARENT_KEY).collect() for _, pieces in work]
     while len(keys := pl.concat(links[KEY] for links in waiting)):
         waits = pl.col(PARENT_KEY).is_in(keys.implode()).fill_null(False)
-        for (each, rows), links in zip(work, waiting, strict=True):
+        for (each, pieces), links in zip(work, waiting, strict=True):
             if len(ready := links.filter(~waits)[KEY]):
-                yield each, rows.filter(pl.col(KEY).is_in(ready.implode()))
+                is_ready = pl.col(KEY).is_in(ready.implode())
+                yield each, [piece.filter(is_ready) for piece in pieces]
         waiting = [links.filter(waits) for links in waiting]

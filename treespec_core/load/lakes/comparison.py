@@ -6,25 +6,25 @@ from contextlib import ExitStack
 
 import polars as pl
 
-from treespec_core.load.change_frames import computed_once, count_rows
+from treespec_core.load.change_frames import BATCH_SIZE, Pieces, batches_of, count_rows
 from treespec_core.spec.columns import CHANGE, KEY, PARENT_KEY
-from treespec_core.stream.table_reader import in_batches
+from treespec_core.stream.table_reader import computed_once, in_pieces
 
 ROWS_A_BUCKET = 250_000
 _MOST_BUCKETS = 200
-_BATCH_SIZE = 50_000
 _HASH, _PLACE, _BUCKET = "hash", "_treespec_place", "bucket"
 
 
-def compare(rows: pl.LazyFrame, held: Iterable[pl.DataFrame]) -> pl.LazyFrame:
-    """Returns the changes that turn the `held` batches into `rows`, which have the same columns.
+def compare(pieces: Pieces, held: Iterable[pl.DataFrame]) -> Pieces:
+    """Returns the changes that turn the `held` batches into `pieces`, which have the same columns.
 
     Of a deleted row, only `_key` and `_parent_key` are filled.
     """
+    rows = pl.concat(pieces)
     count = min(count_rows(rows) // ROWS_A_BUCKET + 1, _MOST_BUCKETS)
     changed, deleted = [], []
     for new, old in zip(
-        _buckets(in_batches(rows, _BATCH_SIZE), count), _buckets(held, count), strict=True
+        _buckets(batches_of(pieces, BATCH_SIZE), count), _buckets(held, count), strict=True
     ):
         old = old.drop_nulls(KEY)
         differing = new.join(old, [KEY, _HASH], how="anti")
@@ -42,9 +42,7 @@ def compare(rows: pl.LazyFrame, held: Iterable[pl.DataFrame]) -> pl.LazyFrame:
     )
     live = live.with_columns(change).drop(_PLACE)
     gone = pl.concat(deleted).with_columns(pl.lit("delete").alias(CHANGE))
-    return computed_once(
-        pl.concat([live, gone], how="diagonal").select(live.collect_schema().names())
-    )
+    return in_pieces(pl.concat([live, gone], how="diagonal").select(live.collect_schema().names()))
 
 
 def _buckets(batches: Iterable[pl.DataFrame], count: int) -> Iterator[pl.DataFrame]:

@@ -15,7 +15,7 @@ from pyiceberg.table.snapshots import Operation, ancestors_of
 
 from treespec_core.errors import TreespecError
 from treespec_core.load.address import Address, LoadError
-from treespec_core.load.change_frames import IS_DELETED, IS_INSERTED, computed_once
+from treespec_core.load.change_frames import IS_DELETED, IS_INSERTED
 from treespec_core.load.delivery import Delivery
 from treespec_core.load.lakes.lake import NOTE_PROPERTY, SPEC_PROPERTY, Lake, LakeTable, Types
 from treespec_core.load.lakes.lake_types import to_arrow
@@ -126,7 +126,7 @@ class _IcebergTable(LakeTable):
             _append(transaction, rows, note)
 
     def merge(self, changes: pl.LazyFrame, rows: Iterable[pl.DataFrame], note: Note) -> None:
-        keys = computed_once(changes.filter(~IS_INSERTED).select(KEY))
+        keys = changes.filter(~IS_INSERTED).select(KEY)
         live = (batch.filter(~IS_DELETED).drop(CHANGE) for batch in rows)
         if users := [name for name in self.types() if name not in changes.collect_schema()]:
             changed = keys.collect()

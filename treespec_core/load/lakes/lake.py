@@ -19,8 +19,8 @@ from treespec_core.load.change_frames import (
     IS_DELETED,
     IS_INSERTED,
     FrameReader,
-    computed_once,
-    count_rows,
+    Pieces,
+    batches_of,
 )
 from treespec_core.load.delivery import Delivery
 from treespec_core.load.identifiers import Naming
@@ -86,6 +86,7 @@ class Lake(TableDestination):
     # Spark takes names that differ only in case for one, and refuses the first of these marks.
     naming = Naming(forbidden=' ,;{}()\n\t\r=\0"`.*^$\\', fold=str.lower)
     table_naming = Naming(forbidden=naming.forbidden + "/:?#%<>|[]'", max_bytes=200, fold=str.lower)
+    needs_old_rows = True
     has_time: ClassVar[bool]
 
     def __init__(self, delivery: Delivery, tables: dict[str, LakeTable], others: set[str]) -> None:
@@ -129,18 +130,21 @@ class Lake(TableDestination):
         types = {name: lake_type(t, self.has_time) for name, t in load.table.columns.items()}
         if not load.held:
             self.tables[load.name] = self.create(load.name, types)
-            rows = self._storable(load.table, load.table.rows)
-            return _counted(load.table, rows.with_columns(pl.lit("insert").alias(CHANGE)))
+            rows, inserted = self._storable(load.table, load.table.pieces()), pl.lit("insert")
+            counts = {INSERTED: load.rows} if load.rows else {}
+            return TableChanges(
+                load.table, [r.with_columns(inserted.alias(CHANGE)) for r in rows], counts
+            )
         if load.changes is not None and can_be_ordered(self._schema, load.table, load.changes):
             return _counted(load.table, self._storable(load.table, load.changes))
         if load.changes is None and not load.is_compared:
-            return TableChanges(load.table, pl.LazyFrame(), {})
+            return TableChanges(load.table, [], {})
         table = self.tables[load.name]
         self._alter_columns(table, types, _unfinished(load))
-        nulls = (pl.lit(None, load.held.columns[name]).alias(name) for name in load.abandoned)
-        rows = self._storable(load.table, load.table.rows).with_columns(nulls)
-        changes = _counted(load.table, compare(rows, table.read(rows.collect_schema().names())))
-        held = count_rows(rows) - changes.counts.get(INSERTED, 0) + changes.counts.get(DELETED, 0)
+        nulls = [pl.lit(None, load.held.columns[name]).alias(name) for name in load.abandoned]
+        rows = [r.with_columns(nulls) for r in self._storable(load.table, load.table.pieces())]
+        changes = _counted(load.table, compare(rows, table.read([*types, *load.abandoned])))
+        held = load.rows - changes.counts.get(INSERTED, 0) + changes.counts.get(DELETED, 0)
         if not self.has_row_count(load.name, held):
             every_row = table.read(list(table.types()))
             table.rewrite(table.types(), _one_for_each_key(every_row), _unfinished(load))
@@ -156,21 +160,22 @@ class Lake(TableDestination):
         elif added := {name: dtype for name, dtype in types.items() if name not in held}:
             table.add_columns(added, note)
 
-    def _storable(self, table: TargetTable, rows: pl.LazyFrame) -> pl.LazyFrame:
+    def _storable(self, table: TargetTable, pieces: Pieces) -> Pieces:
         """Converts rows to the lake's types, and counts the cells that lose by it."""
         columns = table.columns.items()
         possible = {name: is_cut(pl.col(name), dtype, self.has_time) for name, dtype in columns}
         if tests := {name: test for name, test in possible.items() if test is not None}:
-            cut = rows.filter(pl.any_horizontal(tests.values()))
-            cut = cut.filter(~IS_DELETED) if CHANGE in cut.collect_schema() else cut
-            for batch in FrameReader(self.delivery, computed_once(cut)).get_batch(self.batch_size):
-                masks = batch.chunk.select(**tests).fill_null(False).to_dict()
-                self._alterations.note(table.name, batch.chunk, masks)
-        return rows.with_columns(
+            cut = [piece.filter(pl.any_horizontal(tests.values())) for piece in pieces]
+            for batch in batches_of(cut, self.batch_size):
+                live = batch.filter(~IS_DELETED) if CHANGE in batch else batch
+                masks = live.select(**tests).fill_null(False).to_dict()
+                self._alterations.note(table.name, live, masks)
+        cells = [
             storable(pl.col(name), dtype, self.has_time).alias(name) for name, dtype in columns
-        )
+        ]
+        return [piece.with_columns(cells) for piece in pieces]
 
-    def _commit(self, changes: TableChanges, rows: pl.LazyFrame, note: Note) -> None:
+    def _commit(self, changes: TableChanges, rows: Pieces, note: Note) -> None:
         table, delivery = self.tables[changes.table.name], self.delivery
         reader = FrameReader(delivery, rows)
         chain = Writer(delivery, delivery.task, reader, write=lambda b: {"rows_written": len(b)})
@@ -178,7 +183,7 @@ class Lake(TableDestination):
         if changes.counts.keys() == {INSERTED}:
             table.append((batch.drop(CHANGE) for batch in batches), note)
         else:
-            table.merge(rows, batches, note)
+            table.merge(pl.concat(rows), batches, note)
 
 
 def _unfinished(load: TableLoad) -> Note:
@@ -187,9 +192,14 @@ def _unfinished(load: TableLoad) -> Note:
     return replace(load.note, stamp=None, columns=sorted({*before, *load.note.columns}))
 
 
-def _counted(table: TargetTable, changes: pl.LazyFrame) -> TableChanges:
+def _counted(table: TargetTable, changes: Pieces) -> TableChanges:
     kind = pl.when(IS_DELETED).then(pl.lit(DELETED)).when(IS_INSERTED).then(pl.lit(INSERTED))
-    counts = changes.group_by(kind.otherwise(pl.lit(UPDATED))).len().collect(engine="streaming")
+    counts = (
+        pl.concat(changes)
+        .group_by(kind.otherwise(pl.lit(UPDATED)))
+        .len()
+        .collect(engine="streaming")
+    )
     return TableChanges(table, changes, {kind: n for kind, n in counts.iter_rows() if n})
 
 

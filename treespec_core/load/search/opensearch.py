@@ -17,7 +17,7 @@ from opensearchpy.helpers import scan
 from urllib3.util import parse_url
 
 from treespec_core.load.address import Address, LoadError
-from treespec_core.load.change_frames import computed_once, count_rows
+from treespec_core.load.change_frames import count_rows
 from treespec_core.load.delivery import SECONDS_TO_LOOK, Delivery
 from treespec_core.load.interface import Destination
 from treespec_core.load.notes import Note, Stamp
@@ -30,7 +30,7 @@ from treespec_core.spec.columns import FILE, KEY
 from treespec_core.spec.schema import Schema
 from treespec_core.stream import RecordReader, Writer
 from treespec_core.stream.record_reader import Record, record_table
-from treespec_core.stream.table_reader import in_batches
+from treespec_core.stream.table_reader import computed_once, in_batches
 
 BATCH_SIZE = 2_000
 _NOTES = "treespec"
@@ -140,7 +140,7 @@ class SearchIndex(Destination):
 
     def _index(self, rows: pl.LazyFrame) -> Mapping[str, int]:
         delivery, size = self.delivery, self.delivery.batch_size or BATCH_SIZE
-        identities = in_batches(computed_once(self._maker.identities(rows)), size)
+        identities = in_batches(self._maker.identities(rows), size)
 
         def write(records: Sequence[Record]) -> Mapping[str, int]:
             self._extend_mapping(records)
