@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test test-servers lint bench bench-speed bench-store
+.PHONY: demo test test-servers lint bench bench-speed bench-store bench-load
 
 # Runs the example through all three stages as Dagster assets.
 demo: $(VENV)/.installed
@@ -26,15 +26,23 @@ lint: $(VENV)/.installed-dev
 
 bench: bench-speed bench-store
 
+# This needs the servers of test-servers on PATH.
+bench-load: .venv-peers/.installed $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.loading $(BENCH)
+
 bench-store: $(VENV)/.installed-dev
 	$(BIN)/pip install --quiet -c constraints.txt cython 'setuptools>=77'
 	$(BIN)/python -m benchmarks.store $(BENCH)
 
-# The peers get an environment of their own. Options go in BENCH="...".
-bench-speed: $(VENV)/.installed-dev
+# Options go in BENCH="...".
+bench-speed: .venv-peers/.installed $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks --peers .venv-peers/bin/python $(BENCH)
+
+# The peers get an environment of their own.
+.venv-peers/.installed: benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet -r benchmarks/requirements.txt
-	$(BIN)/python -m benchmarks --peers .venv-peers/bin/python $(BENCH)
+	touch $@
 
 BUILT_FROM := pyproject.toml constraints.txt setup.py $(wildcard treespec_core/flatten/compiled/*.p[yx][xi])
 
