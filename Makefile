@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test test-servers lint bench bench-speed bench-store bench-load
+.PHONY: demo test test-servers lint bench bench-speed bench-store bench-load bench-contract
 
 # Runs the example through all three stages as Dagster assets.
 demo: $(VENV)/.installed
@@ -24,7 +24,10 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: bench-speed bench-store
+bench: bench-speed bench-store bench-contract
+
+bench-contract: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.contract_cost $(BENCH)
 
 # This needs the servers of test-servers on PATH.
 bench-load: .venv-peers/.installed $(VENV)/.installed-dev

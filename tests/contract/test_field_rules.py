@@ -117,6 +117,13 @@ def test_with_no_record_the_row_is_held_back_with_what_is_below_it(bench, monkey
     assert bench.column("_quarantine", "record_table") == ["lines", "shops"]
 
 
+def test_a_column_that_no_row_has_breaks_only_required(bench):
+    fields = {"side": {"one_of": ["x"], "pattern": "x"}, "amount": {"min": 0, "required": True}}
+    files = shop(order("A", None, None), order("B", None, None))
+    bench.run(shop_spec(fields, broken_rules="warn"), files)
+    assert bench.rows("_broken_rules", "column", "rule") == [("amount", "required")] * 2
+
+
 def test_erase_reaches_into_quarantine(bench):
     spec = shop_spec(SIDES, broken_rules="quarantine")
     bench.run(spec, shop(order("A", "PRIVATE"), order("B", "X"), order("C")))

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+import xmlschema
 
 from tests.contract.orders import KEY, hashed, order, shop, shop_spec
 from tests.contract.test_drift import USUAL, moved
@@ -62,8 +63,13 @@ def test_the_rules_of_a_bank_s_schema_pass_its_statements_and_stop_a_bad_one(ben
     text = infer(xsd=corpus / "camt053/camt.053.001.02.xsd").spec
     (path := bench.folder / "spec.yaml").write_text(switched_on(text))
     bad = re.sub("<MsgId>.*</MsgId>", "", good).replace(">CRDT<", ">BANANA<")
-    [failed] = bench.run(path, {"good.xml": good, "bad.xml": bad}).failed
-    assert failed.file == "bad.xml"
+    texts = {each.name: each.read_bytes() for each in corpus.glob("camt053/*.xml")}
+    files = {name: text for name, text in texts.items() if b"camt.053.001.02" in text}
+    failed, *others = bench.run(path, files | {"bad.xml": bad}).failed
+    schema = xmlschema.XMLSchema(corpus / "camt053/camt.053.001.02.xsd")
+    invalid = [name for name in sorted(files) if not schema.is_valid(str(bench.inbox / name))]
+    assert [(each.file, each.rules) for each in others] == [(n, ("validate",)) for n in invalid]
+    assert (failed.file, len(files) - len(invalid)) == ("bad.xml", 5)
     assert {each.rpartition(":")[2] for each in failed.rules} == {"required", "one_of", "validate"}
 
 
@@ -102,6 +108,19 @@ def test_a_path_that_files_have_beside_the_old_one_is_a_new_column(bench):
     both = shop(order("C", more="<old><iban>x</iban></old>"))
     bench.write(USUAL | {"4.xml": both, "5.xml": both.replace("<iban>DE01</iban>", "")})
     assert infer(update=bench.spec_file(shop_spec())).changes == ["orders: new column old_iban"]
+
+
+def test_a_name_that_several_paths_end_in_does_not_make_a_move(bench):
+    spec = shop_spec({"payee": {"path": "parties/creditor/name"}, "bank": {"path": "bank/name"}})
+
+    def document(party):
+        more = f"<bank><name>B</name></bank><parties>{party}</parties>"
+        return shop(*(order(id, more=more) for id in "ABC"))
+
+    bench.run(spec, {"1.xml": document("<creditor><name>C</name></creditor>")})
+    report = bench.run(spec, {"2.xml": document("<debtor><name>D</name></debtor>")})
+    assert [(each.column, each.moved_to) for each in report.drift] == [("payee", [])]
+    assert "also read" not in "".join(infer(update=bench.spec_file(spec)).changes)
 
 
 def test_an_update_keeps_secrets(bench):

@@ -54,26 +54,28 @@ class Breaches:
         if not (rules := self._rules_of.get(table.name)):
             return frame, []
         present = set(frame.columns)
-        values = [_value(rule, present) for rule in rules]
-        tests = (
-            self._test(rule, value).alias(rule.id)
-            for rule, value in zip(rules, values, strict=True)
+        rules = [each for each in rules if each.name == "required" or _column(each) in present]
+        rows = frame.with_columns(
+            pl.lit(None, value_type(rule.field).staged_dtype).alias(_column(rule))
+            for rule in rules
+            if _column(rule) not in present
         )
-        outcomes = frame.lazy().select(ID, *tests).collect(engine="in-memory")
+        tests = (self._test(rule).alias(rule.id) for rule in rules)
+        outcomes = rows.lazy().select(tests).collect(engine="in-memory")
         found = [
-            self._described(frame.filter(outcomes[rule.id]), rule, value)
-            for rule, value in zip(rules, values, strict=True)
-            if outcomes[rule.id].any()
+            self._described(rows.filter(is_broken), rule)
+            for rule, is_broken in zip(rules, outcomes, strict=True)
+            if is_broken.any()
         ]
         return frame.drop(name for name in present if name.startswith((_RULE_LINE, _SECRET))), found
 
-    def _test(self, rule: FieldRule, value: pl.Expr) -> pl.Expr:
+    def _test(self, rule: FieldRule) -> pl.Expr:
         exempt = self._exempt.get(rule)
-        is_broken = rule.is_broken_by(value)
+        is_broken = rule.is_broken_by(pl.col(_column(rule)))
         return is_broken & ~pl.col(FILE).is_in(exempt) if exempt else is_broken
 
-    def _described(self, rows: pl.DataFrame, rule: FieldRule, value: pl.Expr) -> pl.DataFrame:
-        text = pl.lit(None, pl.String) if rule.field.redact else value.cast(pl.String)
+    def _described(self, rows: pl.DataFrame, rule: FieldRule) -> pl.DataFrame:
+        text = pl.lit(None, pl.String) if rule.field.redact else pl.col(rule.column).cast(pl.String)
         subject = (pl.lit("'") + text.str.head(_LONGEST_SHOWN) + pl.lit("'")).fill_null("the value")
         cause = subject + pl.lit(f" breaks the rule {rule}")
         if rule.name == "required":
@@ -113,9 +115,8 @@ def is_lossy(origin: FirstReading) -> bool:
     return origin.is_thinned or bool(redactions(origin.schema))
 
 
-def _value(rule: FieldRule, present: set[str]) -> pl.Expr:
-    name = _SECRET + rule.column if rule.field.redact else rule.column
-    return pl.col(name) if name in present else pl.lit(None, value_type(rule.field).staged_dtype)
+def _column(rule: FieldRule) -> str:
+    return _SECRET + rule.column if rule.field.redact else rule.column
 
 
 def failures(breaches: pl.DataFrame) -> Iterator[tuple[str, Failure]]:

@@ -1,5 +1,6 @@
 """Finding the records that breaches hold back, with all their rows."""
 
+import json
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -60,9 +61,10 @@ class Quarantine:
         """Returns `_quarantine`, and for each table the list of its rows that are held back."""
         heads = [self._record_of(id) for id in breaches[ID]]
         records = [self._ancestors[head] for head in heads]
+        texts = {cells: _without_nulls(cells) for cells in {each.cells for each in records}}
         report = breaches.with_columns(
             record_table=pl.Series([each.table for each in records]),
-            record=pl.Series([each.cells for each in records]),
+            record=pl.Series([texts[each.cells] for each in records]),
         )
         held = self._with_descendants(pl.Series(heads).unique(), breaches["file"].unique())
         parts = held.sort(FILE, ID).partition_by(_TABLE, as_dict=True, include_key=False)
@@ -88,10 +90,17 @@ class Quarantine:
         return pl.concat(levels).unique(ID)
 
 
+def _without_nulls(cells: str) -> str:
+    """Which columns a batch has depends on its other files."""
+    filled = {name: value for name, value in json.loads(cells).items() if value is not None}
+    return json.dumps(filled, ensure_ascii=False)
+
+
 def _described(table: Table, rows: pl.DataFrame) -> dict[int, _Ancestor]:
     if rows.is_empty():
         return {}
-    own = [name for name in rows.columns if not name.startswith("_")]
+    others = sorted(name for name in rows.columns if name[0] != "_" and name not in table.fields)
+    own = [*(name for name in table.fields if name in rows), *others]
     texts = rows.select(pl.struct(own).struct.json_encode())[:, 0] if own else ["{}"] * rows.height
     places = rows[[name for name in (ID, PARENT_ID, PARENT_TABLE, MEMBER) if name in rows]]
     found = {}

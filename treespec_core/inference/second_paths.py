@@ -78,7 +78,7 @@ class _OldAndNew:
         def fits(name: str, names: Names) -> bool:
             return self._follows(name, offered[names])
 
-        pairs = alike_paths(left, offered, fits)
+        pairs = alike_paths(left, offered, self._was, fits)
         rest = offered.keys() - pairs.values()
         beside = {
             name: [

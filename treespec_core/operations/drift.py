@@ -100,12 +100,12 @@ class _NewPaths:
         values = {names for names, found in new.items() if found.has_value}
         for are_children, offered in ((True, {n for n in new if n[-1][0] != "@"}), (False, values)):
             old = {n: p for n, p in self._left(moves).items() if (n in members) == are_children}
-            for name, names in alike_paths(old, offered).items():
+            for name, names in alike_paths(old, offered, self._table).items():
                 moves[name] = [self._whole(names)], True
                 values -= {each for each in values if each[: len(names)] == names}
         elsewhere = self._unmapped(self._file) - self._unmapped(self._before)
         elsewhere = {n for n in elsewhere if not any(n[-len(each) :] == each for each in new)}
-        for name, names in alike_paths(self._left(moves), elsewhere).items():
+        for name, names in alike_paths(self._left(moves), elsewhere, self._table).items():
             moves[name] = [f"/{_spelled(names)}"], True
         left = self._left(moves)
         for name, paths in left.items():
