@@ -175,7 +175,7 @@ class Flattener:
     def _take(self, walker: Walker, recognizer: Recognizer, piece: WalkedPiece) -> None:
         ids = pl.col(ID, PARENT_ID) + walker.row_count
         for name, raw in piece.rows.items():
-            self._rows_of_pieces.setdefault(name, []).append(raw.with_columns(ids))
+            self._rows_of_pieces.setdefault(name, []).append(pl.read_ipc(raw).with_columns(ids))
         walker.skip(piece.row_count, piece.unmapped, piece.matched)
         recognizer.skip(piece.recognized)
 

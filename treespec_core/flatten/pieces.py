@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from io import BytesIO
 from typing import NamedTuple
 
-import polars as pl
-
 from treespec_core.flatten.compiled.native import Tape, Walker
 from treespec_core.flatten.recognition import Recognized, Recognizer
 from treespec_core.flatten.rows import Unmapped
@@ -31,8 +29,8 @@ class Piece(NamedTuple):
 
 
 class WalkedPiece(NamedTuple):
-    rows: dict[str, pl.DataFrame]
-    """Their ids are those that they would have at the start of the file."""
+    rows: dict[str, bytes]
+    """By table, as compressed Arrow. The ids are those for the start of the file."""
     row_count: int
     unmapped: Unmapped
     matched: int
@@ -76,7 +74,8 @@ class PieceWalker:
             ):
                 pass
         finally:
-            rows = walker.drain()
+            frames = walker.drain()
+        rows = {n: raw.write_ipc(None, compression="lz4").getvalue() for n, raw in frames.items()}
         return WalkedPiece(
             rows, walker.row_count, walker.unmapped, walker.matched, recognizer.recognized
         )
