@@ -78,7 +78,9 @@ class Feed(RuleBasedStateMachine):
         for each in patches:
             each.start()
         try:
-            return self.bench.run(spec_for(self.rule, self.keyed), prune=True, trees=True)
+            return self.bench.run(
+                spec_for(self.rule, self.keyed), prune=True, trees=True, workers=None
+            )
         finally:
             patch.stopall()
 

@@ -7,20 +7,23 @@ from treespec_core import open_store
 from treespec_core.operations import next_version, piecewise_combine
 
 
+@pytest.mark.parametrize("workers", [1, None])
 @pytest.mark.parametrize("children", ["merge", "replace"])
-def test_records_are_combined_in_batches(bench, monkeypatch, children):
+def test_records_are_combined_in_batches(bench, monkeypatch, children, workers):
     monkeypatch.setattr(next_version, "WHOLE_BYTES", 0)
     monkeypatch.setattr(piecewise_combine, "BATCH_BYTES", 5000)
     sizes, combine = [], piecewise_combine.PiecewiseCombine._combine_records
 
-    def counted(self, top, rule, batch):
-        sizes.append(batch.height)
-        combine(self, top, rule, batch)
+    def counted(*arguments):
+        sizes.append(arguments[-1].height)
+        return combine(*arguments)
 
     monkeypatch.setattr(piecewise_combine.PiecewiseCombine, "_combine_records", counted)
     rule = {"table": "o", "key": ["n"], "cascade": True, "children": children}
     records = "".join(f"<o><n>{n % 900:04}</n></o>" for n in range(1000))
-    bench.run(records_spec({"n": "n"}, batching={"dedup": rule}), f"<r>{records}</r>")
+    bench.run(
+        records_spec({"n": "n"}, batching={"dedup": rule}), f"<r>{records}</r>", workers=workers
+    )
     assert max(sizes) <= 5000 / len("<o><n>0000</n></o>") + 2
     assert bench.column("o", "n") == [f"{n:04}" for n in range(900)]
     assert open_store(bench.out).catalog["o"].dropped == 100

@@ -203,11 +203,11 @@ def keyed_report(name: str, rows: pl.DataFrame) -> pl.DataFrame:
 
 def labelled(labels: Mapping[str, str], dtypes: pl.Schema) -> pl.Expr:
     """Joins the values that are not null, so that a new, empty column changes no key."""
-    cells = (
-        pl.lit(f"\0{label}\1") + as_text(name, dtypes[name])
-        for name, label in sorted(labels.items(), key=lambda each: each[1])
-    )
-    return pl.concat_str(pl.lit(""), *cells, ignore_nulls=True)
+    parts = [pl.lit("")]
+    for name, label in sorted(labels.items(), key=lambda each: each[1]):
+        start = pl.when(pl.col(name).is_not_null()).then(pl.lit(f"\0{label}\1"))
+        parts += [start, as_text(name, dtypes[name])]
+    return pl.concat_str(parts, ignore_nulls=True)
 
 
 def _record_text(salt: str, key: Sequence[str], dtypes: pl.Schema) -> pl.Expr:

@@ -1,9 +1,7 @@
 """Sharing one large file of JSON Lines among the workers."""
 
 import pickle
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from functools import cache
@@ -11,7 +9,12 @@ from functools import cache
 from treespec_core.errors import SourceError
 from treespec_core.flatten.pieces import Piece, PieceWalker, WalkedPiece, can_be_cut
 from treespec_core.operations.job import PreparedJob
-from treespec_core.operations.workers import WORKER_DIED, WORTH_A_WORKER_BYTES, worker_pool
+from treespec_core.operations.workers import (
+    WORKER_DIED,
+    WORTH_A_WORKER_BYTES,
+    in_order,
+    worker_pool,
+)
 from treespec_core.sources.opening import Opener
 from treespec_core.sources.source_file import SourceFile, format_of
 from treespec_core.spec.redactions import redactions
@@ -39,15 +42,11 @@ def _has_lines(file: SourceFile) -> bool:
 
 
 def walk_in_workers(spec: TreeSpec, workers: int, pieces: Iterable[Piece]) -> Iterator[WalkedPiece]:
-    packed_spec, running = pickle.dumps(spec), deque[Future[WalkedPiece]]()
+    packed_spec = pickle.dumps(spec)
     with worker_pool(workers) as pool:
         try:
-            for piece in pieces:
-                running.append(pool.submit(_walk, packed_spec, piece))
-                if len(running) > _PIECES_AHEAD * workers:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
+            futures = (pool.submit(_walk, packed_spec, piece) for piece in pieces)
+            yield from in_order(futures, _PIECES_AHEAD * workers)
         except BrokenProcessPool:
             raise SourceError(WORKER_DIED) from None
 

@@ -131,7 +131,7 @@ class NextVersion:
         )
         kept = before.catalog if before and before.manifest.basis == manifest.basis else None
         combine = PiecewiseCombine(
-            self._combiner, self._survey.ledger, self._update, dtypes, job.progress
+            self._combiner, self._survey.ledger, self._update, dtypes, job.progress, job.workers
         )
         indexes = combine.indexes()
         if kept is None:

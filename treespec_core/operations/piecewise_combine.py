@@ -5,9 +5,10 @@ index lists every copy and deletion notice, so the winners are chosen without re
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import polars as pl
 
@@ -23,7 +24,7 @@ from treespec_core.combine.row_keys import (
     record_key,
     with_identity,
 )
-from treespec_core.operations.workers import BATCH_BYTES, in_batches
+from treespec_core.operations.workers import BATCH_BYTES, in_batches, in_threads
 from treespec_core.progress import Progress
 from treespec_core.spec.columns import FILE, ID, LINE, OWNER, PARENT_ID
 from treespec_core.spec.models import DedupConfig
@@ -60,6 +61,12 @@ def can_go_piecewise(schema: Schema, dtypes: Mapping[str, pl.Schema]) -> bool:
     return batching.concat == "vertical"
 
 
+class _Rows(NamedTuple):
+    table: str
+    rows: pl.DataFrame
+    source_bytes: int
+
+
 @dataclass
 class Scope:
     """The stored rows that a combine replaces: some files' own, and those of some records."""
@@ -87,7 +94,9 @@ class PiecewiseCombine:
         update: TableUpdate,
         dtypes: Mapping[str, pl.Schema],
         progress: Progress,
+        workers: int | None,
     ) -> None:
+        self._workers = workers
         self._combiner, self._schema, self._ledger = combiner, combiner.schema, ledger
         self._update, self._dtypes, self._progress = update, dtypes, progress
         self._rules = {self._schema.table_of(r).name: r for r in self._schema.spec.batching.rules}
@@ -105,37 +114,45 @@ class PiecewiseCombine:
         """Adds the rows that follow from `fresh` files, and from the loss of the `stale` ones."""
         scope = Scope(sorted(stale))
         batches = in_batches(fresh, lambda receipt: receipt.result.content_size, 1)
-        for done, batch in enumerate(batches):
+        for done, (parts, slices) in enumerate(in_threads(self._outline, batches, self._workers)):
             self._progress("combine", done, 2 * len(batches))
-            self._outline(batch)
+            self._write([parts])
+            self._write(in_threads(lambda each: self._combine_below(*each), slices, self._workers))
         for top, rule in self._rules.items():
-            heads = list(self._judged(top, rule, scope, has_index))
-            for entries in _by_home(pl.concat(heads), rule) if heads else ():
-                self._combine_records(top, rule, entries)
+            if heads := list(self._judged(top, rule, scope, has_index)):
+                combine = partial(self._combine_records, self._update.current(), top, rule)
+                self._write(in_threads(combine, _by_home(pl.concat(heads), rule), self._workers))
         return scope
 
-    def _outline(self, batch: list[Receipt]) -> None:
-        """Writes the files' own rows, and puts their copies and notices in the index."""
+    def _write(self, results: Iterable[list[_Rows]]) -> None:
+        """Only this thread writes, so the parts are the same with any number of threads."""
+        for parts in results:
+            while parts:
+                self._update.add(*parts.pop(0))
+
+    def _outline(self, batch: list[Receipt]) -> tuple[list[_Rows], list[_Rows]]:
+        """Returns the files' own rows and index entries, and slices of heads still to combine."""
         schema, combiner = self._schema, self._combiner
         scan = self._ledger.rows(batch).scan
         size = sum(receipt.result.content_size for receipt in batch)
         bulk = self._bulk_tables(batch) if size > 1.5 * BATCH_BYTES else set()
         copies = combiner.scanned(scan, _down_to(schema, {*bulk, *self._rules}))
         found = combiner.keys.from_roots(copies.frames, bulk)
-        for name, entries in self._index_entries(copies, found, batch):
-            self._update.add(name, entries, size)
+        entries = self._index_entries(copies, found, batch)
+        parts, slices = [_Rows(name, rows.collect(), size) for name, rows in entries], []
         for name in (name for name in found if name not in self._rules):
             table = schema.tables[name]
             rows = with_identity(copies.frames[name], table, found[name])
             if name not in bulk:
-                self._add(name, self._combiner.in_own_tree(name, rows), size)
+                parts.append(self._conformed(name, self._combiner.in_own_tree(name, rows), size))
                 continue
             heads = rows.select(_head_columns(schema, table, rows)).collect()
             for piece in heads.iter_slices(heads.height * BATCH_BYTES // size + 1):
-                self._combine_below(name, piece, size * piece.height // heads.height)
+                slices.append(_Rows(name, piece, size * piece.height // heads.height))
         for name, rows in combiner.aligned.reports(scan).items():
             if any(receipt.result.rows.get(name) for receipt in batch):
-                self._update.add(name, keyed_report(name, rows.collect()), size)
+                parts.append(_Rows(name, keyed_report(name, rows.collect()), size))
+        return parts, slices
 
     def _bulk_tables(self, batch: list[Receipt]) -> set[str]:
         rows = sum((Counter(receipt.result.rows) for receipt in batch), Counter[str]())
@@ -242,21 +259,21 @@ class PiecewiseCombine:
             scope.files_of_owners.update(was[FILE].unique())
         return now
 
-    def _combine_records(self, top: str, rule: DedupConfig, batch: pl.DataFrame) -> None:
-        index = self._update.current()
+    def _combine_records(
+        self, index: StoredTables, top: str, rule: DedupConfig, batch: pl.DataFrame
+    ) -> list[_Rows]:
         entries = index.of_files(_copies_of(top), batch[FILE].unique().sort().to_list())
         assert entries is not None
         is_near = pl.col(ROW).is_between(batch[ROW].min(), batch[ROW].max())
         heads = entries.filter(is_near, pl.col(ROW).is_in(batch[ROW].implode())).collect()
         size = int(batch[_WEIGHT].sum())
         if _only_winners_matter(rule):
-            self._combine_below(top, heads, size)
-            return
+            return self._combine_below(top, heads, size)
         notices = None
         if rule.deletes and _notices_of(top) in index.files.parts:
             rows = index.unordered(_notices_of(top))
             notices = rows.filter(pl.col(OWNER).is_in(batch[OWNER].implode())).collect().lazy()
-        self._combine_below(top, heads, size, rule, notices)
+        return self._combine_below(top, heads, size, rule, notices)
 
     def _combine_below(
         self,
@@ -265,8 +282,8 @@ class PiecewiseCombine:
         size: int,
         rule: DedupConfig | None = None,
         notices: pl.LazyFrame | None = None,
-    ) -> None:
-        """Reads some rows of a table with all that is below them, and writes what they come to."""
+    ) -> list[_Rows]:
+        """Reads some rows of a table with all that is below them. Returns what they come to."""
         files = heads[FILE].unique().sort()
         rows = self._ledger.rows([good for key in files if (good := self._ledger.states[key].good)])
         read = partial(self._read, rows)
@@ -293,9 +310,8 @@ class PiecewiseCombine:
         copies.given_notices = {top: notices}
         outer = {top: conformed_to(heads.lazy(), IDENTITY).collect()}
         frames, _ = self._combiner.settled(copies, [rule] if rule else [], outer, [top])
-        for name, frame in frames.items():
-            if name in found or name not in self._schema.tables:
-                self._add(name, frame, size)
+        filled = (name for name in frames if name in found or name not in self._schema.tables)
+        return [self._conformed(name, frames[name], size) for name in filled]
 
     def _read(self, rows: SegmentRows, table: str, ids: pl.Series) -> pl.DataFrame:
         return self._combiner.read(table, partial(rows.scan, ids=ids)).collect()
@@ -304,8 +320,8 @@ class PiecewiseCombine:
         """A table that nests in itself was read a depth at a time."""
         return rows.sort(FILE, ID) if name in self._schema.below[name] else rows
 
-    def _add(self, name: str, rows: pl.LazyFrame, size: int) -> None:
-        self._update.add(name, conformed_to(rows, self._dtypes[name]).collect(), size)
+    def _conformed(self, name: str, rows: pl.LazyFrame, size: int) -> _Rows:
+        return _Rows(name, conformed_to(rows, self._dtypes[name]).collect(), size)
 
 
 def _only_winners_matter(rule: DedupConfig) -> bool:

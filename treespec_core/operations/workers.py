@@ -6,8 +6,14 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+    wait,
+)
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from typing import TypeVar
@@ -21,6 +27,8 @@ BATCH_BYTES = 64 * 2**20
 BATCH_FILES = 2000
 WORTH_A_WORKER_BYTES = 16 * 2**20
 """Less than this is done before another process would have started."""
+_MOST_THREADS = 3
+"""Each holds a batch. Polars spreads the work of one over further cores."""
 
 WORKER_DIED = "it killed the process that worked on it, as running out of memory does"
 
@@ -50,6 +58,28 @@ def share_out(
     for batch, result in in_workers(work, in_batches(items, size, workers), workers, on_death):
         yield result
         progress(done := done + len(batch), len(items))
+
+
+def in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int | None
+) -> Iterator[Result]:
+    """Yields the results in order, for work that is mostly Polars'. Few are held at a time."""
+    if (threads := min(workers or usable_cores(), _MOST_THREADS)) == 1:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield from in_order((pool.submit(work, item) for item in items), threads)
+
+
+def in_order(futures: Iterable[Future[Result]], ahead: int) -> Iterator[Result]:
+    """Yields their results, having taken no more than `ahead` of the later ones."""
+    running: deque[Future[Result]] = deque()
+    for future in futures:
+        running.append(future)
+        if len(running) > ahead:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
 
 
 def in_batches(
