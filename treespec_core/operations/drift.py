@@ -17,7 +17,7 @@ from treespec_core.spec.schema import Schema, Table
 from treespec_core.store.ledger import Ledger
 from treespec_core.store.receipts import Receipt
 
-_ROWS_SEARCHED = 200
+_FILES_LOOKED_BACK, _ROWS_SEARCHED = 500, 200
 _MOST_CANDIDATES = 3
 
 
@@ -35,6 +35,9 @@ def find_drift(
     for lot in _by_arrival(receipts):
         old += [*latest, *filter(None, (each.result.overwritten for each in lot))]
         latest = [each.result for each in lot]
+    starts = {each.since for each in known}
+    first = next((at for at, file in enumerate(old) if file.key in starts), len(old))
+    old = old[max(0, first - _FILES_LOOKED_BACK) :]
     groups: dict[tuple[Table, str], list[Emptied]] = {}
     for each in emptied_columns(schema, old, latest):
         groups.setdefault((each.table, each.files[0].key), []).append(each)
