@@ -34,7 +34,6 @@ bench-load: .venv-peers/.installed $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.loading $(BENCH)
 
 bench-store: $(VENV)/.installed-dev
-	$(BIN)/pip install --quiet -c constraints.txt cython 'setuptools>=77'
 	$(BIN)/python -m benchmarks.store $(BENCH)
 
 # Options go in BENCH="...".

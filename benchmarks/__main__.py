@@ -35,7 +35,7 @@ def main() -> int:
         if len(costs) < len(names):
             return 1
         if not options.only and (options.page or options.size == FULL_MEGABYTES):
-            setting = f"{jobs.pages.size / 1e6:,.0f} MB of pages, in {options.rounds} rounds"
+            setting = f"{jobs.pages.size / 1e6:,.0f} MB of each format. Rounds: {options.rounds}"
             write_page(options.page or PAGE, results, _speeds(jobs, costs), setting)
     return 0
 
@@ -44,7 +44,13 @@ def _options() -> argparse.Namespace:
     rows = list(dict.fromkeys(measure.name for measure in measures(0, 0)))
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("--size", type=float, default=FULL_MEGABYTES, metavar="MB", help="of the tender pages")
+    add(
+        "--size",
+        type=float,
+        default=FULL_MEGABYTES,
+        metavar="MB",
+        help="of the tender pages and of the JSON",
+    )
     add("--only", nargs="+", choices=rows, metavar="ROW", help=f"any of: {', '.join(rows)}")
     add("--rounds", type=int, default=3, help="how often each command runs; the median counts")
     add("--peers", type=Path, default=sys.executable, help="a Python with requirements.txt in it")
@@ -71,14 +77,17 @@ def _measure(jobs: Jobs, names: list[str], rounds: int) -> Costs:
 
 def _speeds(jobs: Jobs, costs: Costs) -> dict[str, float]:
     bars = {
-        "lxml, parsing only": ("lxml", jobs.pages),
-        "xml2arrow with Polars": ("xml2arrow", jobs.pages),
-        "Treespec, with dedup": ("run", jobs.pages),
-        "Treespec, with dedup (first fifth)": ("run_fifth", jobs.fifth),
-        "xmltodict with flatterer (first fifth)": ("flatterer", jobs.fifth),
-        "xmltodict with dlt (first fifth)": ("dlt", jobs.fifth),
+        "lxml, parsing XML only": ("lxml", jobs.pages.size),
+        "xml2arrow with Polars, XML": ("xml2arrow", jobs.pages.size),
+        "Treespec with dedup, XML": ("run", jobs.pages.size),
+        "xmltodict with flatterer, XML": ("flatterer", jobs.fifth.size),
+        "xmltodict with dlt, XML": ("dlt", jobs.fifth.size),
+        "Treespec with dedup, JSON": ("json_run", jobs.releases.size),
+        "flatterer, JSON": ("json_flatterer", jobs.releases.size),
+        "DuckDB, JSON": ("json_duckdb", jobs.releases.size),
+        "dlt, JSON": ("json_dlt", jobs.fifth_of_releases.size),
     }
-    return {label: pages.size / 1e6 / costs[job].cpu for label, (job, pages) in bars.items()}
+    return {label: size / 1e6 / costs[job].cpu for label, (job, size) in bars.items()}
 
 
 if __name__ == "__main__":

@@ -25,9 +25,10 @@ class Cost(NamedTuple):
     """The peak resident memory of its largest process."""
 
 
-def cost_of(*command: object) -> Cost:
+def cost_of(*command: object, is_on_one_thread: bool = True) -> Cost:
+    limits = ONE_THREAD if is_on_one_thread else {}
     # An installed package has its bytecode, so no run should pay for compiling it again.
-    environment = {**os.environ, **ONE_THREAD, "PYTHONDONTWRITEBYTECODE": ""}
+    environment = {**os.environ, **limits, "PYTHONDONTWRITEBYTECODE": ""}
     arguments = list(map(str, command))
     timed = [sys.executable, "-m", "benchmarks.stopwatch", *arguments]
     done = subprocess.run(timed, capture_output=True, text=True, cwd=PROJECT, env=environment)

@@ -1,25 +1,31 @@
 """The commands that are measured. Each checks its rows, after the clock has stopped."""
 
+import math
 import re
 import shutil
 import sys
 from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
 import pyarrow.parquet as parquet
 
 from benchmarks.commands import TREESPEC, Cost, cost_of, expect
+from benchmarks.contracting import COUNTED_MEMBERS, Contracting, Releases
 from benchmarks.invoices import INVOICE_BYTES, write_invoices
+from benchmarks.release import released_treespec
 from benchmarks.tenders import COUNTED, Pages, Tenders
 
 ORDER = [
     *("lxml", "xml2arrow", "run", "rebuild", "no_new_file", "one_new_file", "two_workers"),
-    *("run_tenth", "dlt", "run_fifth", "flatterer"),
-    *("single_invoices", "bundled_invoices", "small_file", "large_file"),
+    *("no_spec", "inferred_spec", "run_tenth", "dlt", "run_fifth", "flatterer"),
+    *("json_flatterer", "json_run", "json_duckdb", "json_release", "json_dlt", "json_fifth"),
+    *("lines_one_worker", "lines_two_workers", "single_invoices", "bundled_invoices"),
+    *("small_file", "verify_small_file", "large_file", "verify_large_file"),
 ]
-"""The three after `run` use the store that it leaves."""
-ONLY_ONCE = {"rebuild", "small_file", "large_file"}
+"""The three after `run`, `inferred_spec` and each `verify` use the store that was left before."""
+ONLY_ONCE = {"rebuild", "json_release", "json_dlt", *ORDER[ORDER.index("small_file") :]}
 
 
 class Jobs:
@@ -28,6 +34,7 @@ class Jobs:
     def __init__(self, corpus: Path, scratch: Path, size: float, peers: Path) -> None:
         self._corpus, self._scratch, self._size, self._peers = corpus, scratch, size, peers
         self._tenders = Tenders(corpus, scratch)
+        self._contracting = Contracting(corpus, scratch)
         self._store = scratch / "store"
         self.invoice_count = round(size / 5 / INVOICE_BYTES)
 
@@ -42,6 +49,18 @@ class Jobs:
     @cached_property
     def tenth(self) -> Pages:
         return self._tenders.in_pages("tenth", self._size / 10)
+
+    @cached_property
+    def releases(self) -> Releases:
+        return self._contracting.in_files("releases", self._size)
+
+    @cached_property
+    def fifth_of_releases(self) -> Releases:
+        return self._contracting.in_files("fifth-of-releases", self._size / 5)
+
+    @cached_property
+    def _one_file_of_releases(self) -> Releases:
+        return self._contracting.in_files("lines", self._size, file_bytes=math.inf)
 
     @cached_property
     def _invoices(self) -> Path:
@@ -65,6 +84,53 @@ class Jobs:
 
     def large_file(self) -> Cost:
         return self._run_one_file(self._size * 2)
+
+    def verify_small_file(self) -> Cost:
+        return cost_of(*TREESPEC, "verify", self._scratch / "out", "--workers", 1)
+
+    verify_large_file = verify_small_file
+
+    def no_spec(self) -> Cost:
+        out = _emptied(self._scratch / "inferred")
+        cost = cost_of(
+            *TREESPEC, "run", "--source", self.pages.folder, "--out", out, "--workers", 1
+        )
+        expect("values with no spec", _values_in(out / "tables"), self.pages.values)
+        return cost
+
+    def inferred_spec(self) -> Cost:
+        spec, out = self._scratch / "inferred" / "spec.yaml", self._out()
+        cost = _treespec_run(spec, self.pages.folder, out, 1)
+        expect("values with that spec", _values_in(out / "tables"), self.pages.values)
+        return cost
+
+    def json_run(self) -> Cost:
+        return self._run_json(self.releases)
+
+    def json_fifth(self) -> Cost:
+        return self._run_json(self.fifth_of_releases)
+
+    def lines_one_worker(self) -> Cost:
+        return self._run_json(self._one_file_of_releases)
+
+    def lines_two_workers(self) -> Cost:
+        return self._run_json(self._one_file_of_releases, workers=2)
+
+    def json_release(self) -> Cost:
+        treespec, out = released_treespec(self._scratch / "release"), self._out()
+        spec = self._contracting.spec_from(treespec, "released")
+        cost = _treespec_run(spec, self.releases.folder, out, 1, treespec)
+        expect("releases after dedup", _rows(out, "releases"), len(self.releases.ids))
+        return cost
+
+    def json_flatterer(self) -> Cost:
+        return self._json_peer("with_flatterer", self.releases)
+
+    def json_duckdb(self) -> Cost:
+        return self._json_peer("with_duckdb", self.releases)
+
+    def json_dlt(self) -> Cost:
+        return self._json_peer("with_dlt", self.fifth_of_releases)
 
     def no_new_file(self) -> Cost:
         return self._run(self.pages, self._store)
@@ -112,6 +178,19 @@ class Jobs:
         expect("tenders after dedup", _rows(out, "tenders"), pages.live_tenders)
         return cost
 
+    def _run_json(self, releases: Releases, workers: int = 1) -> Cost:
+        cost = _treespec_run(self._contracting.spec, releases.folder, out := self._out(), workers)
+        expect("releases after dedup", _rows(out, "releases"), len(releases.ids))
+        return cost
+
+    def _json_peer(self, module: str, releases: Releases) -> Cost:
+        out = self._out()
+        cost = cost_of(self._peers, "-m", f"benchmarks.peers.{module}", releases.folder, out)
+        expect(
+            f"values from {module}", _values_in(out / "tables", COUNTED_MEMBERS), releases.values
+        )
+        return cost
+
     def _run_one_file(self, size: float) -> Cost:
         _emptied(self._scratch / "one")
         return self._run(self._tenders.in_one_file("one", size), self._out())
@@ -133,8 +212,11 @@ class Jobs:
         return cost
 
 
-def _treespec_run(spec: Path, source: Path, out: Path, workers: int) -> Cost:
-    return cost_of(*TREESPEC, "run", spec, "--source", source, "--out", out, "--workers", workers)
+def _treespec_run(
+    spec: Path, source: Path, out: Path, workers: int, treespec: tuple[str, ...] = TREESPEC
+) -> Cost:
+    arguments = ("run", spec, "--source", source, "--out", out, "--workers", workers)
+    return cost_of(*treespec, *arguments, is_on_one_thread=workers == 1)
 
 
 def _emptied(folder: Path) -> Path:
@@ -146,13 +228,13 @@ def _rows(store: Path, table: str) -> int:
     return int(parquet.read_metadata(store / "tables" / f"{table}.parquet").num_rows)
 
 
-def _values_in(folder: Path) -> Counter[str]:
+def _values_in(folder: Path, counted: Iterable[str] = COUNTED) -> Counter[str]:
     """How many rows have each of the counted values, however a peer spells its columns."""
     values: Counter[str] = Counter()
     for path in folder.rglob("*.parquet"):
         for column in parquet.read_schema(path).names:
             letters = re.sub("[^a-z]", "", column.lower()).removesuffix("text")
-            for name in (name for name in COUNTED if letters.endswith(name.lower())):
+            for name in (name for name in counted if letters.endswith(name.lower())):
                 cells = parquet.read_table(path, columns=[column])[0]
                 values[name] += len(cells) - cells.null_count
     return values

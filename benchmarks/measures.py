@@ -33,17 +33,30 @@ def _help_imports(_: Costs) -> str:
     return " and ".join(sorted(modules & {"polars", "dagster"})) or "neither"
 
 
+def _verify_memory(costs: Costs) -> str:
+    large, small = (costs[f"verify_{each}_file"].megabytes for each in ("large", "small"))
+    return f"{large / small:.3g} times: {large:.0f} MB"
+
+
 def measures(megabytes: float, invoices: int) -> list[Measure]:
     fifth, tenth, double = (f"{megabytes * share:,.0f} MB" for share in (0.2, 0.1, 2))
     # fmt: off
     return [
-        _ratio("lxml", "Time, against a bare lxml parse", "run", "lxml"),
-        _ratio("dlt", f"Speed, against xmltodict with dlt (first {fifth})", "dlt", "run_fifth"),
-        _ratio("flatterer", f"Speed, against xmltodict with flatterer (first {fifth})",
+        _ratio("lxml", "XML: time, against a bare lxml parse", "run", "lxml"),
+        _ratio("xml2arrow", "XML: speed, against xml2arrow with Polars", "xml2arrow", "run"),
+        _ratio("dlt", f"XML: speed, against xmltodict with dlt ({fifth})", "dlt", "run_fifth"),
+        _ratio("flatterer", f"XML: speed, against xmltodict with flatterer ({fifth})",
                "flatterer", "run_fifth"),
-        _ratio("xml2arrow", "Speed, against xml2arrow with Polars", "xml2arrow", "run"),
-        _ratio("workers", "Speed of two workers, against one (wall time)",
+        _ratio("release", "JSON: speed, against Treespec 0.1.0", "json_release", "json_run"),
+        _ratio("json", "JSON: speed, against flatterer", "json_flatterer", "json_run"),
+        _ratio("json", "JSON: speed, against DuckDB", "json_duckdb", "json_run"),
+        _ratio("json", f"JSON: speed, against dlt ({fifth})", "json_dlt", "json_fifth"),
+        _ratio("inference", "Time with no spec, against that with the inferred spec",
+               "no_spec", "inferred_spec"),
+        _ratio("workers", "Speed of two workers, against one: XML pages (wall time)",
                "run", "two_workers", of="wall"),
+        _ratio("lines", "Speed of two workers, against one: one JSON Lines file (wall time)",
+               "lines_one_worker", "lines_two_workers", of="wall"),
         _ratio("invoices", f"Time for {invoices:,} invoice files, against the same in 20 files",
                "single_invoices", "bundled_invoices"),
         _ratio("scale", f"Time, against that for the first {tenth}", "run", "run_tenth"),
@@ -51,6 +64,9 @@ def measures(megabytes: float, invoices: int) -> list[Measure]:
                "large_file", "small_file", of="megabytes"),
         Measure("memory", f"Peak memory for one file of {double}", ("large_file",),
                 lambda costs: f"{costs['large_file'].megabytes:.0f} MB"),
+        Measure("memory", f"Peak memory of `verify` for that file, against one of {fifth}",
+                ("small_file", "verify_small_file", "large_file", "verify_large_file"),
+                _verify_memory),
         _ratio("update", "Time with one new file, of the first run's",
                "one_new_file", "run", form="{:.1%}"),
         _ratio("update", "Time with no new file, of the first run's",

@@ -26,7 +26,7 @@ def write_page(page: Path, results: str, speeds: dict[str, float], setting: str)
     chart.write_text(_chart(speeds))
     libraries = ", ".join(f"{name} {version(name)}" for name in ("lxml", "polars"))
     parts = [
-        f"![MB of XML for each second of CPU time, by tool]({chart.name})",
+        f"![MB of source for each second of CPU time, by tool]({chart.name})",
         results,
         f"Measured on {setting}.\nMachine: {os.cpu_count()} cores of {_processor()}, "
         f"{platform.system()}, Python {platform.python_version()}, {libraries}.\n",
@@ -47,7 +47,7 @@ def _chart(speeds: dict[str, float]) -> str:
         'font-family="sans-serif" font-size="14" fill="#222">',
         f'<rect width="{width}" height="{height}" fill="#fff"/>',
         '<text x="12" y="26" font-weight="bold">'
-        "MB of XML for each second of CPU time (more is faster)</text>",
+        "MB of source for each second of CPU time (more is faster)</text>",
     ]
     for row, (label, speed) in enumerate(sorted(speeds.items(), key=lambda each: -each[1])):
         top, length = 45 + row * _ROW_HEIGHT, round(_LONGEST_BAR * speed / max(speeds.values()))
