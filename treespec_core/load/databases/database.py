@@ -131,6 +131,10 @@ class Database(TableDestination):
     def default(self, table: str, column: str) -> str | None:
         """Returns the SQL expression of a column's default."""
 
+    def doubtful(self, rows: pl.DataFrame) -> list[pl.Series]:
+        """Returns the columns that may have a cell to alter."""
+        return [each for each in rows if self.storable(each) is not each]
+
     def altered(self, column: pl.Series) -> pl.Series:
         return self.storable(column).ne_missing(column)
 
@@ -292,8 +296,7 @@ class Database(TableDestination):
         return counts.get("rows_read", 0)
 
     def _write_batch(self, table: str, into: str, rows: pl.DataFrame) -> Mapping[str, int]:
-        cut = (each for each in rows.get_columns() if self.storable(each) is not each)
-        self._alterations.note(table, rows, {each.name: self.altered(each) for each in cut})
+        self._alterations.note(table, rows, {c.name: self.altered(c) for c in self.doubtful(rows)})
         self.copy(into, rows)
         return {"rows_written": len(rows)}
 

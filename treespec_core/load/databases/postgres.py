@@ -16,7 +16,13 @@ from treespec_core.load.databases.constraints import Key, KeyChoice
 from treespec_core.load.databases.database import STAND_IN_KEY, Database, StagedTable
 from treespec_core.load.databases.postgres_keys import PostgresKeys
 from treespec_core.load.databases.postgres_parts import WideTables
-from treespec_core.load.databases.postgres_types import altered, column_type, storable, to_csv
+from treespec_core.load.databases.postgres_types import (
+    altered,
+    column_type,
+    doubtful,
+    storable,
+    to_csv,
+)
 from treespec_core.load.databases.unknown_codes import with_unknown_codes
 from treespec_core.load.delivery import SECONDS_TO_LOOK, Delivery
 from treespec_core.load.identifiers import Naming, quote, quote_all
@@ -75,6 +81,7 @@ class Postgres(Database):
     )
     limits = "PostgreSQL has no NUL (it becomes U+FFFD), no nanoseconds, and no NaN in JSON"
     storable = staticmethod(storable)
+    doubtful = staticmethod(doubtful)
     altered = staticmethod(altered)
 
     def relations(self) -> list[tuple[object, ...]]:

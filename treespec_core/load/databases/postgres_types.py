@@ -49,11 +49,21 @@ def column_type(dtype: pl.DataType) -> str:
 
 def to_csv(rows: pl.DataFrame) -> bytes:
     """Returns CSV in which an unquoted empty field is null."""
-    columns = [storable(each).alias(str(place)) for place, each in enumerate(rows.get_columns())]
+    columns = [
+        (each if each.dtype == pl.String else storable(each)).alias(str(place))
+        for place, each in enumerate(rows.get_columns())
+    ]
     printable = pl.DataFrame(columns).select(_printable(pl.col(c.name), c.dtype) for c in columns)
     buffer = io.BytesIO()
     printable.write_csv(buffer, include_header=False, quote_style="non_numeric")
-    return buffer.getvalue()
+    return buffer.getvalue().replace(b"\0", "\ufffd".encode())
+
+
+def doubtful(rows: pl.DataFrame) -> list[pl.Series]:
+    """Returns the columns that may have a cell to alter. All texts are searched in one query."""
+    has_nul = rows.select(pl.selectors.string().str.contains("\0", literal=True).any())
+    clean = {each.name for each in has_nul if not each.item()}
+    return [each for each in rows if each.name not in clean and storable(each) is not each]
 
 
 def rows_fit(rows: pl.DataFrame) -> bool:
