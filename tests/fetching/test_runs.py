@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from tests.fetching.feeds import NODES, archived, page
 from tests.fetching.web import Answer
 from tests.workbench import files_in, spec_of
-from treespec_core import TreeSpec, open_store, run
+from treespec_core import TreeSpec, TreespecError, open_store, run
 from treespec_core.cli import app
 
 TENDERS = """
@@ -127,3 +127,11 @@ def test_a_source_that_is_a_feeds_head_keeps_each_days_rows(site, web, spec):
     report = run(spec, site.out, source=source, prune=True)
     assert [each.file for each in report.failed] == ["head.atom"]
     assert [int(each) for each in open_store(site.out).table(table).collect()["id"]] == [1, 2, 3, 4]
+
+
+def test_a_feeds_pages_are_not_kept_in_a_store_that_redacts(site, web):
+    web.files["/head.atom"] = page(1, 2)
+    spec = spec_of({"feed": {"table": "feeds"}}, redact=["entry/id"])
+    with pytest.raises(TreespecError, match="whose pages would be kept"):
+        run(spec, site.out, source=f"{web.url}/head.atom")
+    assert not site.out.exists()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from xxhash import xxh3_64_hexdigest
 
+from treespec_core.errors import TreespecError
 from treespec_core.fetching.access import Access, absolute
 from treespec_core.fetching.bodies import CHUNK_BYTES, root_of
 from treespec_core.fetching.client import Client
@@ -21,7 +22,7 @@ from treespec_core.sources.source_file import SourceFile
 from treespec_core.spec.fetch_config import FetchConfig, Origin
 
 
-def keep_if_feed(url: str, kept: str) -> tuple[str, list[SourceFile]]:
+def keep_if_feed(url: str, kept: str, may_keep: bool) -> tuple[str, list[SourceFile]]:
     """Returns the source to list in the URL's place, and an entry for it if it cannot be fetched.
 
     The versions of a feed's page go into a folder below `kept`.
@@ -30,6 +31,12 @@ def keep_if_feed(url: str, kept: str) -> tuple[str, list[SourceFile]]:
     config = FetchConfig.model_validate({"into": ".", "from": [url_only]})
     if not (find_sources([f"{into}/"], Path()).files or _is_page_of_feed(config)):
         return url, []
+    if not may_keep:
+        raise TreespecError(
+            f"a source is a feed, whose pages would be kept in {kept} with all that `redact` "
+            "removes; fetch it with the spec's `fetch` into a folder outside the store, and move "
+            "there any pages that are kept already"
+        )
     failed = fetch_origins(config, into, {}, no_progress).failed
     return f"{into}/", [SourceFile(name_of(url), url, "", 0, problem=each.cause) for each in failed]
 

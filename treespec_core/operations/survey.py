@@ -15,6 +15,7 @@ from treespec_core.sources.finding import Listing, find_sources, is_hidden
 from treespec_core.sources.source_columns import source_values
 from treespec_core.sources.source_file import SourceFile
 from treespec_core.sources.storage import local_path, real_location
+from treespec_core.spec.redactions import redactions
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.ledger import Ledger
 from treespec_core.store.receipts import Event, Receipt, hash_of
@@ -63,7 +64,7 @@ class Survey:
         job, store = self.job, self.job.store
         # The ledger comes first, so that a file which another run has just added is not absent.
         states = self.ledger.states
-        patterns, unfetched = with_feeds_kept(job.patterns, store.url)
+        patterns, unfetched = with_feeds_kept(job.patterns, store.url, not redactions(job.schema))
         listing = find_sources(
             patterns,
             job.spec.folder,
