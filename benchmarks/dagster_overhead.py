@@ -4,7 +4,9 @@
 
 Small files go through all three stages as `treespec materialize` runs them. The yardstick is the
 same assets and checks with empty bodies, in runs of the same size. Each side has a new SQLite
-instance. They take turns, run by run, so that a busy machine slows both. 0 files skips a part.
+instance. They take turns, run by run, so that a busy machine slows both.
+
+The sensors tick on the given number of files, and on a tenth of it. 0 files skips a part.
 """
 
 import argparse
@@ -15,7 +17,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
+from unittest.mock import patch
 
 import dagster as dg
 from dagster._core.events import AssetMaterializationPlannedData, StepMaterializationData
@@ -23,16 +27,17 @@ from dagster._core.events import AssetMaterializationPlannedData, StepMaterializ
 from treespec_core import run
 from treespec_core.store.store import Store
 from treespec_dagster import build_definitions
+from treespec_dagster.automation import rest
 from treespec_dagster.local.instance import local_instance
 from treespec_dagster.local.materializing import materialize
 from treespec_dagster.partitions import add_partitions
-from treespec_dagster.settings import FILES_PER_RUN, Settings
+from treespec_dagster.settings import FILES_PER_RUN, QUIET, Settings
 
-MAX_RATIO = 1.5
+MAX_RATIO = 1.1
+MAX_IDLE_GROWTH = 3
 MAX_TICK_SECONDS = 15
 """A quarter of what Dagster allows."""
 SPEC = Path(__file__).parent.parent / "examples/patients/spec.yaml"
-QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 @dataclass
@@ -48,7 +53,7 @@ class Stopwatch:
         self.cpu += time.process_time() - cpu
 
     def show(self, label: str) -> None:
-        print(f"{label:<40}{self.wall:8.1f} s wall{self.cpu:8.1f} s CPU", flush=True)
+        print(f"{label:<40}{self.wall:8.2f} s wall{self.cpu:8.2f} s CPU", flush=True)
 
 
 def write_exports(folder: Path, numbers: range) -> list[str]:
@@ -89,9 +94,8 @@ def run_empty_graph(settings: Settings, keys: list[str]) -> Iterator[None]:
     """Pauses after each run."""
     real = build_definitions(SPEC, settings.store.folder)
     assets = [emptied(a) if isinstance(a, dg.AssetsDefinition) else a for a in real.assets or ()]
-    graph = dg.Definitions(
-        assets, jobs=[job for job in real.jobs or () if "listed" not in job.name]
-    )
+    jobs = [job for job in real.jobs or () if not isinstance(job, dg.JobDefinition)]
+    graph = dg.Definitions(assets, jobs=jobs)
     ranges = [
         {
             "dagster/asset_partition_range_start": keys[start],
@@ -117,7 +121,7 @@ def count_partitions(store: Store) -> list[int]:
 def overhead(folder: Path, files: int) -> bool:
     keys = write_exports(folder / "exports", range(files))
     bare, real = (
-        Settings(SPEC, Store(folder / name).create(), [str(folder / "exports")])
+        Settings(SPEC, Store(folder / name).create().url, [str(folder / "exports")])
         for name in ("bare", "real")
     )
     both, empty, empty_runs = Stopwatch(), Stopwatch(), run_empty_graph(bare, keys)
@@ -166,23 +170,40 @@ def record_as_done(instance: dg.DagsterInstance, asset: dg.AssetKey, keys: list[
         storage.store_event(last)
 
 
-def ticks(folder: Path, files: int) -> bool:
+def ticks(folder: Path, files: int) -> tuple[float, float]:
+    """Returns the CPU time of the longest tick, and of idle ones beyond the listing."""
     exports, store = folder / "exports", Store(folder / "store").create()
     keys = write_exports(exports, range(files))
-    definitions = build_definitions(SPEC, store.folder, source=exports, settle_seconds=0)
-    repository, settings, taken = definitions.get_repository_def(), Settings(SPEC, store), []
+    definitions = build_definitions(SPEC, store.url, source=exports, settle_seconds=0)
+    repository, settings, taken = definitions.get_repository_def(), Settings(SPEC, store.url), []
+    cursors: dict[str, str | None] = {}
+    listing, list_sources = Stopwatch(), rest.list_sources
 
-    with local_instance(store) as instance:
+    def timed_listing(*arguments: Any) -> Any:
+        with listing.running():
+            return list_sources(*arguments)
+
+    with local_instance(store) as instance, patch.object(rest, "list_sources", timed_listing):
 
         def tick(name: str, when: str, runs: int) -> list[dg.RunRequest]:
-            context = dg.build_sensor_context(instance, repository_def=repository)
+            context = dg.build_sensor_context(
+                instance, cursors.get(name), repository_def=repository
+            )
             sensor = repository.get_sensor_def(settings.named(name))
             with (seconds := Stopwatch()).running():
                 result = sensor.evaluate_tick(context)
-            seconds.show(f"{name}: {when}")
+            if when:
+                seconds.show(f"{name}: {when}")
             assert len(result.run_requests) == runs, result.run_requests
-            taken.append(seconds.wall)
+            cursors[name] = result.cursor
+            taken.append(seconds)
             return list(result.run_requests)
+
+        def idle_ticks() -> float:
+            listed = listing.cpu
+            for name in ("files", "follow", "watch"):
+                tick(name, "", 0)
+            return sum(each.cpu for each in taken[-3:]) - (listing.cpu - listed)
 
         def execute(request: dg.RunRequest) -> None:
             job = repository.get_job(str(request.job_name))
@@ -190,30 +211,40 @@ def ticks(folder: Path, files: int) -> bool:
 
         full_tick = min(1000, files) // FILES_PER_RUN
         tick("files", f"{files:,} new files", full_tick)
-        run(SPEC, store.folder, source=exports)
+        run(SPEC, store.url, source=exports)
         add_partitions(settings, instance, keys)
         record_as_done(instance, dg.AssetKey(["patients", "flattened"]), keys)
         execute(*tick("follow", "the tables to combine", 1))
         tick("follow", "every tree to build", full_tick)
-        run(SPEC, store.folder, source=exports, trees=True)
+        run(SPEC, store.url, source=exports, trees=True)
         record_as_done(instance, dg.AssetKey(["patients", "trees"]), keys)
-        tick("files", "nothing to do", 0)
-        tick("follow", "nothing to do", 0)
+        tick("files", "a full look, with nothing to do", 0)
+        tick("follow", "a full look, with nothing to do", 0)
+        idle = median(idle_ticks() for _ in range(5))
+        print(f"idle: {idle:.3f} s CPU, and {listing.cpu / 5:.2f} s for the listing")
         write_exports(exports, range(files, files + 1))
         tick("files", "one new file", 1)
-    print(f"longest tick: {max(taken):.1f} s (at most {MAX_TICK_SECONDS})\n")
-    return max(taken) <= MAX_TICK_SECONDS
+    longest = max(each.cpu for each in taken)
+    print(f"longest tick: {longest:.1f} s CPU (at most {MAX_TICK_SECONDS})\n")
+    return longest, idle
+
+
+def scaling(folder: Path, files: int) -> bool:
+    _, few = ticks(folder / "few", files // 10)
+    longest, many = ticks(folder / "many", files)
+    print(f"idle tick: {many / few:.2f} times that on a tenth (at most {MAX_IDLE_GROWTH})\n")
+    return longest <= MAX_TICK_SECONDS and many / few <= MAX_IDLE_GROWTH
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--files", type=int, default=2000)
-    parser.add_argument("--sensor-files", type=int, default=30_000, help="a multiple of 100")
+    parser.add_argument("--files", type=int, default=10_000)
+    parser.add_argument("--sensor-files", type=int, default=100_000, help="a multiple of 1,000")
     arguments = parser.parse_args()
     met = []
-    for part, files in ((ticks, arguments.sensor_files), (overhead, arguments.files)):
+    for part, files in ((scaling, arguments.sensor_files), (overhead, arguments.files)):
         with tempfile.TemporaryDirectory() as folder:
             met.append(not files or part(Path(folder), files))
     return 0 if all(met) else 1

@@ -34,6 +34,7 @@ from .operations.version_log import (
 from .progress import Progress as Progress
 from .spec.catalog import (
     BrokenRule as BrokenRule,
+    ColumnInfo as ColumnInfo,
     Drift as Drift,
     FailedCheck as FailedCheck,
     TableInfo as TableInfo,
@@ -77,12 +78,16 @@ from .operations.job import (
     Source as Source,
     absolute_patterns as absolute_patterns,
 )
+from .operations.purge import purge as purge
 from .operations.run import Execution as Execution
-from .operations.survey import Survey as Survey
+from .operations.survey import Survey as Survey, list_sources as list_sources
 from .operations.workers import usable_cores as usable_cores
+from .sources.finding import Listing as Listing
 from .sources.source_file import SourceFile as SourceFile
 from .spec.schema import Schema as Schema, Table as Table
+from .spec.variables import fill_variables as fill_variables
 from .store.derived import DerivedTables as DerivedTables, NewResult as NewResult
+from .store.heartbeats import Heartbeats as Heartbeats
 from .store.receipts import hash_of as hash_of
 from .store.state import Inputs as Inputs
 from .store.store import Store as Store

@@ -1,13 +1,12 @@
 """A spec as a component, for projects that `dg` manages."""
 
-from pathlib import Path
 from typing import Any
 
 import dagster as dg
 from pydantic import BaseModel, Field
 
 from treespec_dagster import settings as defaults
-from treespec_dagster.definitions import build_definitions
+from treespec_dagster.definitions import anchored, build_definitions
 
 
 class ScaffoldParams(BaseModel):
@@ -34,33 +33,33 @@ class TreespecComponent(dg.Component, dg.Model, dg.Resolvable):
     spec: str = Field(description="The spec's YAML file.")
     out: str = Field(description="The store.")
     source: str | list[str] | None = Field(None, description="In place of the spec's own.")
+    destinations: dict[str, str] | None = Field(None, description="URLs, by name.")
     params: dict[str, Any] | None = Field(None, description="Parameters of the spec's pipeline.")
     schedule: str | None = Field(None, description="A cron expression, to take files at set times.")
     automate: bool = Field(True, description="Whether the sensors start switched on.")
     fetch: bool = Field(True, description="Whether the spec's URLs are fetched.")
     interval_seconds: int = defaults.INTERVAL_SECONDS
     settle_seconds: float = defaults.SETTLE_SECONDS
+    lease_seconds: int = defaults.LEASE_SECONDS
+    fresh_hours: float | None = defaults.FRESH_HOURS
     files_per_run: int = defaults.FILES_PER_RUN
     bytes_per_run: int = defaults.BYTES_PER_RUN
     workers: int = Field(1, description="Processes within one run.")
     preview_rows: int = Field(0, description="Rows of each table to show in the UI.")
     check_rebuild: bool = Field(False, description="Check that every file can be rebuilt.")
-    in_process: bool = Field(True, description="Set the code location's executor to in-process.")
+    in_process: bool = Field(False, description="Set the code location's executor to in-process.")
 
     def get_asset_spec(self, spec: dg.AssetSpec) -> dg.AssetSpec:
         """Override it to change keys, groups or owners."""
         return spec
 
     def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
-        def anchored(path: str) -> str:
-            return path if "://" in path else str(context.path / Path(path).expanduser())
-
         sources = [self.source] if isinstance(self.source, str) else self.source or []
         same = TreespecComponent.model_fields.keys() - {"spec", "out", "source", "in_process"}
         return build_definitions(
-            anchored(self.spec),
-            anchored(self.out),
-            source=list(map(anchored, sources)),
+            anchored(self.spec, context.path),
+            anchored(self.out, context.path),
+            source=[anchored(each, context.path) for each in sources],
             get_asset_spec=self.get_asset_spec,
             executor=dg.in_process_executor if self.in_process else None,
             **{name: getattr(self, name) for name in same},

@@ -1,8 +1,8 @@
 """How a run tells the sensors whether trying again could help."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Literal
+from typing import Any, Literal
 
 import dagster as dg
 
@@ -19,10 +19,15 @@ RETRY_POLICY = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONEN
 
 
 def failure(
-    context: Context, kind: FailureKind, description: str, *, retry: bool = False
+    context: Context,
+    kind: FailureKind,
+    description: str,
+    *,
+    retry: bool = False,
+    metadata: Mapping[str, Any] | None = None,
 ) -> dg.Failure:
     context.instance.add_run_tags(context.run.run_id, {FAILURE_TAG: kind})
-    return dg.Failure(description, allow_retries=retry)
+    return dg.Failure(description, metadata, allow_retries=retry)
 
 
 @contextmanager

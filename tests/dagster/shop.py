@@ -2,6 +2,8 @@
 
 import dagster as dg
 import yaml
+from dagster._core.definitions.data_version import CachingStaleStatusResolver
+from dagster._core.loader import LoadingContextForTest
 
 from tests.workbench import Workbench, files_in
 from treespec_dagster import build_definitions
@@ -28,7 +30,9 @@ batching:
 """)
 BROKEN = "<orders>\n<order>\n</orders>"
 FLATTENED, TREES = dg.AssetKey(["shop", "flattened"]), dg.AssetKey(["shop", "trees"])
-ORDERS = dg.AssetKey(["shop", "combined", "orders"])
+SOURCE, TREE_INDEX = dg.AssetKey(["shop", "source_files"]), dg.AssetKey(["shop", "tree_index"])
+TABLES = [dg.AssetKey(["shop", "combined", name]) for name in ("batches", "orders", "lines")]
+ORDERS = TABLES[1]
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -57,13 +61,16 @@ class Shop(Workbench):
     def load(self, *more, **options):
         ours = build_definitions(self.spec, self.out, **{"settle_seconds": 0} | options)
         self.definitions = dg.Definitions.merge(ours, *more)
+        self.cursors = {}
         self.repository = self.definitions.get_repository_def()
         return self
 
-    def tick(self, sensor):
-        context = dg.build_sensor_context(self.instance, repository_def=self.repository)
+    def tick(self, sensor, may_rest=False):
+        cursor = self.cursors.get(sensor) if may_rest or sensor == "watch" else None
+        context = dg.build_sensor_context(self.instance, cursor, repository_def=self.repository)
         result = self.repository.get_sensor_def(f"shop_{sensor}").evaluate_tick(context)
-        self.skip_message = result.skip_message
+        self.skip_message, self.asset_events = result.skip_message, result.asset_events
+        self.cursors[sensor] = result.cursor
         for change in result.dynamic_partitions_requests:
             if isinstance(change, dg.AddDynamicPartitionsRequest):
                 self.instance.add_dynamic_partitions("shop_files", change.partition_keys)
@@ -77,18 +84,18 @@ class Shop(Workbench):
             request.run_config | QUIET, self.instance, tags=request.tags, raise_on_error=False
         )
 
-    def queue(self, request):
+    def queue(self, request, **options):
         job = self.repository.get_job(request.job_name)
         return self.instance.create_run_for_job(
-            job, run_config=request.run_config, tags=request.tags
+            job, run_config=request.run_config, tags=request.tags, **options
         )
 
-    def catch_up(self, files=None):
+    def catch_up(self, files=None, may_rest=False):
         """Ticks until nothing is asked for. Gives each run's job, and its files."""
         self.write(files or {})
         runs = []
         for _ in range(10):
-            if not (requests := self.tick("files") or self.tick("follow")):
+            if not (requests := self.tick("files", may_rest) or self.tick("follow", may_rest)):
                 return runs
             for request in requests:
                 self.execute(request)
@@ -105,8 +112,22 @@ class Shop(Workbench):
             **options,
         )
 
+    def partitions(self):
+        return self.instance.get_dynamic_partitions("shop_files")
+
+    def unsynced(self, keys=None):
+        """Returns the assets and partitions that the UI marks so."""
+        graph, context = self.repository.asset_graph, LoadingContextForTest(self.instance)
+        resolver = CachingStaleStatusResolver(self.instance, graph, context)
+        return {
+            f"{key.path[-1]} {partition or ''}".strip()
+            for key in keys or graph.get_all_asset_keys()
+            for partition in (self.partitions() if graph.get(key).is_partitioned else [None])
+            if resolver.get_status(key, partition).name == "STALE"
+        }
+
     def shown(self, asset):
-        keys = self.instance.get_dynamic_partitions("shop_files")
+        keys = self.partitions()
         partitions = dg.DynamicPartitionsDefinition(name="shop_files")
         states = self.instance.get_status_by_partition(asset, keys, partitions) or {}
         return {key: state and state.name for key, state in states.items()}

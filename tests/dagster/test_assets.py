@@ -56,7 +56,11 @@ def test_odd_names_are_files_like_any_other(shop):
 def test_a_backfill_flattens_unchanged_files_again(shop):
     shop.load().catch_up(numbered(2))
     result = shop.materialize(FLATTENED, *COMBINED, TREES, partition_key="001.xml")
-    assert len(result.get_asset_materialization_events()) == 5
+    assert {e.asset_key for e in result.get_asset_materialization_events()} == {
+        FLATTENED,
+        *COMBINED,
+        TREES,
+    }
     assert [each.generation for each in Store(shop.out).ledger().good()] == [1, 2]
     assert shop.metadata(TREES, "001.xml")["bytes"] == len(shop.trees()["001.xml"])
 
@@ -148,6 +152,7 @@ def test_recursive_shared_and_history_tables_with_any_names_load_and_run(shop):
     counts = [
         e.materialization.metadata["dagster/row_count"].value
         for e in result.get_asset_materialization_events()
+        if "combined" in e.asset_key.path
     ]
     assert counts == [1, 1, 2, 1, 2]
     [failed] = [each for each in result.get_asset_check_evaluations() if not each.passed]

@@ -11,8 +11,8 @@ import dagster as dg
 import duckdb
 import pytest
 
-from tests.dagster.shop import BROKEN, FLATTENED, TREES, Shop, files_asked, numbered, orders
-from tests.dagster.waiting import wait_until
+from tests.dagster.shop import BROKEN, FLATTENED, SOURCE, TREES, Shop, files_asked, numbered, orders
+from tests.dagster.waiting import hurried_environment, wait_until
 from treespec_core.store.store import Store
 from treespec_dagster.local.instance import local_instance
 
@@ -41,7 +41,7 @@ def daemon(shop):
         process = subprocess.Popen(
             [Path(sys.executable).with_name("dagster-daemon"), "run", "-f", "definitions.py"],
             cwd=shop.folder,
-            env=os.environ | {"DAGSTER_HOME": shop.instance.root_directory},
+            env=hurried_environment() | {"DAGSTER_HOME": shop.instance.root_directory},
             stdout=log,
             stderr=log,
             start_new_session=True,
@@ -82,7 +82,7 @@ def runs_until_rest(shop, earlier):
         end = max(each.end_time for each in records)
         idle = {t.instigator_name for t in finished_ticks(shop) if t.timestamp > end}
         is_all = shop.instance.get_runs_count() == len(earlier) + len(records)
-        return idle == {"shop_files", "shop_follow"} and is_all and records
+        return idle == {"shop_files", "shop_follow", "shop_watch"} and is_all and records
 
     runs = (each.dagster_run for each in wait_until(rested, shop.folder / "daemon.log"))
     return sorted((run.job_name[5:], files_asked(run.run_config)) for run in runs)
@@ -101,6 +101,7 @@ def test_files_that_come_change_and_are_mended_need_no_other_action(shop):
         assert first == [
             ("combine", []),
             ("flatten", [*good, "jan/bad.xml"]),
+            ("flatten_failed", []),
             ("load_db", []),
             ("trees", good),
         ]
@@ -110,30 +111,23 @@ def test_files_that_come_change_and_are_mended_need_no_other_action(shop):
         assert loaded(shop) == {"0": 1, "1": 1, "2": 1, "3": 1}
         assert all(f"item {at}" in shop.trees()[key] for at, key in enumerate(good))
 
-        deliver(shop, {"new.xml": orders(1, version=2)})
-        second = runs_until_rest(shop, first)
-        assert second == [
-            ("combine", []),
-            ("flatten", ["new.xml"]),
-            ("load_db", []),
-            ("trees_listed", ["jan/001.xml", "new.xml"]),
-        ]
-        assert loaded(shop) == {"0": 1, "1": 2, "2": 1, "3": 1}
-        assert [key for key, tree in shop.trees().items() if "item 1" in tree] == ["new.xml"]
-
         idle = len(finished_ticks(shop)) + 4
         wait_until(lambda: len(finished_ticks(shop)) >= idle, shop.folder / "daemon.log")
-        assert shop.instance.get_runs_count() == len(first + second)
+        assert shop.instance.get_runs_count() == len(first)
 
-    shop.write({"jan/bad.xml": orders(9)})
+    shop.write({"jan/bad.xml": orders(9), "new.xml": orders(1, version=2)})
     with daemon(shop):
-        assert runs_until_rest(shop, first + second) == [
+        assert runs_until_rest(shop, first) == [
             ("combine", []),
-            ("flatten", ["jan/bad.xml"]),
+            ("flatten", ["jan/bad.xml", "new.xml"]),
             ("load_db", []),
-            ("trees", ["jan/bad.xml"]),
+            ("trees_listed", ["jan/001.xml", "jan/bad.xml", "new.xml"]),
         ]
+    assert [key for key, tree in shop.trees().items() if "item 1" in tree] == ["new.xml"]
     assert {*shop.shown(FLATTENED).values(), *shop.shown(TREES).values()} == {"MATERIALIZED"}
     assert loaded(shop) == dict(shop.rows("orders")) == {"0": 1, "1": 2, "2": 1, "3": 1, "9": 1}
-    assert shop.instance.get_runs_count(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE])) == 1
+    assert shop.instance.get_runs_count(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE])) == 2
+    assert shop.load().unsynced() == set()
+    freshness = dg.AssetCheckKey(SOURCE, "is_fresh")
+    assert shop.instance.get_latest_asset_check_evaluation_record(freshness).evaluation.passed
     assert not any(tick.error for tick in finished_ticks(shop))

@@ -1,4 +1,5 @@
 import os
+import re
 import runpy
 import shutil
 import subprocess
@@ -9,9 +10,10 @@ import dagster as dg
 import polars as pl
 import pytest
 import yaml
+from dagster._annotations import is_public
 
-from tests.dagster.shop import ORDERS, orders
-from tests.workbench import EXAMPLES
+from tests.dagster.shop import ORDERS, SPEC, orders
+from tests.workbench import EXAMPLES, files_in
 from treespec_core.errors import TreespecError
 from treespec_dagster import build_definitions
 
@@ -32,13 +34,56 @@ def test_the_graph_comes_from_the_spec_alone(shop):
     assert parents(shop.load().definitions) == {
         "shop/source_files": set(),
         "shop/flattened": {"shop/source_files"},
-        "shop/combined/batches": {"shop/flattened"},
+        "shop/combined/batches": {"shop/flattened", "shop/source_files"},
         "shop/combined/orders": {"shop/combined/batches"},
         "shop/combined/lines": {"shop/combined/orders"},
-        "shop/trees": tables,
+        "shop/tree_index": tables,
+        "shop/trees": {"shop/tree_index", "shop/flattened"},
     }
-    assert {job.executor_def.name for job in shop.repository.get_all_jobs()} == {"in_process"}
     assert not shop.out.exists()
+
+
+def test_the_projects_own_jobs_keep_their_executor(shop):
+    @dg.job
+    def mine():
+        dg.op(name="nothing")(lambda: None)()
+
+    jobs = shop.load(dg.Definitions(jobs=[mine])).repository.get_all_jobs()
+    executors = {job.name: job.executor_def.name for job in jobs}
+    assert {executors.pop("mine"), executors.pop("__ASSET_JOB")} == {"multi_or_in_process_executor"}
+    assert set(executors.values()) == {"in_process"}
+    theirs = dg.Definitions(executor=dg.multiprocess_executor)
+    dg.Definitions.validate_loadable(shop.load(theirs).definitions)
+
+
+def test_places_come_from_the_environment_of_a_run(shop, monkeypatch):
+    shop.write({"a.xml": orders(1)})
+    shop.edit(batching=SPEC["batching"] | {"source": "${SHOP_ROOT}/inbox"})
+    options = {"destinations": {"db": dg.EnvVar("SHOP_DB")}}
+    for more in ({}, {"source": dg.EnvVar("SHOP_INBOX")}):
+        with monkeypatch.context() as patch:
+            defs = build_definitions(shop.spec, dg.EnvVar("SHOP_OUT"), **options, **more)
+            dg.Definitions.validate_loadable(defs)
+            patch.setenv("SHOP_OUT", str(out := shop.folder / f"out{len(more)}"))
+            patch.setenv("SHOP_DB", f"duckdb:///{out}.duckdb")
+            patch.setenv(name := "SHOP_INBOX" if more else "SHOP_ROOT", "")
+            with pytest.raises(dg.Failure, match=f"source: set the environment variable {name}"):
+                dg.materialize(defs.assets, resources=defs.resources)
+            patch.setenv(name, str(shop.inbox if more else shop.folder))
+            assert dg.materialize(defs.assets, resources=defs.resources).success
+        assert list(files_in(out / "trees")) == ["a.xml"]
+        assert out.with_suffix(".duckdb").exists()
+
+
+def test_only_what_dagster_exports_is_imported():
+    sources = "".join(
+        path.read_text() for path in (EXAMPLES.parent / "treespec_dagster").rglob("*.py")
+    )
+    assert not re.findall(r"^\s*(?:from|import) dagster\w*\..*", sources, re.MULTILINE)
+    called = set(re.findall(r"instance\.(\w+)\(", sources))
+    manual = (EXAMPLES.parent / "docs/dagster.md").read_text()
+    unmarked = {name for name in called if not is_public(getattr(dg.DagsterInstance, name))}
+    assert {name for name in unmarked if f"`{name}`" not in manual} == set()
 
 
 @pytest.mark.parametrize(

@@ -182,4 +182,4 @@ def test_a_change_of_spec_does_not_wait_for_the_schedule(shop):
         for request in shop.tick("follow"):
             shop.execute(request)
     assert query(shop, "SELECT article FROM lines") == [("item 0",)]
-    assert shop.skip_message == "Nothing is waiting."
+    assert shop.skip_message == "Version 2 has every flattened file. Nothing is behind."

@@ -38,8 +38,11 @@ def test_the_first_command_and_the_python_examples(shop, monkeypatch):
     assert len(files_in(shop.out / "patients/trees")) == 3
 
     namespace = {}
-    plain, downstream, several = blocks("python")
-    exec(plain + downstream, namespace)
+    plain, by_environment, downstream, testing, several = blocks("python")
+    exec(plain + by_environment + downstream + testing, namespace)
+    dg.Definitions.validate_loadable(namespace["by_environment"])
+    namespace["test_cost_by_ward"](shop.folder / "tested")
+    assert files_in(shop.folder / "tested/trees") == files_in(shop.out / "patients/trees")
     shop.definitions = namespace["defs"]
     assert shop.materialize(dg.AssetKey("cost_by_ward")).success
     costs = pl.read_parquet("out/patients/derived/cost_by_ward.parquet")["cost"]

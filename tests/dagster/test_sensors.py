@@ -1,6 +1,8 @@
 import os
 import shutil
 import time
+from functools import partial
+from types import SimpleNamespace
 
 import dagster as dg
 import pytest
@@ -10,7 +12,7 @@ from treespec_core import run
 from treespec_core.errors import SpecError
 from treespec_core.operations import survey as survey_module
 from treespec_core.store.store import Store
-from treespec_dagster.automation import run_history as history, sensors as automation
+from treespec_dagster.automation import rest, run_history as history, sensors as automation
 from treespec_dagster.local.instance import local_instance
 
 
@@ -54,9 +56,9 @@ def test_one_bad_file_in_a_hundred_is_one_red_partition_until_it_is_mended(shop)
     assert shop.shown(FLATTENED) == dict.fromkeys(numbered(100), "MATERIALIZED") | {
         "042.xml": "FAILED"
     }
-    [seen] = shop.instance.fetch_observations(FLATTENED, limit=9).records
-    assert seen.asset_observation.metadata["error"].value.startswith("042.xml, line 3: ")
-    assert "mismatch" in seen.asset_observation.metadata["cause"].value
+    seen = shop.metadata(FLATTENED, "042.xml")
+    assert (seen["error"], seen["line"]) == (f"042.xml, line 3: {seen['cause']}", 3)
+    assert "mismatch" in seen["cause"]
     assert shop.table("orders").height == len(shop.trees()) == 99
 
     assert shop.catch_up({"042.xml": orders(42)}) == [
@@ -253,9 +255,32 @@ def test_the_schedule_takes_the_sensors_place(shop, instance_on_disk):
         context = dg.build_schedule_context(shop.instance, repository_def=shop.repository)
         return schedule.evaluate_tick(context).run_requests
 
-    assert [shop.execute(request).success for request in tick()] == [True, True]
+    requests = tick()
+    assert shop.partitions() == []  # The UI can preview a tick.
+    assert [shop.execute(request).success for request in requests] == [True, True]
     assert shop.shown(FLATTENED) == dict.fromkeys(numbered(3), "MATERIALIZED")
     assert not tick()
+
+
+def test_an_idle_sensor_reads_no_receipts_until_something_changes(shop, monkeypatch):
+    monkeypatch.setattr(rest, "RESTS_PER_LOOK", 10**6)
+    catch_up = partial(shop.load().catch_up, may_rest=True)
+    catch_up(numbered(1))
+    with monkeypatch.context() as patch:
+        patch.delattr(Store, "ledger")
+        assert catch_up() == []
+    assert len(catch_up({"000.xml": orders(1)})) == 3
+    shop.edit(nodes=SPEC["nodes"] | {"Line": {"table": "lines", "fields": {"article": "."}}})
+    catch_up()
+    assert shop.column("lines", "article") == ["item 1"]
+
+    shop.write({"new.xml": orders(2)})
+    run(shop.spec, shop.out)
+    assert [job for job, _ in catch_up()] == ["flatten", "combine", "trees"]
+    (shop.out / "trees/new.xml").unlink()
+    assert catch_up() == []
+    monkeypatch.setattr(rest, "time", SimpleNamespace(time=lambda: time.time() + 601))
+    assert catch_up() == [("trees", ["new.xml"])]
 
 
 def test_a_wrong_cron_is_refused(shop):

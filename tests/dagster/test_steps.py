@@ -43,7 +43,7 @@ def definitions(pipeline, folder, **options):
         tables={"people": dg.AssetKey(["census", "combined", "people"])},
         key_prefix=["census", "derived"],
         io_manager_key="io_manager",
-        derived=DerivedTables(Store(folder)),
+        derived=lambda: DerivedTables(Store(folder)),
         **options,
     )
 

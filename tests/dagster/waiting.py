@@ -1,6 +1,15 @@
+import os
 import time
+from pathlib import Path
 
 PATIENCE_SECONDS = 300
+HURRIED = str(Path(__file__).with_name("hurried"))
+"""For the PYTHONPATH of a daemon."""
+
+
+def hurried_environment():
+    paths = filter(None, [HURRIED, os.environ.get("PYTHONPATH")])
+    return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
 
 
 def wait_until(condition, log):

@@ -6,7 +6,6 @@ import pytest
 from tests.dagster.shop import SPEC, Shop, orders
 from tests.fetching.web import Answer
 from tests.workbench import files_in
-from treespec_core import Store
 from treespec_core.progress import no_progress
 from treespec_dagster.local.materializing import materialize
 from treespec_dagster.settings import Settings
@@ -65,6 +64,6 @@ def test_the_specs_schedule_fetches_and_a_failure_shows_no_secret(shop_on_disk, 
 
 
 def test_materialize_fetches_first(shop):
-    report = materialize(Settings(shop.spec, Store(shop.out)), prune=False, progress=no_progress)
+    report = materialize(Settings(shop.spec, str(shop.out)), prune=False, progress=no_progress)
     assert (report.ok, len(report.fetched.files), shop.column("orders", "id")) == (True, 1, ["1"])
     assert not [name for name, data in files_in(shop.out).items() if b"made-up" in data]

@@ -23,7 +23,7 @@ def materialize(
     from treespec_dagster.settings import Settings
 
     store, params = treespec_core.Store(out), split_params(param or [])
-    settings = Settings(spec, store, source, params, workers=workers, fetch=not no_fetch)
+    settings = Settings(spec, store.url, source, params, workers=workers, fetch=not no_fetch)
     with progress_bars() as progress:
         report = materializing.materialize(
             settings, prune=prune, replace=replace, progress=progress

@@ -9,6 +9,7 @@ from treespec_core.cli import options
 from treespec_core.cli.terminal import say
 
 _MANUAL_HELP = "Start with the sensors and the schedule switched off."
+_FRESH_HELP = "How long the feed may be quiet before its check fails. 0 for no check."
 
 
 def ui(
@@ -20,6 +21,9 @@ def ui(
     preview: Annotated[
         int, Option("--preview", min=0, metavar="ROWS", help="Show each table's first rows.")
     ] = 0,
+    fresh_hours: Annotated[
+        float, Option("--fresh-hours", min=0, metavar="N", help=_FRESH_HELP)
+    ] = 72,
     no_fetch: options.NoFetch = False,
     param: options.Params = None,
 ) -> None:
@@ -38,6 +42,7 @@ def ui(
         "automate": not manual,
         "fetch": not no_fetch,
         "preview_rows": preview,
+        "fresh_hours": fresh_hours or None,
         "interval_seconds": 10,
         "settle_seconds": 5,
     }

@@ -30,4 +30,5 @@ def _build(job: PreparedJob, keys: list[str]) -> BuildReport:
     report = build_and_save(build, folder.write, wanted, job.workers, job.progress)
     report.removed = removed
     report.locations = {key: folder.location(tree) for key, tree in wanted}
+    report.fingerprints = {key: tree.fingerprint for key, tree in wanted}
     return report

@@ -10,6 +10,7 @@ from treespec_core.operations.survey import Survey
 from treespec_core.progress import Progress, no_progress
 from treespec_core.sources.storage import is_url
 from treespec_core.spec.tree_spec import SpecLike, as_spec
+from treespec_core.spec.variables import fill_variables
 
 
 def fetch(spec: SpecLike, *, progress: Progress | None = None) -> FetchReport:
@@ -19,7 +20,8 @@ def fetch(spec: SpecLike, *, progress: Progress | None = None) -> FetchReport:
     spec = as_spec(spec)
     if not (config := spec.fetch):
         raise TreespecError("there is nothing to fetch: the spec has no fetch part")
-    into = config.into if is_url(config.into) else str(spec.folder / Path(config.into).expanduser())
+    into = fill_variables(config.into, "fetch.into")
+    into = into if is_url(into) else str(spec.folder / Path(into).expanduser())
     return fetch_origins(config, into, spec.meta.namespaces, progress or no_progress)
 
 

@@ -23,6 +23,7 @@ from treespec_core.spec.imports import import_object, source_texts
 from treespec_core.spec.redactions import key_fingerprint
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import SpecLike, TreeSpec, as_spec
+from treespec_core.spec.variables import fill_variables
 from treespec_core.spec.zones import zone_fingerprint
 from treespec_core.store.receipts import hash_of
 from treespec_core.store.snapshots import Snapshot
@@ -143,7 +144,7 @@ def as_patterns(source: Source) -> list[str]:
 
 def absolute_patterns(source: Source) -> list[str]:
     """Returns the globs and URLs of a source, with paths starting at the working folder."""
-    patterns = as_patterns(source)
+    patterns = [fill_variables(each, "source") for each in as_patterns(source)]
     return [each if is_url(each) else str(Path(each).expanduser().absolute()) for each in patterns]
 
 
@@ -152,7 +153,7 @@ def patterns_of(spec: TreeSpec) -> list[str]:
         raise TreespecError(
             "there is nothing to read: give --source, or batching.source in the spec"
         )
-    patterns = [source] if isinstance(source, str) else source
+    patterns = [fill_variables(each, "batching.source") for each in as_patterns(source)]
     for pattern in patterns:
         refuse_credentials(pattern)
     return patterns

@@ -29,6 +29,7 @@ class BuildReport:
     failed: dict[str, str] = field(default_factory=dict)
     locations: dict[str, str] = field(default_factory=dict)
     """Where each document is, if that is in a store."""
+    fingerprints: dict[str, str] = field(default_factory=dict)
 
 
 def build_and_save(

@@ -1,7 +1,7 @@
 """Finds what is behind, by comparing the source files, the receipts and the tables."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -61,18 +61,10 @@ class Survey:
     @cached_property
     def listing(self) -> Listing:
         """The source files. No document is read, and no store is made where there is none."""
-        job, store = self.job, self.job.store
+        store = self.job.store
         # The ledger comes first, so that a file which another run has just added is not absent.
         states = self.ledger.states
-        patterns, unfetched = with_feeds_kept(job.patterns, store.url, not redactions(job.schema))
-        listing = find_sources(
-            patterns,
-            job.spec.folder,
-            outside=store.folder,
-            archives=store.archive_index(self.state),
-            known_keys=[receipt.key for receipt in self.ledger.good()],
-        )
-        listing.files += unfetched
+        listing = list_sources(self.job, self.state, [each.key for each in self.ledger.good()])
         refuse_taken_keys(listing.files, states)
         seen = [each.last_seen.result.file for each in states.values() if each.last_seen]
         listing.missing_folders += [
@@ -150,7 +142,7 @@ class Survey:
 
     def note_absent(self, *, prune: bool) -> list[str]:
         """Records that files have vanished, or prunes their rows. Returns the pruned keys."""
-        absent, events = self._absent(), {}
+        absent, events = self.absent(), {}
         unwanted = self._not_sources(absent)
         for key in absent:
             state = self.ledger.states[key]
@@ -174,7 +166,7 @@ class Survey:
             for part in ("_look", "snapshot", "released", "wanted_id"):
                 vars(self).pop(part, None)
 
-    def _absent(self) -> list[str]:
+    def absent(self) -> list[str]:
         """Returns the keys that are gone, apart from those behind a broken link or zip."""
         present = {file.key for file in self.listing.files}
         closed = tuple(f"{file.key}/" for file in self.listing.files if file.problem)
@@ -202,6 +194,20 @@ class Survey:
                 if twin.stamp == file.stamp or (state and state.good):
                     keys.add(file.key)
         return keys
+
+
+def list_sources(job: PreparedJob, state: StoreState, known_keys: Collection[str] = ()) -> Listing:
+    """Lists a job's source files without reading the receipts, which cost more."""
+    patterns, unfetched = with_feeds_kept(job.patterns, job.store.url, not redactions(job.schema))
+    listing = find_sources(
+        patterns,
+        job.spec.folder,
+        outside=job.store.folder,
+        archives=job.store.archive_index(state),
+        known_keys=known_keys,
+    )
+    listing.files += unfetched
+    return listing
 
 
 def _for_combining(spec: TreeSpec) -> dict[str, Any]:

@@ -35,6 +35,8 @@ class Clock(Protocol):
 class StepOutput(NamedTuple):
     output: pl.DataFrame
     cached: bool
+    query: pl.LazyFrame | None = None
+    """What the step returned, unless the rows are from the cache."""
 
 
 def attempt_step(
@@ -55,15 +57,15 @@ def attempt_step(
         if step.cache_ttl and not code:
             log.warning(f"step {step.name!r} is not cached: changes to its code cannot be detected")
         if not (step.cache_ttl and code):
-            return StepOutput(_check_empty(step, _compute(step, context), log), cached=False)
+            return _compute(step, context, log)
         given = {**context.inputs}, {**context.params}
         key = fingerprint(pipeline.name, pipeline.version, code, given)
         started = clock.time()
         if (output := cache.get(step.name, key, step.cache_ttl, started)) is not None:
             return StepOutput(_check_empty(step, output, log), cached=True)
-        output = _check_empty(step, _compute(step, context), log)
-    cache.put(step.name, key, output, started)
-    return StepOutput(output, cached=False)
+        computed = _compute(step, context, log)
+    cache.put(step.name, key, computed.output, started)
+    return computed
 
 
 def describe_failure(error: BaseException) -> str:
@@ -78,16 +80,17 @@ def describe_failure(error: BaseException) -> str:
     return message
 
 
-def _compute(step: StepDefinition, context: StepContext) -> pl.DataFrame:
+def _compute(step: StepDefinition, context: StepContext, log: logging.Logger) -> StepOutput:
     query = step.call(context)
     if not isinstance(query, Frame | Relation):
         raise PipelineError(
             f"a step must return a DataFrame, a LazyFrame or a relation, not {type(query).__name__}"
         )
-    output = fold_params(query, {**context.params}).collect()
+    query = fold_params(query, {**context.params})
+    output = query.collect()
     for name in output.select(pl.selectors.object()).columns:
         raise PipelineError(f"column {name!r} holds Python objects, which no table can store")
-    return output
+    return StepOutput(_check_empty(step, output, log), cached=False, query=query)
 
 
 def _check_empty(step: StepDefinition, output: pl.DataFrame, log: logging.Logger) -> pl.DataFrame:

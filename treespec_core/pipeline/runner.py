@@ -39,7 +39,9 @@ class SimplePipelineRunner(BaseRunner):
         started = clock.time()
         for attempt in range(1, step.max_attempts + 1):
             try:
-                output, cached = attempt_step(spec, step, frames, values, self._cache, log, clock)
+                output, cached, _ = attempt_step(
+                    spec, step, frames, values, self._cache, log, clock
+                )
             except STEP_FAILURES as failure:
                 error = describe_failure(failure)
                 log.debug("step %r failed", step.name, exc_info=True)

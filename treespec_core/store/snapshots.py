@@ -15,11 +15,11 @@ from treespec_core.spec.catalog import Catalog
 from treespec_core.spec.columns import CHANGE, FOR_COMBINING, KEY, REPORT_SCHEMAS, TREE
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.blobs import MISSING, Blobs, scan_files
-from treespec_core.store.change_lists import net_changes
+from treespec_core.store.change_lists import counted, net_changes
 from treespec_core.store.commit_log import CommitLog
 from treespec_core.store.ledger import LEDGER, Ledger
 from treespec_core.store.manifest import COMBINED_FILES, CombinedFile, Manifest
-from treespec_core.store.state import HISTORY, StoreState, Version
+from treespec_core.store.state import HISTORY, ChangeCounts, StoreState, Version
 from treespec_core.store.stored_tables import ROW, StoredTables, TablePart
 from treespec_core.store.transaction import until_done
 from treespec_core.store.tree_folder import TreeInfo, document_paths
@@ -162,6 +162,12 @@ class Snapshot:
             if changes.height:
                 found[name] = changed_rows(changes, old, new)
         return found
+
+    def change_counts(self, since: int) -> dict[str, ChangeCounts]:
+        """Counts the changes without reading a row. One that changed back counts as updated."""
+        if since == 0:
+            return {name: ChangeCounts(info.rows) for name, info in self.catalog.items()}
+        return {name: counted(keys) for name, keys in self._changed_keys(since)[0].items()}
 
     def _changed_keys(self, since: int) -> tuple[dict[str, pl.DataFrame], bool]:
         later = self._entries_from(since)[1:]

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from treespec_core import Snapshot, Survey, TreeSpec, TreespecError
 from treespec_core.load import LoadError, is_loaded, load
+from treespec_dagster.assets.lineage import Keys, snapshot_lineage
 from treespec_dagster.assets.specs import distinct_name
 from treespec_dagster.automation.blocking import require_checked
 from treespec_dagster.failures import failure
@@ -28,8 +29,16 @@ class LoadConfig(dg.Config):
     full: bool = Field(False, description="Compare every row, whatever version it holds.")
 
 
-def destination_asset(settings: Settings, name: str, spec: dg.AssetSpec) -> dg.AssetsDefinition:
-    @dg.multi_asset(name=settings.named(f"destination_{distinct_name(name)}"), specs=[spec])
+def destination_asset(
+    settings: Settings, name: str, spec: dg.AssetSpec, keys: Keys
+) -> dg.AssetsDefinition:
+    """`keys` are those of the tables and steps, by name."""
+
+    @dg.multi_asset(
+        name=settings.named(f"destination_{distinct_name(name)}"),
+        specs=[spec],
+        required_resource_keys={settings.heartbeat_key},
+    )
     def destination(
         context: dg.AssetExecutionContext, config: LoadConfig
     ) -> dg.MaterializeResult[None]:
@@ -49,7 +58,8 @@ def destination_asset(settings: Settings, name: str, spec: dg.AssetSpec) -> dg.A
         if not report.ok:
             message = f"{report.destination} {' and '.join(report.shortfalls)}; the log says which"
             raise failure(context, "lasting", message)
-        return dg.MaterializeResult(metadata={"url": report.destination, **report})
+        lineage = snapshot_lineage(snapshot, keys)
+        return dg.MaterializeResult(metadata={"url": report.destination, **report, **lineage})
 
     return destination
 

@@ -11,6 +11,7 @@ from xxhash import xxh32_hexdigest
 from treespec_core import DerivedTables
 from treespec_core.load import redact_url
 from treespec_core.pipeline import PipelineSpec
+from treespec_dagster.assets.lineage import declared_lineage, delivered_lineage
 from treespec_dagster.assets.metadata import declared_columns
 from treespec_dagster.assets.step_assets import (
     OUTLINE_CHANGED,
@@ -38,14 +39,14 @@ class AssetSpecs:
         job = settings.loaded
         self.schema, self.pipeline = job.schema, job.pipeline
         self.fetched = None
-        if settings.fetch and job.spec.fetch:
+        if settings.fetches and job.spec.fetch:
             into = {"into": job.spec.fetch.into}
             self.fetched = self._spec(["fetched"], "What is new at the spec's URLs.", metadata=into)
         self.source_files = self._spec(
             ["source_files"],
             "The files that arrive from outside.",
             [self.fetched.key] if self.fetched else [],
-            metadata={"source": ", ".join(job.patterns)},
+            metadata={"source": ", ".join(map(redact_url, settings.written_source))},
             kinds={"file"},
         )
         self.flattened = self._spec(
@@ -57,10 +58,16 @@ class AssetSpecs:
         )
         self.tables: dict[str, dg.AssetSpec] = {}
         self._add_tables()
+        self.tree_index = self._spec(
+            ["tree_index"],
+            "Which trees the tables hold, and which of them the last combine has changed.",
+            [self.tables[name].key for name in self.schema.tables],
+        )
         self.trees = self._spec(
             ["trees"],
             "Each source file's document, built from the rows that survived.",
-            [self.tables[name].key for name in self.schema.tables],
+            # A backfill reaches only those partitions that depend on the ones it starts from.
+            [self.tree_index.key, self.flattened.key],
             partitions_def=settings.partitions,
             kinds={"file"},
         )
@@ -68,20 +75,33 @@ class AssetSpecs:
         self.step_resources: dict[str, Any] = {}
         self._add_steps()
         delivered = [*(table.key for table in self.tables.values()), *(s.key for s in self.steps)]
+        known = {n: self.schema.known_columns(table) for n, table in self.schema.tables.items()}
+        lineage = delivered_lineage(known, self.table_keys)
         self.destinations = {
             name: self._spec(
                 ["destinations", distinct_name(name)],
                 "The tables, delivered.",
                 delivered,
-                metadata={"url": redact_url(url)},
+                metadata={"url": redact_url(url), **lineage},
                 kinds=set(re.findall("^(postgres|duckdb|opensearch)", url)),
             )
             for name, url in job.spec.destinations.items()
         }
 
+    @property
+    def table_keys(self) -> dict[str, dg.AssetKey]:
+        return {name: spec.key for name, spec in self.tables.items()}
+
+    @property
+    def keys_by_name(self) -> dict[str, dg.AssetKey]:
+        """Of the tables and the steps."""
+        names = self.pipeline.steps if self.pipeline else ()
+        return self.table_keys | {n: step.key for n, step in zip(names, self.steps, strict=True)}
+
     def above(self, keys: Iterable[dg.AssetKey]) -> set[dg.AssetKey]:
         """Returns the tables and steps that these assets depend on, however indirectly."""
-        between = [*self.tables.values(), *(step.get_asset_spec() for step in self.steps)]
+        steps = (step.get_asset_spec() for step in self.steps)
+        between = [*self.tables.values(), self.tree_index, *steps]
         specs = {each.key: each for each in [*between, self.trees, *self.destinations.values()]}
         reached = list(start := set(keys))
         for key in reached:
@@ -103,19 +123,25 @@ class AssetSpecs:
             self._add_table(name, f"A code list, by {code_list.key}.", [], {})
             for column in code_list.columns:
                 lists_of[column.rpartition(".")[0]].add(self.tables[name].key)
+        # Dagster heeds no dependency on 100 partitions or more when it looks for what is unsynced,
+        # and does not order a launch by one that passes through `source_files`.
+        files = [each.key for each in (self.flattened, self.source_files, self.fetched) if each]
         for table in (table for level in schema.levels for table in level):
             # Tables that nest in one another would make a cycle.
             parents = [self.tables[name].key for name in table.parents if name in self.tables]
             self._add_table(
                 table.name,
                 f"One row for each {table.path}.",
-                [*(parents or [self.flattened.key]), *lists_of[table.name]],
-                {"dagster/column_schema": declared_columns(table)},
+                [*(parents or files), *lists_of[table.name]],
+                {
+                    "dagster/column_schema": declared_columns(table),
+                    **declared_lineage(table, self.source_files.key),
+                },
             )
         for name in schema.published_tables:
             if name not in self.tables:
                 current = name.removesuffix("_history")
-                self._add_table(name, f"Every version of {current}.", [self.flattened.key], {})
+                self._add_table(name, f"Every version of {current}.", files[:2], {})
 
     def _add_table(
         self, name: str, description: str, deps: list[dg.AssetKey], metadata: dict[str, Any]
@@ -146,10 +172,11 @@ class AssetSpecs:
         settings = self._settings
         definitions = step_definitions(
             pipeline,
-            tables={name: spec.key for name, spec in self.tables.items()},
+            tables=self.table_keys,
             key_prefix=[settings.name, "derived"],
             io_manager_key=settings.io_manager_key,
-            derived=DerivedTables(settings.store),
+            derived=lambda: DerivedTables(settings.store),
+            resource_keys={settings.heartbeat_key},
             params=settings.params,
             group_name=settings.name,
             before_step=self._before_step,

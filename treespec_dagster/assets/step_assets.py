@@ -1,7 +1,7 @@
 """A pipeline's steps as assets."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import dagster as dg
@@ -17,11 +17,13 @@ from treespec_core.pipeline import (
     attempt_step,
     describe_failure,
     fingerprint,
+    rows_fingerprint,
 )
+from treespec_dagster.assets.lineage import TracedInputs, last_lineage
 from treespec_dagster.assets.step_config import params_resource
 from treespec_dagster.settings import dagster_name
 
-PARAMETER_VERSIONS = "parameter versions"
+PARAMETER_VERSIONS, ROWS_VERSION = "parameter versions", "rows version"
 OUTLINE_CHANGED = "the steps, their inputs or their parameters have changed; reload the definitions"
 
 
@@ -31,7 +33,8 @@ def step_definitions(
     tables: Mapping[str, dg.AssetKey],
     key_prefix: Sequence[str],
     io_manager_key: str,
-    derived: DerivedTables | None,
+    derived: Callable[[], DerivedTables] | None,
+    resource_keys: Collection[str] = (),
     params: Mapping[str, Any] | None = None,
     group_name: str | None = None,
     cache: StepCache | None = None,
@@ -39,14 +42,14 @@ def step_definitions(
 ) -> dg.Definitions:
     """Defines an asset for each step, and the resource `<key prefix>_params` for parameters.
 
-    The IO manager stores results in `derived`, if there is a store. `params` replace the
+    The IO manager stores results where `derived` says, if there is a store. `params` replace the
     parameters' defaults. `before_step` gives the pipeline whose code is to run.
     """
     pipeline.check_tables(tables)
     prefix = dagster_name("_".join(key_prefix))
     params_key = f"{prefix}_params"
     keys = {**tables, **{name: dg.AssetKey([*key_prefix, name]) for name in pipeline.steps}}
-    step_cache = cache or StepCache(derived.cache_location if derived else None)
+    cache = cache or StepCache(None)
 
     def step_asset(step: StepDefinition) -> dg.AssetsDefinition:
         # Dagster reserves some input names, such as "context", that a step or table may have.
@@ -55,7 +58,7 @@ def step_definitions(
         @dg.failure_hook(name=f"{prefix}_{step.name}_discard")
         def discard_results(_: dg.HookContext) -> None:
             if derived:
-                derived.update(dict.fromkeys([step.name, *pipeline.below(step.name)]))
+                derived().update(dict.fromkeys([step.name, *pipeline.below(step.name)]))
 
         @dg.asset(
             key=keys[step.name],
@@ -68,29 +71,35 @@ def step_definitions(
             kinds={"polars"},
             code_version=pipeline.version,
             io_manager_key=io_manager_key,
-            required_resource_keys={params_key},
+            required_resource_keys={params_key, *resource_keys},
             retry_policy=_retry_policy(step.retry),
             hooks={discard_results},
         )
         def compute(
             context: dg.AssetExecutionContext, **frames: pl.LazyFrame
-        ) -> dg.Output[pl.DataFrame]:
+        ) -> dg.MaterializeResult[pl.DataFrame]:
             current = before_step(context) if before_step else pipeline
             if derived:
-                derived.claim(pipeline.steps)
+                derived().claim(pipeline.steps)
             values = getattr(context.resources, params_key)
-            named = {name: frames[argument] for argument, name in inputs.items()}
+            traced = TracedInputs({name: frames[argument] for argument, name in inputs.items()})
+            kept = StepCache(derived().cache_location) if derived else cache
             try:
-                output, cached = attempt_step(
-                    current, current.steps[step.name], named, values, step_cache, context.log
+                output, cached, query = attempt_step(
+                    current, current.steps[step.name], traced.frames, values, kept, context.log
                 )
             except STEP_FAILURES as error:
                 raise dg.Failure(describe_failure(error)) from error
             used = {f"params/{param.name}": str(values[param.name]) for param in step.params}
             versions = {
-                PARAMETER_VERSIONS: {p.name: fingerprint(values[p.name]) for p in step.params}
+                PARAMETER_VERSIONS: {p.name: fingerprint(values[p.name]) for p in step.params},
+                ROWS_VERSION: (version := rows_fingerprint(output, ordered=False)),
             }
-            return dg.Output(output, metadata={"cached": cached, **used, **versions})
+            lineage = last_lineage(context) if query is None else traced.lineage(query, keys)
+            metadata = {"cached": cached, **used, **versions, **lineage}
+            return dg.MaterializeResult(
+                value=output, metadata=metadata, data_version=dg.DataVersion(version)
+            )
 
         return compute
 

@@ -1,7 +1,8 @@
-"""Finds the runs to ask for, by comparing the store with Dagster's history. It keeps no cursor."""
+"""Finds the runs to ask for, by comparing the store with Dagster's history. It keeps no state."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import dagster as dg
@@ -9,20 +10,18 @@ import dagster as dg
 from treespec_core import Snapshot, SourceFile, Survey, TreespecError, hash_of, steps_behind
 from treespec_core.load import redact_url
 from treespec_core.pipeline import fingerprint
+from treespec_dagster.assets.data_versions import latest_record
 from treespec_dagster.assets.destination import SPEC_CHANGED, destination_url, has_lost_its_load
 from treespec_dagster.assets.file_stage import FileStage
 from treespec_dagster.assets.stages import Stages
 from treespec_dagster.assets.step_assets import OUTLINE_CHANGED, outline
 from treespec_dagster.automation.blocking import CHECKED_TAG, BlockingChecks
-from treespec_dagster.automation.run_history import (
-    UNFINISHED,
-    VERSION_TAG,
-    WHOLE,
-    Attempts,
-    History,
-)
+from treespec_dagster.automation.run_history import VERSION_TAG, WHOLE, Attempts, History
 from treespec_dagster.automation.run_requests import Behind
 from treespec_dagster.partitions import known_keys, shown_states
+
+_TRIED_AGAIN = "will be tried again"
+_GIVEN_UP = "is not tried again until it changes"
 
 
 class Backlog:
@@ -36,15 +35,16 @@ class Backlog:
         insist: bool = False,
         checks: BlockingChecks | None = None,
         waiting: dict[str, str] | None = None,
-        survey: Survey | None = None,
+        survey: Survey,
     ):
         self._stages, self._instance, self._insist, self._checks = stages, instance, insist, checks
         self.waiting = {} if waiting is None else waiting
         """By job, why work that is behind was not asked for."""
         self._settings = stages.settings
         # Before the store is read, or work that ends during the look would be asked for again.
-        self._unfinished = instance.get_runs(dg.RunsFilter(statuses=UNFINISHED))
-        self.survey = survey or Survey(stages.settings.job())
+        self._unfinished = stages.own_runs(instance)
+        self.survey = survey
+        self.is_settling = False
         self.keys = known_keys(stages.settings, instance)
 
     @property
@@ -62,13 +62,14 @@ class Backlog:
             is_failed = key in present and state.failure is not None
             if (is_failed or state.good) and shown.get(key) != _shown_as(is_failed):
                 files.setdefault(key, present.get(key, state.latest.result.file))
-        behind = []
+        behind, growing = [], []
         for key, file in sorted(files.items()):
             if self._insist or self._has_settled(file):
                 behind.append(Behind(key, hash_of(file.stamp, plan), file.size))
             else:
-                self.waiting[stage.range_job.name] = f"{key} may still be growing"
-        return self._due(stage, shown, behind)
+                growing.append(key)
+        self.is_settling = bool(growing)
+        return self._due(stage, shown, behind, growing)
 
     def to_build(self) -> list[Behind]:
         if not self.snapshot or self._is_blocked(self._stages.trees.range_job.name):
@@ -84,6 +85,10 @@ class Backlog:
             treeless = set()
         # A tree waits for its partition, which its file gets when the files are next surveyed.
         keys = (behind & known) | (behind - trees.keys()) | (unshown & trees.keys()) | treeless
+        if keys and not self._insist:
+            # Dagster would mark a tree as unsynced if its file's event came after its own.
+            files = shown_states(self._settings, self._instance, self._stages.flatten.key, [*keys])
+            keys = {k for k in keys if k not in known or files.get(k) in ("MATERIALIZED", "FAILED")}
         return self._due(
             stage,
             shown,
@@ -110,6 +115,9 @@ class Backlog:
         wanted, is_behind = self.survey.wanted_id, self.survey.tables_are_behind
         assets = [spec.key.path for spec in self._stages.specs.tables.values()]
         shown: list[object] = [assets, self._settings.preview_rows, self._settings.check_rebuild]
+        # Dagster marks the tables as unsynced until a combine has come after this event.
+        arrival = latest_record(self._instance, self._stages.specs.source_files.key)
+        shown.append(arrival and arrival.storage_id)
         shown.append(sorted(step.key.to_user_string() for step in self._stages.specs.steps))
         if self._checks and self._checks.must_pass:
             shown += self._check_names(spec.key for spec in self._stages.specs.tables.values())
@@ -155,6 +163,17 @@ class Backlog:
     def history(self, *jobs: str) -> History:
         return History(self._instance, jobs, self._unfinished)
 
+    def in_flight(self, stage: FileStage) -> bool:
+        """Whether a run of the stage has yet to end, be it a sensor's or a backfill's."""
+        return any(
+            run.job_name in stage.job_names or stage.key in (run.asset_selection or ())
+            for run in self._unfinished
+        )
+
+    def is_combined_by_hand(self) -> bool:
+        tables = set(self._stages.specs.table_keys.values())
+        return any(tables & (run.asset_selection or set()) for run in self._unfinished)
+
     def checked_tags(self, job: str) -> dict[str, str]:
         """Returns the tags that tie a run to the tables that passed its blocking checks."""
         above = self._above(job)
@@ -178,7 +197,8 @@ class Backlog:
             if history.unfinished:
                 obstacle = "its last run has not ended"
             elif not attempts.allow_another(self._settings.interval_seconds):
-                obstacle = "its last run did not finish the work; see that run's log"
+                then = _GIVEN_UP if attempts.are_over else _TRIED_AGAIN
+                obstacle = f"its last run did not finish the work, which {then}; see that run's log"
         if obstacle:
             self.waiting[job] = obstacle
             return None
@@ -204,18 +224,28 @@ class Backlog:
         return sorted(key.to_user_string() for key in keys if key.asset_key in wanted)
 
     def _due(
-        self, stage: FileStage, shown: Mapping[str, str], files: Iterable[Behind]
+        self,
+        stage: FileStage,
+        shown: Mapping[str, str],
+        files: Iterable[Behind],
+        growing: Sequence[str] = (),
     ) -> list[Behind]:
         if self._insist:
             return list(files)
         history, due = self.history(*stage.job_names), []
+        held = defaultdict(list, {"may still be growing": list(growing)})
         for file in files:
-            if file.key not in history.busy_keys and shown.get(file.key) != "IN_PROGRESS":
-                attempts = history.attempts(file.key, file.version)
-                if attempts.allow_another(self._settings.interval_seconds):
-                    due.append(replace(file, deaths=attempts.deaths))
-                else:
-                    self.waiting[stage.range_job.name] = f"the last run for {file.key} failed"
+            if file.key in history.busy_keys or shown.get(file.key) == "IN_PROGRESS":
+                held["will be done by a run that has not ended"].append(file.key)
+                continue
+            attempts = history.attempts(file.key, file.version)
+            if attempts.allow_another(self._settings.interval_seconds):
+                due.append(replace(file, deaths=attempts.deaths))
+            else:
+                then = "will be left alone" if attempts.are_over else _TRIED_AGAIN
+                held[f"failed, and {then}"].append(file.key)
+        if reasons := [f"{_some(keys)} {why}" for why, keys in held.items() if keys]:
+            self.waiting[stage.range_job.name] = "; ".join(reasons)
         return due
 
     def _has_settled(self, file: SourceFile) -> bool:
@@ -225,9 +255,11 @@ class Backlog:
 
     def _has_ranges_in_flight(self) -> bool:
         """Whether a run is under way that could fail if a partition were deleted."""
-        return bool(
-            self.history(*self._stages.flatten.job_names, *self._stages.trees.job_names).unfinished
-        )
+        return any(self.in_flight(each) for each in (self._stages.flatten, self._stages.trees))
+
+
+def _some(keys: Sequence[str]) -> str:
+    return keys[0] if len(keys) == 1 else f"{keys[0]} and {len(keys) - 1:,} more"
 
 
 def _shown_as(is_failed: bool) -> str:

@@ -7,6 +7,7 @@ from typing import Self
 import dagster as dg
 
 from treespec_core import Snapshot
+from treespec_dagster.assets.data_versions import SNAPSHOT_TAG
 from treespec_dagster.failures import Context, failure
 
 CHECKED_TAG = "treespec/checked"
@@ -31,11 +32,9 @@ class BlockingChecks:
     @classmethod
     def recorded_in(cls, instance: dg.DagsterInstance, job: str) -> Self:
         """Finds the checks in past runs, for a process that lacks the user's definitions."""
-        entries = (
-            entry
-            for run_id in instance.get_run_ids(dg.RunsFilter(job_name=job), limit=_RUNS_SEARCHED)
-            for entry in instance.all_logs(run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
-        )
+        records = instance.get_run_records(dg.RunsFilter(job_name=job), _RUNS_SEARCHED)
+        kind = dg.DagsterEventType.ASSET_CHECK_EVALUATION
+        entries = (e for each in records for e in instance.all_logs(each.dagster_run.run_id, kind))
         found = (entry.get_dagster_event().asset_check_evaluation_data for entry in entries)
         return cls(instance, {each.asset_check_key for each in found if each.blocking}, False)
 
@@ -62,7 +61,7 @@ class BlockingChecks:
         if version is None or not records:
             return len(records) == 1
         judged = records[0].asset_materialization
-        return judged is not None and (judged.tags or {}).get("dagster/data_version") == version
+        return judged is not None and (judged.tags or {}).get(SNAPSHOT_TAG) == version
 
 
 def require_checked(context: Context, snapshot: Snapshot | None) -> None:

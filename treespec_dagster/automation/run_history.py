@@ -38,12 +38,18 @@ class Attempts:
         runs = (record.dagster_run for record in self.runs)
         return sum(run.is_failure and FAILURE_TAG not in run.tags for run in runs)
 
+    @property
+    def are_over(self) -> bool:
+        """Whether no other is made until the work itself changes."""
+        kinds = (record.dagster_run.tags.get(FAILURE_TAG) for record in self.runs[:1])
+        return len(self.runs) >= MOST_ATTEMPTS or "lasting" in kinds
+
     def allow_another(self, interval_seconds: float) -> bool:
         """Whether to try again now. The first retry is at once, and later waits grow fourfold."""
         if not self.runs:
             return True
         latest, count = self.runs[0], len(self.runs)
-        if count >= MOST_ATTEMPTS or latest.dagster_run.tags.get(FAILURE_TAG) == "lasting":
+        if self.are_over:
             return False
         wait = interval_seconds * (4 ** (count - 1) - 1)
         return not wait or time.time() >= (latest.end_time or 0) + wait
@@ -80,6 +86,11 @@ class History:
             )
         )
         return sorted(records, key=lambda record: -record.storage_id)
+
+
+def unfinished_runs(instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
+    records = instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED))
+    return [record.dagster_run for record in records]
 
 
 def _asked(run: dg.DagsterRun) -> Mapping[str, str]:

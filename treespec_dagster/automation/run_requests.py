@@ -7,13 +7,8 @@ from itertools import groupby
 import dagster as dg
 
 from treespec_dagster.assets.file_stage import FileStage
-from treespec_dagster.partitions import partition_of
+from treespec_dagster.partitions import range_tags
 from treespec_dagster.settings import Settings
-
-_RANGE_START, _RANGE_END = (
-    "dagster/asset_partition_range_start",
-    "dagster/asset_partition_range_end",
-)
 
 
 @dataclass(frozen=True)
@@ -34,14 +29,13 @@ def file_requests(
         keys = [file.key for file in batch]
         start = places.get(keys[0], len(order))
         is_range = keys == order[start : start + len(keys)]
-        ends = {_RANGE_START: partition_of(keys[0]), _RANGE_END: partition_of(keys[-1])}
         op = stage.asset.op if is_range else stage.list_op
         config = {"files": {file.key: file.version for file in batch}}
         requests.append(
             dg.RunRequest(
                 job_name=(stage.range_job if is_range else stage.list_job).name,
                 run_config={"ops": {op.name: {"config": config}}},
-                tags=ends if is_range else {},
+                tags=range_tags(keys) if is_range else {},
             )
         )
     return requests

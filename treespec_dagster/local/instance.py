@@ -9,7 +9,7 @@ import dagster as dg
 import yaml
 
 from treespec_core import Store, TreespecError, usable_cores
-from treespec_dagster.automation.run_history import UNFINISHED
+from treespec_dagster.automation.run_history import unfinished_runs
 
 # Capturing a run's output would take the terminal away from the progress bars.
 _NO_CAPTURE = {
@@ -49,7 +49,7 @@ def _configure(path: Path) -> None:
     settings = {
         "telemetry": {"enabled": False},
         "nux": {"enabled": False},
-        "concurrency": {"runs": {"max_concurrent_runs": max(2, usable_cores())}},
+        "run_queue": {"max_concurrent_runs": max(2, usable_cores()), "dequeue_interval_seconds": 1},
         "retention": {"sensor": {"purge_after_days": {"skipped": 1}}},
     }
     if not path.exists():
@@ -57,7 +57,7 @@ def _configure(path: Path) -> None:
 
 
 def _fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
-    """Fails the runs whose process has ended. The sensors would wait for them for ever."""
-    begun = [status for status in UNFINISHED if status != dg.DagsterRunStatus.QUEUED]
-    for run in instance.get_runs(dg.RunsFilter(statuses=begun)):
-        instance.report_run_failed(run, "The process that ran it has ended.")
+    """Fails the runs whose process has ended. That spares the wait for their leases."""
+    for run in unfinished_runs(instance):
+        if run.status != dg.DagsterRunStatus.QUEUED:
+            instance.report_run_failed(run, "The process that ran it has ended.")

@@ -13,7 +13,8 @@ ARGUMENTS_VARIABLE = "TREESPEC_UI_ARGUMENTS"
 
 def definitions_of(arguments: str) -> dg.Definitions:
     given = json.loads(arguments)
-    return build_definitions(**given | {"params": split_params(given["params"])})
+    given["params"] = split_params(given["params"])
+    return build_definitions(**given, executor=dg.in_process_executor)
 
 
 @dg.definitions

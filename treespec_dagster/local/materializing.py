@@ -3,24 +3,22 @@
 import logging
 import time
 from contextlib import ExitStack
-from uuid import uuid4
+from typing import cast
 
 import dagster as dg
 
 from treespec_core import Execution, Progress, RunReport, StepReport, Survey
 from treespec_core.pipeline import StepStatus
 from treespec_dagster.assets.fetched import fetch_event
-from treespec_dagster.assets.file_stage import FileStage
+from treespec_dagster.assets.file_stage import CAUSES, FileStage
 from treespec_dagster.assets.stages import Stages
 from treespec_dagster.automation.backlog import Backlog
 from treespec_dagster.automation.blocking import BlockingChecks
 from treespec_dagster.automation.run_requests import Behind, file_requests, files_of
 from treespec_dagster.local.instance import check_home, local_instance
 from treespec_dagster.local.step_runner import error_of, step_results
-from treespec_dagster.partitions import add_partitions, delete_partitions, key_of, known_keys
-from treespec_dagster.settings import Settings
-
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+from treespec_dagster.partitions import add_partitions, delete_partitions, known_keys
+from treespec_dagster.settings import QUIET, Settings
 
 
 def materialize(
@@ -40,7 +38,7 @@ class _AsDagsterRuns(Execution):
     def __init__(
         self, stages: Stages, resources: ExitStack, progress: Progress, replace: bool
     ) -> None:
-        super().__init__(stages.settings.loaded)
+        super().__init__(stages.settings.job())
         self._stages, self._definitions, self._resources = stages, stages.definitions(), resources
         self._progress, self._replace = progress, replace
         self._waiting: dict[str, str] = {}
@@ -98,17 +96,15 @@ class _AsDagsterRuns(Execution):
 
     def _run_files(self, label: str, stage: FileStage, files: list[Behind]) -> dict[str, str]:
         """Returns the cause of each file's failure."""
-        settings, done, failed = self._stages.settings, 0, {}
+        settings, done, failed = self._stages.settings, 0, dict[str, str]()
         for request in file_requests(settings, stage, files, known_keys(settings, self._instance)):
             self._progress(label, done, len(files))
             try:
-                self._execute(request, run_id := str(uuid4()), raise_on_error=True)
+                self._execute(request, raise_on_error=True)
             except dg.Failure as failure:
                 if failure.__cause__:
                     raise failure.__cause__ from None
-                for entry in self._instance.all_logs(run_id, dg.DagsterEventType.ASSET_OBSERVATION):
-                    if seen := entry.asset_observation:
-                        failed[key_of(str(seen.partition))] = str(seen.metadata["cause"].value)
+                failed |= cast(dict[str, str], failure.metadata[CAUSES].value)
             self._progress(label, done := done + len(files_of(request)), len(files))
         return failed
 
@@ -128,13 +124,12 @@ class _AsDagsterRuns(Execution):
         return StepReport(name, StepStatus.SUCCESS, int(str(read.value)) if read else None, seconds)
 
     def _execute(
-        self, request: dg.RunRequest, run_id: str | None = None, *, raise_on_error: bool = False
+        self, request: dg.RunRequest, *, raise_on_error: bool = False
     ) -> dg.ExecuteInProcessResult:
         run = self._definitions.resolve_job_def(str(request.job_name)).execute_in_process(
-            {**request.run_config, **_QUIET},
+            {**request.run_config, **QUIET},
             self._instance,
             raise_on_error=raise_on_error,
-            run_id=run_id,
             tags=request.tags,
         )
         for entry in () if raise_on_error else self._instance.all_logs(run.run_id):

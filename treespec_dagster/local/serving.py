@@ -8,15 +8,17 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from treespec_core import Store, TreespecError
+from treespec_dagster.automation.watch import offer_partitions
 from treespec_dagster.local import location
 from treespec_dagster.local.instance import check_home, local_instance
+from treespec_dagster.settings import Settings
 
 HOST = "127.0.0.1"
 _GRACE_SECONDS = 10
@@ -32,13 +34,23 @@ def serve(arguments: Mapping[str, Any], port: int, on_ready: Callable[[str, Path
     log = store.dagster_home / "ui.log"
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), local_instance(store), _dagster(log, port, text) as dagster:
+    with suppress(KeyboardInterrupt), ExitStack() as running:
+        instance = running.enter_context(local_instance(store))
+        dagster = running.enter_context(_dagster(log, port, text))
+        # The first page is drawn before any sensor has had a tick.
+        offer_partitions(_settings_of(arguments), instance)
         while dagster.poll() is None and not _is_listening(port):
             time.sleep(0.2)
         if dagster.poll() is None:
             on_ready(f"http://{HOST}:{port}", log)
         dagster.wait()
         raise OSError(f"Dagster has stopped, and {log} says why")
+
+
+def _settings_of(arguments: Mapping[str, Any]) -> Settings:
+    spec, source = Path(arguments["spec"]), arguments["source"] or None
+    automate, fetch = arguments["automate"], arguments["fetch"]
+    return Settings(spec, arguments["out"], source, automate=automate, fetch=fetch)
 
 
 @contextmanager
