@@ -1,4 +1,4 @@
-# Dagster with Celery workers on one shared store. See docs/deployment.md.
+# Dagster with Celery workers on one store in S3. See docs/deployment.md.
 name: treespec
 
 x-health: &health
@@ -22,18 +22,50 @@ x-treespec: &treespec
     TREESPEC_REDIS_URL: redis://:${TREESPEC_PASSWORD}@redis:6379/0
     TREESPEC_CODE_HOST: code
     TREESPEC_CODE_PORT: "4000"
-    TREESPEC_LOGS: /logs
-    TREESPEC_STORE: /store
+    AWS_ENDPOINT_URL: ${TREESPEC_S3_URL:-http://s3:8333}
+    AWS_ACCESS_KEY_ID: ${TREESPEC_S3_KEY:-treespec}
+    AWS_SECRET_ACCESS_KEY: ${TREESPEC_S3_SECRET:-${TREESPEC_PASSWORD}}
+    TREESPEC_STORE: ${TREESPEC_STORE:-s3://treespec/store}
     TREESPEC_SPEC: /project/${TREESPEC_SPEC_FILE:-spec.yaml}
     TREESPEC_OPTIONS: ${TREESPEC_OPTIONS:-}
     TREESPEC_RUNS_AT_ONCE: ${TREESPEC_RUNS_AT_ONCE:-4}
-    TREESPEC_LEASE_SECONDS: ${TREESPEC_LEASE_SECONDS:-60}
+    TREESPEC_LEASE_SECONDS: ${TREESPEC_LEASE_SECONDS:-120}
   volumes:
     - ${TREESPEC_PROJECT:-./examples/patients}:/project:ro
-    - ${TREESPEC_OUT:-store}:/store
-    - logs:/logs
+    - ${TREESPEC_OUT:-store}:/out
 
 services:
+  s3:
+    image: chrislusf/seaweedfs:4.18
+    restart: unless-stopped
+    # Only the S3 port asks for a key, so the others stay inside the container.
+    entrypoint: [weed]
+    command: >-
+      server -s3 -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=0.0.0.0
+      -s3.port=8333 -s3.port.grpc=8334 -s3.port.iceberg=0 -s3.iam=false
+      -master.port=9333 -master.port.grpc=9334 -master.telemetry=false -master.electionTimeout=1s
+      -volume.port=8080 -volume.port.grpc=8081 -volume.max=1000 -master.volumeSizeLimitMB=1024
+      -filer.port=8888 -filer.port.grpc=8889
+      -filer.localSocket=/data/filer.sock -s3.localSocket=/data/s3.sock
+    environment: &own-s3
+      AWS_ENDPOINT_URL: http://s3:8333
+      AWS_ACCESS_KEY_ID: treespec
+      AWS_SECRET_ACCESS_KEY: ${TREESPEC_PASSWORD}
+    ports:
+      - 127.0.0.1:${TREESPEC_S3_PORT:-8333}:8333
+    volumes:
+      - s3:/data
+    healthcheck:
+      <<: *health
+      test: [CMD, wget, -q, -O, "-", "http://127.0.0.1:8333/healthz"]
+
+  bucket:
+    build: .
+    command: [python, -c, "import s3fs; s3fs.S3FileSystem().makedirs('treespec', exist_ok=True)"]
+    environment: *own-s3
+    depends_on:
+      s3: {condition: service_healthy}
+
   postgres:
     image: postgres:15
     restart: unless-stopped
@@ -62,6 +94,7 @@ services:
     <<: *treespec
     command: dagster code-server start --host 0.0.0.0 --port 4000 --python-file /deploy/definitions.py
     depends_on:
+      bucket: {condition: service_completed_successfully}
       postgres: {condition: service_healthy}
     healthcheck:
       <<: *health
@@ -104,7 +137,7 @@ services:
       test: [CMD-SHELL, celery --app dagster_celery.app inspect ping --timeout 5 --destination worker@$$HOSTNAME]
 
 volumes:
-  logs:
   postgres:
   redis:
+  s3:
   store:

@@ -13,24 +13,10 @@ run_queue:
   max_concurrent_runs: {env: TREESPEC_RUNS_AT_ONCE}
   dequeue_interval_seconds: 1
 
-# Fails a run whose lease has lapsed (see dagster_celery_config.py), or that no worker has started.
-# The sensors then ask for its work again, so no run is resumed or retried.
-run_monitoring:
-  enabled: true
-  poll_interval_seconds: 5
-  start_timeout_seconds: 300
-
+# A worker's disk is its own, so the UI could not read what is captured there.
 compute_logs:
-  module: dagster._core.storage.local_compute_log_manager
-  class: LocalComputeLogManager
-  config:
-    base_dir: {env: TREESPEC_LOGS}
-
-local_artifact_storage:
-  module: dagster._core.storage.root
-  class: LocalArtifactStorage
-  config:
-    base_dir: {env: TREESPEC_LOGS}
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
 
 retention:
   sensor:

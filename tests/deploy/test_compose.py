@@ -14,14 +14,14 @@ def test_there_is_no_default_password(tmp_path):
 
 
 @pytest.mark.servers
-def test_only_the_ui_is_published_and_only_on_loopback(tmp_path):
+def test_only_the_ui_and_s3_are_published_and_only_on_loopback(tmp_path):
     result = compose_config(tmp_path, TREESPEC_PASSWORD="madeup")
     assert (result.returncode, result.stderr) == (0, "")
     services = json.loads(result.stdout)["services"].items()
     published = [
         (name, port["host_ip"]) for name, each in services for port in each.get("ports", ())
     ]
-    assert published == [("webserver", "127.0.0.1")]
+    assert published == [("s3", "127.0.0.1"), ("webserver", "127.0.0.1")]
 
 
 def test_the_manual_lists_the_variables_that_the_file_takes():
