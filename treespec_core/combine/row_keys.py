@@ -151,6 +151,7 @@ class RowKeys:
 
     def _place_in_tree(self, table: Table, dtypes: pl.Schema) -> pl.Expr:
         labels = {each.name: each.staged or each.name for each in self._own[table.name]}
+        labels |= {name: field.first_name(name) for name, field in table.fields.items()}
         values = labelled(labels, dtypes)
         text, is_root = values, pl.col(PARENT_KEY).is_null()
         if alone := [hangs_on(table, link) for link in table.up if not link.many]:
@@ -169,7 +170,7 @@ class RowKeys:
 
 def salt_of(table: Table) -> str:
     """Returns what keeps the keys of one table's records apart from those of another's."""
-    return table.name
+    return table.was[0] if table.was else table.name
 
 
 def record_key(table: Table, key: Sequence[str], dtypes: pl.Schema) -> pl.Expr:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from treespec_core.errors import DamageError
 from treespec_core.operations.next_version import NextVersion
+from treespec_core.operations.renamed_segments import check_first_names, rename_segments
 from treespec_core.operations.restore import restore
 from treespec_core.operations.survey import Survey
 from treespec_core.spec.redactions import redactions
@@ -57,6 +58,11 @@ def _brought_up(survey: Survey, afresh: bool) -> Survey:
 def _combine(survey: Survey, afresh: bool) -> None:
     job, left_out = survey.job, {}
     job.progress("combine", 0, 1)
+    with suppress(DamageError):
+        if survey.snapshot and survey.tables_have_older_spec:
+            check_first_names(Schema(survey.snapshot.spec), job.schema)
+    if rename_segments(survey, survey.ledger.states):
+        survey = Survey(job)
     if outdated := [each for each in survey.ledger.good() if each.plan_hash != job.plan_hash]:
         left_out = restore(job, survey.state, outdated)
         survey = Survey(job)

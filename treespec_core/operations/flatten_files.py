@@ -13,6 +13,7 @@ from treespec_core.flatten.results import Failure, Flattened, StoredVersion
 from treespec_core.operations.cut_files import walk_in_workers, worth_cutting
 from treespec_core.operations.job import PreparedJob
 from treespec_core.operations.new_segments import commit_segment
+from treespec_core.operations.renamed_segments import rename_segments
 from treespec_core.operations.survey import Survey
 from treespec_core.operations.workers import WORKER_DIED, choose_workers, share_out
 from treespec_core.sources.opening import Opener
@@ -46,6 +47,15 @@ def flatten_files(
     if not files:
         return []
     job, store = survey.job, survey.job.store.create()
+    if not force and (renamed := rename_segments(survey, {file.key for file in files})):
+        survey, done = Survey(job), {each.key: each for each in renamed}
+        states = survey.ledger.states
+        ready = {key for key in done if not states[key].failure}
+        due = [
+            f for f in files if not (f.key in ready and states[f.key].is_settled(f, job.plan_hash))
+        ]
+        done |= {each.key: each for each in flatten_files(survey, due)}
+        return [done[key] for key in sorted(done)]
     generation = cache(partial(store.start_reading, job.plan_hash, job.spec, survey.ledger))
     tasks = [_task(file, survey, generation, force) for file in sorted(files, key=lambda f: f.key)]
     stored = _stored_versions(survey, files)

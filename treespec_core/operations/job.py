@@ -165,8 +165,10 @@ def reading_of(spec: TreeSpec) -> list[object]:
         name: {
             "primary_key": True,
             "description": True,
+            "was": True,
             "fields": {
-                column: bool(field.compute) or {"description", "references"}
+                column: bool(field.compute)
+                or {"description", "references", *["was"] * bool(field.path)}
                 for column, field in (node.fields or {}).items()
             },
             "children": {"__all__": {"join_key", "table"}},

@@ -21,6 +21,7 @@ from treespec_core.operations.tree_changes import TreeChanges
 from treespec_core.pipeline import rows_fingerprint
 from treespec_core.spec.catalog import TableInfo
 from treespec_core.spec.columns import CHANGE, KEY, REJECTS, UNMAPPED
+from treespec_core.spec.renames import Renames
 from treespec_core.spec.sql_checks import run_check
 from treespec_core.store.blobs import PARTS
 from treespec_core.store.change_lists import write_changes
@@ -46,9 +47,10 @@ class NextVersion:
         self._receipts = [r for r in survey.ledger.good() if r.plan_hash == self._job.plan_hash]
         self._files = survey.ledger.results(self._receipts)
         self._size = sum(file.content_size for file in self._files)
-        self._combiner = Combiner(
-            self._job.schema, self._files, last.published_names if last else {}
-        )
+        self._renames = renames = Renames(self._job.schema)
+        names = last.published_names if last else {}
+        self._names = {renames.table(table): each for table, each in names.items()}
+        self._combiner = Combiner(self._job.schema, self._files, self._names)
         self._update = TableUpdate(work, before.manifest.tables if before else TableFiles())
         self._trees = TreeChanges(self._job, self._receipts, self._files, before)
         self._changes: dict[str, pl.DataFrame] = {}
@@ -65,17 +67,15 @@ class NextVersion:
         empty = self._write_rows(manifest)
         for name in manifest.catalog:
             self._compare(name, empty[name], manifest)
-        for name in before.catalog.keys() - manifest.catalog.keys() if before else ():
+        earlier = before.catalog if before else {}
+        for name in (name for name in earlier if self._renames.table(name) not in manifest.catalog):
             gone = self._update.before.unordered(name).select(KEY, pl.lit("delete").alias(CHANGE))
             self._changes[name] = gone.collect()
         manifest.tables = self._update.finish(empty, purge=self._survey.state.must_purge)
         page = self._trees.page(tables_id, is_whole=not self._scope)
         pages = before.manifest.files if before else []
         manifest.files = COMBINED_FILES.extended(self._work, pages, page)
-        manifest.left_out, manifest.names = (
-            left_out,
-            self._last.published_names if self._last else {},
-        )
+        manifest.left_out, manifest.names = left_out, self._names
         self._summarize(manifest)
         changes = {name: keys for name, keys in self._changes.items() if keys.height}
         causes = sorted({*self._trees.fresh, *self._trees.stale})
@@ -157,9 +157,12 @@ class NextVersion:
             if (old := self._scope.rows(update.before, name, empty.schema)) is not None:
                 old = old.collect().lazy() if len(self._scope.files) < 100 else old
                 update.remove(name, old.select(ROW).collect().to_series())
-        elif was_there:
-            old = update.before.unordered(name) if update.before.files.rows(name) else None
-            update.clear(name)
+        elif before and (
+            earlier := name if was_there else self._renames.among(before.catalog, name)
+        ):
+            if update.before.files.rows(earlier):
+                old = self._renames.applied(name, update.before.unordered(earlier))
+            update.clear(earlier)
         is_changed = self._trees.note(name, old, new)
         if before and (old is not None or new is not None):
             was, now = (published(empty.lazy() if each is None else each) for each in (old, new))

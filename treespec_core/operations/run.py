@@ -109,7 +109,7 @@ class Execution:
             if not (self.fetched.ok or has_files):
                 return RunReport({}, [], [], False, fetched=self.fetched)
         first_spec, before = self.job.spec, self._open(prune)
-        earlier_rows = {(each.key, each.segment) for each in before.ledger.good()}
+        earlier_rows = {(each.key, each.generation) for each in before.ledger.good()}
         earlier = before.state.newest
         pruned = before.note_absent(prune=prune)
         after = self.combine(self.flatten(before))
@@ -118,7 +118,7 @@ class Execution:
         read = {
             each.key
             for each in after.ledger.good()
-            if each.event == "flattened" and (each.key, each.segment) not in earlier_rows
+            if each.event == "flattened" and (each.key, each.generation) not in earlier_rows
         }
         report.flattened, report.unchanged = len(read), max(0, report.files["ok"] - len(read))
         report.rows_removed = {key: n for key, n in report.rows_removed.items() if key in read}

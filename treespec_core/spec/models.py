@@ -182,6 +182,8 @@ class FieldSpec(Model):
     default_as: Literal["xsd"] | None = None
     """With xsd, the default is for an empty element, or an attribute that its element lacks."""
     description: str | None = None
+    was: NameList = []
+    """The column's name before it was renamed, or all its earlier names, the first first."""
     required: bool = False
     """A rule: every row has a value that is not blank."""
     one_of: (
@@ -203,6 +205,9 @@ class FieldSpec(Model):
     """The column of another table that its values point to, as table.column."""
     redact: Literal["drop", "hash"] | None = None
     """Drops its values, or replaces them by a keyed hash, before anything is written."""
+
+    def first_name(self, column: str) -> str:
+        return self.was[0] if self.was else column
 
     @property
     def has_rules(self) -> bool:
@@ -292,6 +297,8 @@ class ChildSpec(Model):
 
 class NodeSpec(Model):
     table: TableName
+    was: NameList = []
+    """The table's name before it was renamed, or all its earlier names, the first first."""
     description: str | None = None
     element: NameList = []
     """The name of its element, or several. By default, the node's own name."""

@@ -122,6 +122,7 @@ class Routes:
         if name in table.name_fields or name in table.uri_fields:
             return [[]]
         if (self._schema.spec.nodes[table.node].fields or {})[name].path is None:
+            name = table.fields[name].first_name(name)
             match = Match((element_name(name) if self._is_json else name,), any_case=True)
             return [[Route((match,)), Route((), match)]]
         paths = parse_paths(table.fields[name].path or ".")

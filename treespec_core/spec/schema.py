@@ -60,6 +60,8 @@ class Table:
     up: list[Link] = field(default_factory=list)
     down: list[Link] = field(default_factory=list)
     is_root: bool = False
+    was: list[str] = field(default_factory=list)
+    """Its earlier names, the first first."""
 
     @property
     def parents(self) -> list[str]:
@@ -145,7 +147,7 @@ class Schema:
         node = self.spec.nodes[name]
         elements = node.element or [name]
         fields = {
-            column: spec.as_stored(spec.path or quote_step(column))
+            column: spec.as_stored(spec.path or quote_step(spec.first_name(column)))
             for column, spec in (node.fields or {}).items()
             if not spec.compute
         }
@@ -153,6 +155,7 @@ class Schema:
         table = self.tables[node.table] = Table(
             node.table, name, elements, full_path, fields, node.fields is None, node.primary_key
         )
+        table.was = node.was
         table.computed = {n: spec for n, spec in (node.fields or {}).items() if spec.compute}
         return table
 

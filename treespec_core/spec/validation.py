@@ -22,7 +22,17 @@ def find_problems(spec: "TreeSpec") -> list[tuple[Location, str]]:
     if problems := [*_node_names(spec), *_table_names(spec)]:
         return problems
     schema = Schema(spec)
-    passes = (_paths, _wrappers, _formats, _formulas, _keys, _batching, _dedup_rules, _code_lists)
+    passes = (
+        _paths,
+        _wrappers,
+        _earlier_names,
+        _formats,
+        _formulas,
+        _keys,
+        _batching,
+        _dedup_rules,
+        _code_lists,
+    )
     problems = [problem for check in passes for problem in check(schema)]
     return problems or list(contract_problems(schema))
 
@@ -61,6 +71,27 @@ def _table_names(spec: "TreeSpec") -> Problems:
     for name, at in named:
         if (first := owners.setdefault(name.lower(), at)) != at:
             yield at, f"the table {name!r} already belongs to {first[1]}; give each its own"
+
+
+def _earlier_names(schema: Schema) -> Problems:
+    tables = schema.tables.values()
+    named = [(table.name, table.was, ("nodes", table.node, "was")) for table in tables]
+    yield from _claimed_twice(named, schema.published_tables)
+    for table in tables:
+        at = ("nodes", table.node, "fields")
+        fields = [(name, each.was, (*at, name, "was")) for name, each in table.declared.items()]
+        yield from _claimed_twice(fields, schema.known_columns(table))
+
+
+def _claimed_twice(named: Iterable[tuple[str, list[str], Location]], used: list[str]) -> Problems:
+    owners = {name: name for name in used}
+    for name, earlier, at in named:
+        for old in earlier:
+            if old.startswith("_"):
+                yield at, f"{old!r} is no name that a spec can have given"
+            elif (owner := owners.setdefault(old, name)) != name:
+                whose = "is in use" if owner == old else f"is also an earlier name of {owner}"
+                yield at, f"{old!r} {whose}; an earlier name cannot stand for anything else"
 
 
 def _paths(schema: Schema) -> Problems:

@@ -1,6 +1,6 @@
 """Each version's list of changed keys. These hold no values, so they outlast a purge."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -18,11 +18,18 @@ def write_changes(writer: BlobWriter, changes: dict[str, pl.DataFrame]) -> list[
     return [writer.frame(CHANGES, pl.concat(frames))] if frames else []
 
 
-def net_changes(blobs: Blobs, lists: Sequence[Blob]) -> dict[str, pl.DataFrame]:
-    """Returns what lists in a row come to. A row that changed and changed back is an update."""
+def net_changes(
+    blobs: Blobs, lists: Sequence[Blob], renamed: Mapping[str, str]
+) -> dict[str, pl.DataFrame]:
+    """Returns what lists in a row come to. A row that changed and changed back is an update.
+
+    `renamed` maps the earlier names of tables to their present ones.
+    """
     if not lists:
         return {}
     rows, kind = blobs.scan(list(lists)), pl.col(CHANGE)
+    if renamed:
+        rows = rows.with_columns(pl.col(_TABLE).replace(renamed))
     if len(lists) > 1:
         is_new, is_gone = kind.first() == "insert", kind.last() == "delete"
         net = (

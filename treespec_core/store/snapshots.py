@@ -13,6 +13,8 @@ from treespec_core.combine.differences import changed_rows, differences, place_c
 from treespec_core.errors import DamageError, ExpiredVersionError, StoreError, suggest
 from treespec_core.spec.catalog import Catalog
 from treespec_core.spec.columns import CHANGE, FOR_COMBINING, KEY, REPORT_SCHEMAS, TREE
+from treespec_core.spec.renames import Renames
+from treespec_core.spec.schema import Schema
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.store.blobs import MISSING, Blobs, scan_files
 from treespec_core.store.change_lists import counted, net_changes
@@ -46,6 +48,11 @@ class Snapshot:
     @cached_property
     def spec(self) -> TreeSpec:
         return self.manifest.spec.load()
+
+    @cached_property
+    def renames(self) -> Renames:
+        """The earlier names of its tables and columns."""
+        return Renames(Schema(self.spec))
 
     @property
     def catalog(self) -> Catalog:
@@ -174,7 +181,7 @@ class Snapshot:
         lists = [blob for each in later for blob in each.changes or ()]
         if all(each.changes is not None for each in later):
             with suppress(DamageError):
-                return net_changes(self._blobs, lists), len(lists) < 2
+                return net_changes(self._blobs, lists, self.renames.tables), len(lists) < 2
         raise ExpiredVersionError(
             f"the changes since version {since} are no longer kept; start again from the whole "
             "tables, or from version 0, and raise store.keep if need be"
@@ -183,8 +190,8 @@ class Snapshot:
     def _rows_at(self, version: int, table: str) -> pl.LazyFrame | None:
         """Returns None if an earlier version lacks the table, or is not kept."""
         with suppress(ExpiredVersionError, DamageError):
-            if table in (earlier := self._earlier(version)).catalog:
-                return earlier._table(table)
+            if name := self.renames.among((earlier := self._earlier(version)).catalog, table):
+                return self.renames.applied(table, earlier._table(name))
         return None
 
     def _written_since(self, version: int, table: str) -> pl.LazyFrame | None:

@@ -7,6 +7,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from treespec_core.errors import DamageError
+from treespec_core.spec.renames import Renames
+from treespec_core.spec.schema import Schema
 from treespec_core.store.blobs import BlobWriter
 from treespec_core.store.change_lists import counted, net_changes
 from treespec_core.store.manifest import Manifest
@@ -52,7 +54,11 @@ def publish_if_complete(writer: BlobWriter, state: StoreState) -> None:
         version.counts = {n: ChangeCounts(info.rows) for n, info in catalog.items() if info.rows}
     else:
         with suppress(DamageError):
-            changes = net_changes(writer.blobs, version.changes or ())
+            lists, renamed = version.changes or [], {}
+            if len(lists) > 1:
+                spec = writer.blobs.notes(version.manifest, Manifest).spec.load()
+                renamed = Renames(Schema(spec)).tables
+            changes = net_changes(writer.blobs, lists, renamed)
             version.counts = {table: counted(keys) for table, keys in changes.items()}
     state.history = HISTORY.extended(writer, state.history, Versions([version]))
     state.published, state.pending = version, None
