@@ -171,3 +171,9 @@ def test_the_defaults_of_a_dtd_are_observed(folder):
 
 def test_a_value_split_by_a_comment_is_read_whole(folder):
     assert folder(values("n", "1<!-- and -->2", "3")).tables()["o"] == [{"n": 12}, {"n": 3}]
+
+
+def test_a_large_json_number_is_a_float_if_a_double_holds_it(folder):
+    made = folder('[{"mass": 1.1e+10, "n": 1}, {"mass": 5.97e+24, "n": 5970000000000000000000001}]')
+    assert made.types("record") == {"mass": "float", "n": "string"}
+    assert [row["mass"] for row in made.tables()["record"]] == [1.1e10, 5.97e24]

@@ -104,7 +104,7 @@ def settle(top: Tally, known: FactsByPath) -> None:
             facts.fits = known[path].fits if path in known else None
             _describe(facts, tally)
             batch.append((facts, list(tally.values)))
-    narrow_readings(batch)
+    narrow_readings(batch, top.path[0] == "json")
     for tally in tallies:
         facts = found[tally.path]
         if tally.has_strings:

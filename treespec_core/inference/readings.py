@@ -39,6 +39,13 @@ def _is_double(text: str) -> bool:
     return not is_whole and Decimal(text) in (Decimal(repr(value)), Decimal(f"{value:.17g}"))
 
 
+def _is_json_double(text: str) -> bool:
+    """A JSON number is read with no exponent, so `5.97e+24` comes as a whole number."""
+    return _is_double(text) or (
+        bool(_DOUBLE.fullmatch(text)) and Decimal(text) == Decimal(repr(float(text)))
+    )
+
+
 # Narrower than what the engine reads: no leading zero, plus sign, offset of a date or time, or
 # fraction of a microsecond, since the cell would not have them.
 _SPELLINGS = {
@@ -85,7 +92,9 @@ _MAY_BE_DATE = re.compile(r"(?=.*[12][0-9]{3})\w{1,9}[-/., ]+\w{1,9}[-/., ]+\w")
 
 
 @cache
-def _matcher(reading: str) -> Callable[[str], object]:
+def _matcher(reading: str, is_json: bool) -> Callable[[str], object]:
+    if reading == "float" and is_json:
+        return _is_json_double
     if reading in _MATCHERS:
         return _MATCHERS[reading]
     format = reading.partition(" ")[2]
@@ -128,13 +137,15 @@ def widened(field: FieldSpec, reading: str, fits: Collection[str], facts: Facts)
     return FieldSpec(type="decimal", scale=scale) if holds_all else FieldSpec()
 
 
-def narrow_readings(batch: Sequence[tuple[Facts, Collection[str]]]) -> None:
+def narrow_readings(batch: Sequence[tuple[Facts, Collection[str]]], is_json: bool) -> None:
     """Removes from each path's `fits` the readings that do not suit its values."""
     for facts, values in batch:
         if (open_readings := facts.fits) is None:
             is_like_date = _MAY_BE_DATE(next(iter(values)))
             open_readings = ALL_READINGS if is_like_date else frozenset(_MATCHERS)
-        facts.fits = frozenset(name for name in open_readings if all(map(_matcher(name), values)))
+        facts.fits = frozenset(
+            name for name in open_readings if all(map(_matcher(name, is_json), values))
+        )
         facts.shortest, facts.longest = min(map(len, values)), max(map(len, values))
         if "decimal" in facts.fits:
             parts = [value.lstrip("-0").partition(".") for value in values]
