@@ -1,6 +1,7 @@
 """Renaming tables and columns with `was`."""
 
 import json
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -78,6 +79,11 @@ def test_the_tables_are_those_of_a_new_store(bench, request, monkeypatch, tmp_pa
     for name, rows in bench.tables().items():
         assert_frame_equal(rows, fresh.table(name))
     assert not (bench.out / "tables/orders.parquet").exists()
+    ours, theirs = (
+        [replace(each.result, file=None, seconds=0) for each in open_store(out).ledger().good()]
+        for out in (bench.out, fresh.out)
+    )
+    assert ours == theirs
 
 
 def test_documents_are_rebuilt_and_take_edits(bench, renamed):

@@ -13,6 +13,7 @@ from treespec_core.spec.columns import DTYPES, FILE, LAYOUT, REPORT_SCHEMAS, SCO
 from treespec_core.spec.discovered import display_path, is_discovered
 from treespec_core.spec.moves import Names, alike_paths, names_along, paths_beside
 from treespec_core.spec.paths import continued, parse_paths, quote_step
+from treespec_core.spec.renames import Renames
 from treespec_core.spec.schema import Schema, Table
 from treespec_core.store.ledger import Ledger
 from treespec_core.store.receipts import Receipt
@@ -41,7 +42,8 @@ def find_drift(
     groups: dict[tuple[Table, str], list[Emptied]] = {}
     for each in emptied_columns(schema, old, latest):
         groups.setdefault((each.table, each.files[0].key), []).append(each)
-    earlier = {(each.table, each.column, each.since): each.moved_to for each in known}
+    renames = Renames(schema)
+    earlier = {(*renames.place(e.table, e.column), e.since): e.moved_to for e in known}
     found = []
     for (table, since), emptied in groups.items():
         names = {column.staged: column.name for column in catalog[table.name].columns}

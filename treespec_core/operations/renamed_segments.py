@@ -159,8 +159,14 @@ def _result(result: Flattened, renames: Renames) -> Flattened:
         table: {renames.column(table, column): each for column, each in columns.items()}
         for table, columns in by_table(result.digits).items()
     }
-    rows, extra = by_table(result.rows), by_table(result.extra_columns)
-    return replace(result, rows=rows, extra_columns=extra, digits=digits)
+    return replace(
+        result,
+        rows=by_table(result.rows),
+        extra_columns=by_table(result.extra_columns),
+        digits=digits,
+        filled=by_table(result.filled),
+        overwritten=result.overwritten and _result(result.overwritten, renames),
+    )
 
 
 def _cells(rows: pl.DataFrame, table: str, renames: Renames) -> pl.DataFrame:

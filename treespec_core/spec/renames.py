@@ -30,6 +30,10 @@ class Renames:
     def column(self, table: str, earlier: str) -> str:
         return self.columns.get(table, {}).get(earlier, earlier)
 
+    def place(self, table: str, column: str) -> tuple[str, str]:
+        """Returns the present names of a column and its table."""
+        return self.table(table), self.column(self.table(table), column)
+
     def among(self, earlier: Iterable[str], table: str) -> str | None:
         """Returns the name that a table has among those of an earlier version."""
         return next((name for name in earlier if self.table(name) == table), None)
