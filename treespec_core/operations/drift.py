@@ -103,7 +103,10 @@ class _NewPaths:
         new = {n: f for n, f in now.items() if n not in before and (is_known or not f.is_cell)}
         members = {link.member for link in self._table.down}
         values = {names for names, found in new.items() if found.has_value}
-        for are_children, offered in ((True, {n for n in new if n[-1][0] != "@"}), (False, values)):
+        for are_children, offered in (
+            (True, {n for n in new if n[-1][:1] != "@"}),
+            (False, values),
+        ):
             old = {n: p for n, p in self._left(moves).items() if (n in members) == are_children}
             for name, names in alike_paths(old, offered, self._table).items():
                 moves[name] = [self._whole(names)], True
