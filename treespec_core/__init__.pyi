@@ -23,7 +23,7 @@ from .operations.query import query as query
 from .operations.rebuild import RebuildReport as RebuildReport, rebuild as rebuild
 from .operations.run import RunReport as RunReport, run as run
 from .operations.run_steps import StepReport as StepReport
-from .operations.status import Status as Status, status as status
+from .operations.status import FailedFile as FailedFile, Status as Status, status as status
 from .operations.verify import VerifyReport as VerifyReport, verify as verify
 from .operations.version_log import (
     ChangesReport as ChangesReport,
@@ -84,7 +84,9 @@ from .operations.survey import Survey as Survey, list_sources as list_sources
 from .operations.workers import usable_cores as usable_cores
 from .sources.finding import Listing as Listing
 from .sources.source_file import SourceFile as SourceFile
+from .spec.rules import VALIDATE as VALIDATE, field_rules as field_rules, rule_id as rule_id
 from .spec.schema import Schema as Schema, Table as Table
+from .spec.sql_checks import tables_in as tables_in
 from .spec.variables import fill_variables as fill_variables
 from .store.derived import DerivedTables as DerivedTables, NewResult as NewResult
 from .store.heartbeats import Heartbeats as Heartbeats

@@ -121,6 +121,7 @@ def test_checks_pass_on_sound_files_and_find_each_kind_of_flaw(shop):
         ("batches", "no_failed_files"): 1,
         ("batches", "no_rejects"): 1,
         ("batches", "no_new_unmapped_paths"): 1,
+        ("batches", "no_drift"): 2,
     }
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import dagster as dg
 
-from treespec_core import DerivedTables, StoreError, Survey, combine_tables
+from treespec_core import DerivedTables, StoreError, Survey, combine_tables, purge
 from treespec_dagster.assets.checks import table_checks
+from treespec_dagster.assets.contract_checks import contract_checks
 from treespec_dagster.assets.data_versions import input_tags
 from treespec_dagster.assets.flattened import FlattenStage
 from treespec_dagster.assets.specs import AssetSpecs
@@ -15,10 +16,16 @@ from treespec_dagster.failures import RETRY_POLICY, explained_failures, failure
 from treespec_dagster.settings import Settings
 
 
+def can_purge(survey: Survey) -> bool:
+    """A purge that came before the steps would publish the tables without their results."""
+    return survey.state.must_purge and not (survey.state.pending or survey.tables_are_behind)
+
+
 def combined_assets(
     settings: Settings, specs: AssetSpecs, flatten: FlattenStage
 ) -> dg.AssetsDefinition:
     checks = table_checks(settings, specs)
+    checks += contract_checks(settings, specs, checks)
     steps = list(specs.pipeline.steps) if specs.pipeline else []
 
     def is_launched_with_files(run: dg.DagsterRun) -> bool:
@@ -53,11 +60,15 @@ def combined_assets(
             if selected:
                 combine_tables(survey)
                 DerivedTables(job.store).claim(steps, will_run=bool(job.runnable_steps))
+                if can_purge(survey):
+                    purge(job)
             snapshot = job.store.newest()
         if missing := specs.tables.keys() - snapshot.catalog.keys():
             message = f"the spec no longer has the table {min(missing)}; reload the definitions"
             raise failure(context, "passing", message)
-        if selected:
+        if snapshot.entry.failed_checks:
+            context.log.warning("The tables are held back, since %s.", snapshot.why_incomplete())
+        elif selected:
             yield from table_events(settings, specs, instance, snapshot, seen, selected)
         for check in checks:
             if check.spec.key in context.selected_asset_check_keys:

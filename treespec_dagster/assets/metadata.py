@@ -17,7 +17,7 @@ def declared_columns(table: Table) -> dg.TableSchema:
     """Returns the columns that the spec lists. Documents may add more to an open node."""
     return dg.TableSchema(
         [
-            dg.TableColumn(name, field.type, table.path_of(name))
+            dg.TableColumn(name, field.type, field.description or table.path_of(name))
             for name, field in table.fields.items()
         ]
         + [
@@ -34,7 +34,11 @@ def table_metadata(info: TableInfo) -> Metadata:
         "formula": "Computed from other columns",
     }
     columns = [
-        dg.TableColumn(column.name, column.type, column.path or origins.get(column.origin))
+        dg.TableColumn(
+            column.name,
+            column.type,
+            column.description or column.path or origins.get(column.origin),
+        )
         for column in info.columns
     ]
     metadata: Metadata = {
@@ -45,6 +49,7 @@ def table_metadata(info: TableInfo) -> Metadata:
         metadata["duplicates dropped"] = info.dropped - info.deleted
     counts = {
         "deleted": info.deleted,
+        "rows in quarantine": info.quarantined,
         "rows without a key": info.keyless,
         "rows with unknown codes": sum(each.unknown_rows for each in info.references.values()),
     }

@@ -1,7 +1,6 @@
 """The asset graph of a spec, drawn without reading any document."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -18,6 +17,7 @@ from treespec_dagster.assets.step_assets import (
     outline,
     step_definitions,
 )
+from treespec_dagster.assets.table_order import table_dependencies
 from treespec_dagster.automation.blocking import require_checked
 from treespec_dagster.failures import explained_failures, failure
 from treespec_dagster.settings import Settings, dagster_name
@@ -118,21 +118,19 @@ class AssetSpecs:
         )
 
     def _add_tables(self) -> None:
-        schema, lists_of = self.schema, defaultdict[str, set[dg.AssetKey]](set)
+        schema = self.schema
         for name, code_list in schema.spec.code_lists.items():
             self._add_table(name, f"A code list, by {code_list.key}.", [], {})
-            for column in code_list.columns:
-                lists_of[column.rpartition(".")[0]].add(self.tables[name].key)
         # Dagster heeds no dependency on 100 partitions or more when it looks for what is unsynced,
         # and does not order a launch by one that passes through `source_files`.
         files = [each.key for each in (self.flattened, self.source_files, self.fetched) if each]
-        for table in (table for level in schema.levels for table in level):
-            # Tables that nest in one another would make a cycle.
-            parents = [self.tables[name].key for name in table.parents if name in self.tables]
+        for name, above in table_dependencies(schema).items():
+            if not (table := schema.tables.get(name)):
+                continue
             self._add_table(
                 table.name,
-                f"One row for each {table.path}.",
-                [*(parents or files), *lists_of[table.name]],
+                schema.spec.nodes[table.node].description or f"One row for each {table.path}.",
+                [*files * table.is_root, *(self.tables[each].key for each in above)],
                 {
                     "dagster/column_schema": declared_columns(table),
                     **declared_lineage(table, self.source_files.key),
@@ -159,7 +157,9 @@ class AssetSpecs:
 
     def _before_step(self, context: dg.AssetExecutionContext) -> PipelineSpec:
         """Imports the steps again, since a worker's process may be older than their last edit."""
-        require_checked(context, self._settings.store.snapshot())
+        require_checked(context, snapshot := self._settings.store.snapshot())
+        if snapshot and snapshot.entry.failed_checks:
+            raise failure(context, "lasting", f"the steps wait, since {snapshot.why_incomplete()}")
         with explained_failures(context):
             pipeline = self._settings.job().pipeline
         if not pipeline or outline(pipeline) != outline(self.pipeline):

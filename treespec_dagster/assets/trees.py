@@ -21,7 +21,7 @@ class TreesStage(FileStage):
             outcome.done[key] = {"bytes": size, "path": path}
             outcome.versions[key] = report.fingerprints[key]
         if report.removed:
-            snapshot = job.store.newest()
+            snapshot = job.store.released()
             combined = snapshot.files.keys() | snapshot.manifest.left_out.keys()
             outcome.done |= {key: _NO_TREE for key in report.removed if key in combined}
         outcome.failed = {key: Failure(cause) for key, cause in report.failed.items()}

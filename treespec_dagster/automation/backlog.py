@@ -10,6 +10,7 @@ import dagster as dg
 from treespec_core import Snapshot, SourceFile, Survey, TreespecError, hash_of, steps_behind
 from treespec_core.load import redact_url
 from treespec_core.pipeline import fingerprint
+from treespec_dagster.assets.combined import can_purge
 from treespec_dagster.assets.data_versions import latest_record
 from treespec_dagster.assets.destination import SPEC_CHANGED, destination_url, has_lost_its_load
 from treespec_dagster.assets.file_stage import FileStage
@@ -72,7 +73,8 @@ class Backlog:
         return self._due(stage, shown, behind, growing)
 
     def to_build(self) -> list[Behind]:
-        if not self.snapshot or self._is_blocked(self._stages.trees.range_job.name):
+        job = self._stages.trees.range_job.name
+        if not self.snapshot or self._is_held_back(job) or self._is_blocked(job):
             return []
         trees, stage = self.snapshot.trees, self._stages.trees
         shown = shown_states(self._settings, self._instance, stage.key, self.keys)
@@ -113,12 +115,14 @@ class Backlog:
             return None
         failed = [(k, s.failure.cause) for k, s in self.survey.ledger.states.items() if s.failure]
         wanted, is_behind = self.survey.wanted_id, self.survey.tables_are_behind
+        is_behind |= can_purge(self.survey)
         assets = [spec.key.path for spec in self._stages.specs.tables.values()]
         shown: list[object] = [assets, self._settings.preview_rows, self._settings.check_rebuild]
         # Dagster marks the tables as unsynced until a combine has come after this event.
         arrival = latest_record(self._instance, self._stages.specs.source_files.key)
         shown.append(arrival and arrival.storage_id)
         shown.append(sorted(step.key.to_user_string() for step in self._stages.specs.steps))
+        shown += [self.survey.state.removals] * can_purge(self.survey)
         if self._checks and self._checks.must_pass:
             shown += self._check_names(spec.key for spec in self._stages.specs.tables.values())
         return self._request(self._stages.combine_job, hash_of(wanted, failed, shown), is_behind)
@@ -129,7 +133,7 @@ class Backlog:
         if not (job and (pipeline := prepared.pipeline)):
             return None
         values = prepared.parameters
-        if not self.snapshot:
+        if not self.snapshot or self._is_held_back(job):
             return None
         if outline(pipeline) != outline(self._stages.specs.pipeline):
             self.waiting[job] = OUTLINE_CHANGED
@@ -205,6 +209,11 @@ class Backlog:
         # These go ahead of a long queue of files.
         tags = {VERSION_TAG: version, "dagster/priority": "1", **self.checked_tags(job)}
         return dg.RunRequest(job_name=job, tags=tags)
+
+    def _is_held_back(self, job: str) -> bool:
+        if self.snapshot and self.survey.state.is_held_back:
+            self.waiting[job] = str(self.snapshot.why_incomplete())
+        return self.survey.state.is_held_back
 
     def _is_blocked(self, job: str) -> bool:
         if not (self._checks and self.snapshot):
