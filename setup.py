@@ -23,6 +23,6 @@ native = Extension(
     "treespec_core.flatten.compiled.native",
     ["treespec_core/flatten/compiled/native.pyx"],
     include_dirs=[*lxml.get_include(), *find_spec("yyjson").submodule_search_locations],
-    extra_compile_args=["-O2", "-g0", *shlex.split(os.environ.get("CFLAGS", ""))],
+    extra_compile_args=["-O3", "-g0", *shlex.split(os.environ.get("CFLAGS", ""))],
 )
 setup(ext_modules=cythonize([native], build_dir="build"))

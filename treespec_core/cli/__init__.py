@@ -91,6 +91,8 @@ def main() -> None:
     logging.basicConfig(format="warning: %(message)s")
     # Imports make many objects and little garbage. The default spends a tenth of start-up on them.
     gc.set_threshold(100_000)
+    # Polars gives freed memory back so soon that each batch would have the kernel clear it again.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000,muzzy_decay_ms:0")
     try:
         app()
     except CombineError as error:

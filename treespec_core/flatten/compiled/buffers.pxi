@@ -1,5 +1,6 @@
 # Pieces of UTF-8, and memory to collect them in.
 
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcmp, memcpy, memset, strlen
 
@@ -19,7 +20,7 @@ cdef inline Text c_text(const char* string) noexcept:
 
 
 cdef inline Text bytes_text(bytes data) noexcept:
-    return Text(data, len(data))
+    return Text(PyBytes_AS_STRING(data), PyBytes_GET_SIZE(data))
 
 
 cdef inline bytes text_bytes(Text text):
@@ -35,7 +36,21 @@ cdef inline str decoded(Text text):
 
 
 cdef inline bint are_equal(Text one, Text other) noexcept:
-    return one.size == other.size and memcmp(one.start, other.start, one.size) == 0
+    if one.size != other.size:
+        return False
+    if 8 <= one.size <= 16:
+        return have_equal_ends(one, other, 8)
+    if 4 <= one.size < 8:
+        return have_equal_ends(one, other, 4)
+    return memcmp(one.start, other.start, one.size) == 0
+
+
+cdef inline bint have_equal_ends(Text one, Text other, Py_ssize_t size) noexcept:
+    """Compares two overlapping blocks of a fixed size, which takes no call."""
+    cdef Py_ssize_t last = one.size - size
+    return not (
+        memcmp(one.start, other.start, size) or memcmp(one.start + last, other.start + last, size)
+    )
 
 
 cdef inline void copy_text(char* to, Text text) noexcept:
@@ -155,7 +170,7 @@ cdef class Buffer:
             byte = text.start[index]
             if is_escaped[byte]:
                 self.write(Text(text.start + written, index - written))
-                self.write_bytes(ESCAPES[escaping][byte])
+                self.write_bytes(ESCAPES[<Py_ssize_t> escaping][byte])
                 written = index + 1
         self.write(Text(text.start + written, text.size - written))
 

@@ -18,7 +18,6 @@ cdef class XmlName:
     cdef bytes tag_start, end_tag
     cdef bint is_xml_space, is_xsi_nil
     cdef int kind_rank  # for inference: how surely its value is the kind of its record
-    cdef object last_state, last_choice  # spare the walker a look-up
     cdef bytes member  # in JSON, the name as the document has it
     cdef int64_t last_object  # in JSON, the number of the last object that had this member
 

@@ -2,6 +2,12 @@
 
 cdef enum:
     RUN_MARKS_KEPT = 1024
+    CHOICE_SLOT_BITS = 6
+
+
+cdef struct ChoiceFor:
+    PyObject* name
+    PyObject* choice
 
 
 cdef enum Redaction:
@@ -171,6 +177,7 @@ cdef class Choice:
 cdef class State:
     cdef object state
     cdef dict states, choices, copies, attributes
+    cdef ChoiceFor recent[1 << CHOICE_SLOT_BITS]  # some of `choices`, which keeps them alive
     cdef tuple texts, defaults
     cdef bint texts_have_defaults, counts_places
     cdef bint is_text_claimed, is_open, leads_on, can_stream, discovers_blanks, is_single_value
@@ -185,12 +192,18 @@ cdef class State:
         self.discovers_blanks, self.is_single_value = state.discovers_blanks, state.is_single_value
 
     cdef inline Choice choice(self, XmlName name):
-        if name.last_state is not self:
-            choice = self.choices.get(name)
-            if choice is None:
-                choice = self.choices[name] = self._copied(self.state.choice(name.tag))
-            name.last_state, name.last_choice = self, choice
-        return <Choice> name.last_choice
+        cdef uint64_t address = <uintptr_t> <PyObject*> name
+        cdef ChoiceFor* slot = &self.recent[address * SCATTER >> (64 - CHOICE_SLOT_BITS)]
+        if slot.name != <PyObject*> name:
+            choice = self._looked_up(name)
+            slot[0] = ChoiceFor(<PyObject*> name, <PyObject*> choice)
+        return <Choice> slot.choice
+
+    cdef Choice _looked_up(self, XmlName name):
+        choice = self.choices.get(name)
+        if choice is None:
+            choice = self.choices[name] = self._copied(self.state.choice(name.tag))
+        return choice
 
     cdef Choice _copied(self, planned):
         """Returns the compiled copy of a choice, which many names can share."""

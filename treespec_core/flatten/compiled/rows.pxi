@@ -88,7 +88,7 @@ cdef int write_slotted(
     cdef Py_ssize_t before = value.start - text.start
     if before:
         out.write_escaped(Text(text.start, before), escaping)
-    out.write_bytes(owner.marks[escaping])
+    out.write_bytes(<bytes> owner.marks[<Py_ssize_t> escaping])
     if before + value.size < text.size:
         out.write_escaped(Text(value.start + value.size, text.size - before - value.size), escaping)
 
