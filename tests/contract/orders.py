@@ -3,7 +3,10 @@
 import hmac
 from copy import deepcopy
 
+from typer.testing import CliRunner
+
 from treespec_core import TreeSpec
+from treespec_core.cli import app
 
 KEY = "a secret of the tests"
 RULE = {"table": "orders", "key": "id", "strategy": "last_wins", "cascade": True}
@@ -51,6 +54,11 @@ def order(id, side="CRDT", amount="1.50", iban="DE01", lines=(1,), more=""):
 
 def shop(*orders, name="North"):
     return "\n".join([f'<Shop name="{name}">', *orders, "</Shop>"])
+
+
+def run_command(bench, spec):
+    arguments = ["run", str(bench.spec_file(spec)), "--out", str(bench.out)]
+    return CliRunner().invoke(app, arguments, catch_exceptions=False)
 
 
 def hashed(text, key=KEY):

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tests.contract.orders import order, shop, shop_spec
-from tests.workbench import records_spec, treespec
+from tests.contract.orders import order, run_command, shop, shop_spec
+from tests.workbench import records_spec
 from treespec_core import run, status
 
 USUAL = {f"{day}.xml": shop(order(f"A{day}"), order(f"B{day}")) for day in (1, 2, 3)}
@@ -25,7 +25,7 @@ THREE = [
 ]
 
 
-@pytest.mark.usefixtures("either_way")
+@pytest.mark.usefixtures("piecewise")
 def test_three_moved_elements_are_named_from_their_first_file_on(bench):
     assert bench.run(shop_spec(), USUAL).drift == []
     assert told(bench.run(shop_spec(), {"4.xml": moved(shop(order("C")))})) == THREE
@@ -37,7 +37,7 @@ def test_three_moved_elements_are_named_from_their_first_file_on(bench):
 
 def test_a_first_run_tells_it_too_in_plain_words(bench):
     bench.write(USUAL | {"4.xml": moved(shop(order("C")))})
-    done = treespec("run", bench.spec_file(shop_spec()), "--out", bench.out)
+    done = run_command(bench, shop_spec())
     assert (
         "orders.side (/Shop/order/side) was 100% filled, and is empty from 4.xml on, in 1 file; "
         "it is probably now at /Shop/order/kind/side\n"

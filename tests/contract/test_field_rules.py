@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tests.contract.orders import RULE, order, shop, shop_spec
+from tests.contract.orders import RULE, order, run_command, shop, shop_spec
 from tests.store.records import holding
-from tests.workbench import records_spec, treespec
+from tests.workbench import records_spec
 from treespec_core import BatchFlattener, SpecError, TreeSpec, erase, explain, status, verify
 
 SIDES = {"side": {"required": True, "one_of": ["CRDT", "DBIT"]}}
@@ -94,7 +94,7 @@ def test_quarantine_holds_back_the_record_and_its_earlier_copy_wins(bench, child
     assert "_quarantine" not in bench.tables()
 
 
-@pytest.mark.usefixtures("either_way")
+@pytest.mark.usefixtures("piecewise")
 def test_a_record_comes_in_when_its_file_is_mended(bench):
     spec = shop_spec(SIDES, broken_rules="quarantine")
     bench.run(spec, {"1.xml": shop(order("A", "X")), "2.xml": shop(order("B"))})
@@ -135,10 +135,8 @@ def test_erase_reaches_into_quarantine(bench):
 
 def test_warn_lets_the_rows_in_and_says_so(bench):
     bench.write(shop(order("A", "BANANA")))
-    done = treespec(
-        "run", bench.spec_file(shop_spec(SIDES, broken_rules="warn")), "--out", bench.out
-    )
-    assert done.returncode == 0
+    done = run_command(bench, shop_spec(SIDES, broken_rules="warn"))
+    assert done.exit_code == 0
     assert "/Shop/order/side: 1, first in a.xml, line 3: 'BANANA' breaks the rule" in done.stdout
     assert "see the table _broken_rules" in done.stderr
     assert bench.column("orders", "side") == ["BANANA"]

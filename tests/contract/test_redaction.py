@@ -145,7 +145,7 @@ def test_a_hashed_key_serves_dedup_explain_and_erase(bench):
         bench.run(shop_spec())
 
 
-@pytest.mark.usefixtures("either_way")
+@pytest.mark.usefixtures("piecewise")
 def test_adding_redact_removes_what_was_stored(bench):
     notes = "<notes>PRIVATE</notes>"
     files = {

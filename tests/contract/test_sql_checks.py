@@ -4,9 +4,9 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
-from tests.contract.orders import order, shop, shop_spec
+from tests.contract.orders import order, run_command, shop, shop_spec
 from tests.store.records import exported, holding
-from tests.workbench import files_in, treespec
+from tests.workbench import files_in
 from treespec_core import StoreError, diagram, erase, log, open_store, query
 
 CHECKS = {"checks": {"no_huge_order": "SELECT id, amount FROM orders WHERE amount > 1e9"}}
@@ -21,7 +21,7 @@ steps = PipelineBuilder("p", tables=["orders"]).step("total", total, depends_on=
 """
 
 
-@pytest.mark.usefixtures("either_way")
+@pytest.mark.usefixtures("piecewise")
 def test_a_failed_check_holds_everything_back_and_the_next_version_carries_it_all(bench):
     (bench.folder / "shop_steps.py").write_text(STEPS)
     spec = shop_spec(sections=CHECKS | {"pipeline": "shop_steps:steps"}, folder=bench.folder)
@@ -49,8 +49,8 @@ def test_a_failed_check_holds_everything_back_and_the_next_version_carries_it_al
 
 def test_a_first_version_that_fails_is_not_published_until_the_check_is_mended(bench):
     bench.write(shop(order("A", amount=HUGE)))
-    done = treespec("run", bench.spec_file(shop_spec(sections=CHECKS)), "--out", bench.out)
-    assert done.returncode == 1
+    done = run_command(bench, shop_spec(sections=CHECKS))
+    assert done.exit_code == 1
     assert "The check no_huge_order gives 1 row:\nid  amount\nA   2000000000\n" in done.stdout
     assert not (bench.out / "tables").exists()
     with pytest.raises(StoreError, match="the check 'no_huge_order' fails"):
