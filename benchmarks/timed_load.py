@@ -14,6 +14,9 @@ from treespec_core.load import load
 
 store, version, url, module = sys.argv[1:]
 import_module(f"treespec_core.load.{module}")
+if url.startswith("iceberg"):
+    import_module("pyiceberg.catalog.sql")
+    import_module("sqlalchemy.dialects.sqlite")
 wall, cpu = time.perf_counter(), time.process_time()
 report = load(open_store(store, int(version)), url)
 wall, cpu = time.perf_counter() - wall, time.process_time() - cpu

@@ -19,7 +19,7 @@ from treespec_core.load.lakes.iceberg import _IcebergTable
 LAKE_COMMITS = [
     (table, method)
     for table in (_DeltaTable, _IcebergTable)
-    for method in ("append", "merge", "add_columns", "rewrite")
+    for method in ("append", "merge", "add_columns", "rename_columns", "rewrite")
 ]
 STEPS = [(Database, "run"), (Transport, "perform_request"), *LAKE_COMMITS]
 

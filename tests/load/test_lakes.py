@@ -11,7 +11,7 @@ from deltalake import write_deltalake
 from tests.load.targets import DeltaFolder
 from tests.load.test_every_destination import LAKE_COMMITS, after_each, counts
 from treespec_core import open_store
-from treespec_core.load import LoadError
+from treespec_core.load import LoadError, load
 from treespec_core.load.lakes import comparison
 
 
@@ -99,6 +99,30 @@ def test_rows_that_another_writer_added_are_removed(shop, lake):
         lake.table("lines").append(strays.to_arrow())
     shop.load(lake.url)
     lake.assert_holds(open_store(shop.out))
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_of_two_loads_at_once_one_fails_and_no_row_is_doubled(shop, lake, is_first):
+    shop.order_fields["total"]["scale"] = 3
+    if not is_first:
+        shop.january().load(lake.url)
+    others = [open_store(shop.january().february().out)]
+
+    def overtake():
+        if others:
+            load(others.pop(), lake.url)
+
+    with after_each(LAKE_COMMITS, overtake), pytest.raises(LoadError, match="another load"):
+        shop.load(lake.url)
+    lake.assert_holds(open_store(shop.out))
+    assert counts(shop.load(lake.url)) == (0, 0, 0)
+
+
+@pytest.mark.servers
+def test_an_error_of_the_bucket_is_plain_text(shop, delta_s3):
+    with pytest.raises(LoadError, match=r"S3 error: Error performing list.*404") as failure:
+        shop.january().load("delta+s3://no-such-bucket/lake")
+    assert "\x1b" not in str(failure.value)
 
 
 def test_tidying_up_keeps_the_version(shop, delta):

@@ -1,8 +1,8 @@
 """The note that a load leaves with each table or index, for the next load."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Self
 
 from treespec_core.load.identifiers import digest
@@ -58,6 +58,10 @@ class Note:
         parts |= {"columns": ",".join(self.columns), "source": ",".join(self.source)}
         parts |= {"described": ",".join(self.described)} if self.described else {}
         return f"[treespec {' '.join(f'{name}={value}' for name, value in parts.items())}]"
+
+    def with_renamed(self, columns: Mapping[str, str]) -> Self:
+        marks = {column_mark(old): column_mark(new) for old, new in columns.items()}
+        return replace(self, stamp=None, columns=[marks.get(mark, mark) for mark in self.columns])
 
     def added_to(self, comment: str, description: str | None = None) -> str:
         """Replaces the note and the spec's description, and keeps the user's own words."""

@@ -89,12 +89,29 @@ class TableDestination(Destination):
         """Tells whether a column holds any value other than its default."""
 
     @abstractmethod
+    def rename(self, old: str, new: str, columns: Mapping[str, str], note: Note | None) -> None:
+        """Renames a table, some of its columns or both, gives it the note, and reads it again."""
+
+    @abstractmethod
     def write(self, loads: Sequence[TableLoad]) -> Mapping[str, int]:
         """Gives each table its columns, rows and note."""
 
     def arrange(self, tables: list[TargetTable]) -> list[TargetTable]:
         """Adapts the tables to what this kind of destination needs."""
         return tables
+
+    def parts_of(self, table: str) -> list[str]:
+        """Returns the names of the tables that hold a loaded table's rows."""
+        return [table] if table in self.owned else []
+
+    def rename_parts(self, old: str, new: str, columns: Mapping[str, str]) -> None:
+        held = self.owned[old]
+        columns = {a: b for a, b in columns.items() if a in held.loaded_columns}
+        if old != new or columns:
+            self.rename(old, new, columns, held.note and held.note.with_renamed(columns))
+
+    def is_vacant(self, name: str) -> bool:
+        return not (self.parts_of(name) or name in self.foreign)
 
     def reclaiming(self, table: str) -> str:
         """Returns advice for a table that may be a loaded one which has lost its mark."""
@@ -118,7 +135,11 @@ class TableDestination(Destination):
 
     def update(self) -> Mapping[str, int]:
         delivery = self.delivery
-        tables = self.arrange(self._named(describe(delivery.snapshot)))
+        tables = describe(delivery.snapshot)
+        if not delivery.replace:
+            self._refuse_another_store(tables)
+        self._follow_renames(tables)
+        tables = self.arrange(self._named(tables))
         for table in tables:
             if self.table_naming.fold(table.name) in map(self.table_naming.fold, self.foreign):
                 raise LoadError(
@@ -127,7 +148,6 @@ class TableDestination(Destination):
                     f" else{self.reclaiming(table.name)}"
                 )
         if not delivery.replace:
-            self._refuse_another_store(tables)
             self._refuse_to_fill_users_columns(tables)
         for step in delivery.snapshot.steps_without_result():
             delivery.warn(f"the step {step!r} has no result, so none of its rows are loaded")
@@ -172,6 +192,22 @@ class TableDestination(Destination):
             else self.delivery.changes(since, read_old=self.needs_old_rows)
         )
 
+    def _follow_renames(self, tables: Sequence[TargetTable]) -> None:
+        """Gives tables and columns that have a name in the spec's `was` their present names."""
+        renames = self.delivery.snapshot.renames
+        for table in tables if renames else ():
+            earlier = [old for old, new in renames.tables.items() if new == table.name]
+            new, *others = self.table_naming.fit([table.name, *earlier], self.owned).values()
+            old = next(filter(self.parts_of, reversed(others)), new) if self.is_vacant(new) else new
+            held = [name for part in self.parts_of(old) for name in self.owned[part].columns]
+            pairs = renames.columns.get(table.name, {})
+            spelled = self.naming.fit(dict.fromkeys([*table.columns, *pairs]), held)
+            # Of several earlier names that the table has, the latest holds the values.
+            sources = {spelled[b]: spelled[a] for a, b in pairs.items() if spelled[a] in held}
+            columns = {a: b for b, a in sources.items() if b not in held}
+            if held and (old != new or columns):
+                self.rename_parts(old, new, columns)
+
     def _named(self, tables: Sequence[TargetTable]) -> list[TargetTable]:
         """Gives the tables and columns the names that they have, or can have, here."""
         wanted = {table.name: table.name for table in tables}
@@ -197,7 +233,8 @@ class TableDestination(Destination):
         marks = [mark for held in self.owned.values() if held.note for mark in held.note.source]
         if ours.continues(marks):
             return
-        names, has_rows = {table.name for table in tables}, False
+        names = {table.name for table in tables} | self.delivery.snapshot.renames.tables.keys()
+        has_rows = False
         for name in (name for name, held in self.owned.items() if FILE in held.columns):
             files = list(self.distinct(name, FILE))
             # Version 0.1.0 left no marks, so only the rows can say where they came from.

@@ -217,11 +217,17 @@ class Database(TableDestination):
         differs += f" {self.owned[table].columns[column]}) AS text)"
         return self.finds(f"SELECT 1 FROM {self.target(table)} WHERE {differs} AND {where}")
 
-    def rename_table(self, old: str, new: str) -> None:
+    def rename(self, old: str, new: str, columns: Mapping[str, str], note: Note | None) -> None:
         comment = self.mark(new) + self.comments[old].removeprefix(self.mark(old))
-        self.run(f"ALTER TABLE {self.target(old)} RENAME TO {quote(new)}")
-        self.comment(new, comment)
+        self.alter_names(old, new, columns)
+        self.comment(new, note.added_to(comment) if note else comment)
         self.read_tables()
+
+    def alter_names(self, old: str, new: str, columns: Mapping[str, str]) -> None:
+        for before, after in columns.items():
+            self.run(f"ALTER TABLE {self.target(old)} RENAME {quote(before)} TO {quote(after)}")
+        if old != new:
+            self.run(f"ALTER TABLE {self.target(old)} RENAME TO {quote(new)}")
 
     def reclaiming(self, table: str) -> str:
         return f". If only its comment was changed, start that with: {self.mark(table)}"

@@ -137,6 +137,10 @@ class DuckDB(Database):
             self._copies.detach(table.name)
             self.run(f"ALTER TABLE {self.target(table.name)} {change}")
 
+    def alter_names(self, old: str, new: str, columns: Mapping[str, str]) -> None:
+        with self._copies.renaming(old, new, columns):
+            super().alter_names(old, new, columns)
+
     def unique_keys(self, table: str) -> Sequence[Key]:
         return self._copies.keys[table]
 

@@ -2,13 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from graphlib import TopologicalSorter
 
 import duckdb
 
 from treespec_core.load.databases.constraints import Key, Kind
 from treespec_core.load.databases.database import Database, UsersForeignKey
+from treespec_core.load.databases.duckdb_names import with_new_names
 from treespec_core.load.identifiers import digest, quote, quote_all
 from treespec_core.spec.columns import KEY
 
@@ -23,9 +25,8 @@ _KEYS = f"""
 _COLUMNS = f"""
     SELECT column_name, data_type, column_default, is_nullable, comment FROM duckdb_columns()
     {_OF_TABLE} ORDER BY column_index"""
-_USERS_INDEXES = f"""
-    SELECT index_name, sql, comment, expressions FROM duckdb_indexes()
-    {_OF_TABLE} AND NOT regexp_full_match(index_name, 'treespec_[0-9a-f]{{16}}')"""
+_INDEXES = f"SELECT index_name, sql, comment, expressions FROM duckdb_indexes() {_OF_TABLE}"
+_USERS_INDEXES = _INDEXES + " AND NOT regexp_full_match(index_name, 'treespec_[0-9a-f]{16}')"
 _STORED_COLUMNS = """
     SELECT column_name FROM information_schema.columns
     WHERE table_catalog = current_database() AND lower(table_schema) = lower($1)
@@ -53,18 +54,13 @@ class WorkingCopies:
     def read_keys(self) -> list[UsersForeignKey]:
         """Returns users' foreign keys. Tables that version 0.1.0 tied together are detached."""
         database, of_users = self._database, []
-        spelled = {name.lower(): name for name in database.comments}
-        for table, kind, columns, parent, targets in database.query(_KEYS, database.schema):
-            if kind != Kind.FOREIGN:
-                self.keys[table].append(Key(Kind(kind), table, tuple(columns)))
-            elif (parent := spelled[parent.lower()]) != table:
-                self._children[parent].add(table)
-                if table in database.owned:
-                    self.detach(table)
-                    self.detach(parent)
-                elif held := database.owned.get(parent):
-                    targets = database.naming.fit(targets, held.columns).values()
-                    of_users.append(UsersForeignKey(table, parent, tuple(targets)))
+        for table, parent, targets in self._read_constraints():
+            if table in database.owned:
+                self.detach(table)
+                self.detach(parent)
+            elif held := database.owned.get(parent):
+                spelled = database.naming.fit(targets, held.columns).values()
+                of_users.append(UsersForeignKey(table, parent, tuple(spelled)))
         return of_users
 
     def is_indexed(self, table: str, column: str) -> bool:
@@ -88,8 +84,31 @@ class WorkingCopies:
 
     def publish(self, keys: Mapping[str, Sequence[Key]]) -> None:
         """Replaces each table with its copy. Users' tables that refer to one are made anew too."""
-        database, order = self._database, TopologicalSorter[str]()
-        reached = list(self._copies)
+        for statement in self._take_away(self._copies, keys):
+            self._database.run(statement)
+        self._copies.clear()
+
+    @contextmanager
+    def renaming(self, old: str, new: str, columns: Mapping[str, str]) -> Iterator[None]:
+        """Lifts what forbids a new name: the indexes, and the tables that refer to this one."""
+        database = self._database
+        self._read_constraints()
+        # DuckDB resolves an index's columns at the first search, even if it was dropped by then.
+        database.finds(f"SELECT 1 FROM {self._published(old)} WHERE rowid = -1")
+        statements = self._take_away(self._children[old], {})
+        for name, statement, comment, _ in self._about(_INDEXES, old):
+            database.run(f"DROP INDEX {self._published(name)}")
+            statements += [statement, *_commenting({f"INDEX {self._published(name)}": comment})]
+        yield
+        for statement in statements:
+            is_definition = statement.startswith("CREATE")
+            database.run(
+                with_new_names(statement, old, new, columns) if is_definition else statement
+            )
+
+    def _take_away(self, tables: Iterable[str], keys: Mapping[str, Sequence[Key]]) -> list[str]:
+        """Drops tables with those that refer to them, and returns the SQL that brings all back."""
+        order, reached = TopologicalSorter[str](), list(tables)
         for table in reached:
             order.add(table, *self._children[table])
             reached += self._children[table].difference(reached)
@@ -100,10 +119,22 @@ class WorkingCopies:
             for statement in self._remaking(table, keys.get(table))
         ]
         for table in children_first:
-            database.run(f"DROP TABLE IF EXISTS {self._published(table)}")
-        for statement in statements:
-            database.run(statement)
-        self._copies.clear()
+            self._database.run(f"DROP TABLE IF EXISTS {self._published(table)}")
+        return statements
+
+    def _read_constraints(self) -> list[tuple[str, str, list[str]]]:
+        """Returns the table, parent and parent's columns of each foreign key to another table."""
+        database, foreign = self._database, []
+        spelled = {name.lower(): name for name in database.comments}
+        self.keys.clear()
+        self._children.clear()
+        for table, kind, columns, parent, targets in database.query(_KEYS, database.schema):
+            if kind != Kind.FOREIGN:
+                self.keys[table].append(Key(Kind(kind), table, tuple(columns)))
+            elif (parent := spelled[parent.lower()]) != table:
+                self._children[parent].add(table)
+                foreign.append((table, parent, targets))
+        return foreign
 
     def _remaking(self, table: str, keys: Sequence[Key] | None) -> Iterator[str]:
         """Yields the statements that make a table as it is, but with these keys if it has any."""
@@ -131,9 +162,7 @@ class WorkingCopies:
         if _HAS_TRIGGERS:
             triggers = self._about(f"SELECT sql FROM duckdb_triggers() {_OF_TABLE}", table)
             yield from (statement for (statement,) in triggers)
-        for subject, text in comments.items():
-            if text:
-                yield f"COMMENT ON {subject} IS {duckdb.ConstantExpression(text)}"
+        yield from _commenting(comments)
 
     def _definitions(self, table: str) -> Iterator[str]:
         keyed = {name for key in self.keys[table] for name in key.columns}
@@ -150,6 +179,12 @@ class WorkingCopies:
 
     def _about(self, query: str, table: str) -> list[tuple[str, ...]]:
         return self._database.query(query, self._database.schema, table)
+
+
+def _commenting(comments: Mapping[str, str | None]) -> Iterator[str]:
+    for subject, text in comments.items():
+        if text:
+            yield f"COMMENT ON {subject} IS {duckdb.ConstantExpression(text)}"
 
 
 def _default(expression: str | None) -> str:

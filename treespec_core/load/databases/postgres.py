@@ -6,6 +6,7 @@ A new table is copied into directly. For any other, the rows are staged and then
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 
 import polars as pl
 import psycopg
@@ -84,6 +85,10 @@ class Postgres(Database):
     doubtful = staticmethod(doubtful)
     altered = staticmethod(altered)
 
+    @cached_property
+    def _wide(self) -> WideTables:
+        return WideTables(self)
+
     def relations(self) -> list[tuple[object, ...]]:
         return self.query(_RELATIONS, self.schema)
 
@@ -96,8 +101,15 @@ class Postgres(Database):
         # Counting reads the whole table, which is too much for each tick of a sensor.
         return self.finds(f"SELECT 1 FROM {self.target(table)} LIMIT 1") == bool(count)
 
+    def parts_of(self, table: str) -> list[str]:
+        return super().parts_of(table) or self._wide.parts_of(table)
+
+    def rename_parts(self, old: str, new: str, columns: Mapping[str, str]) -> None:
+        pairs = [(old, new)] if old in self.owned else self._wide.rename_view(old, new, columns)
+        for pair in pairs:
+            super().rename_parts(*pair, columns)
+
     def arrange(self, tables: list[TargetTable]) -> list[TargetTable]:
-        self._wide = WideTables(self)
         return self._wide.split(with_unknown_codes(tables, self.delivery.snapshot.catalog))
 
     def write(self, loads: Sequence[TableLoad]) -> Mapping[str, int]:

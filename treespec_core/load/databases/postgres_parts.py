@@ -74,6 +74,19 @@ class WideTables:
             for part in (self._wholes[table.name].parts if table.name in firsts else [table])
         ]
 
+    def parts_of(self, table: str) -> list[str]:
+        names = (self._part_name(table, number) for number in count(1))
+        return list(takewhile(self._database.owned.__contains__, names))
+
+    def rename_view(self, old: str, new: str, columns: Mapping[str, str]) -> list[tuple[str, str]]:
+        """Returns the old and the new name of each part."""
+        database = self._database
+        if old in database.foreign and self._is_own_view(old):
+            rest = database.comments[old].removeprefix(self._view_mark(old))
+            database.alter_names(old, new, columns)
+            self._comment_on_view(new, self._view_mark(new) + rest)
+        return [(part, self._part_name(new, n)) for n, part in enumerate(self.parts_of(old), 1)]
+
     def drop_view_of(self, part: str) -> None:
         """Drops the view over a part, so that a column can change its type."""
         for name, whole in self._wholes.items():
@@ -94,8 +107,7 @@ class WideTables:
         """Shares out the columns. One that is in a part stays there."""
         database, target = self._database, self._database.target(table.name)
         whole = _Whole(table, readers=[name for (name,) in database.query(_READERS, target)])
-        names = (self._part_name(table.name, number) for number in count(1))
-        held = [database.owned[n].columns for n in takewhile(database.owned.__contains__, names)]
+        held = [database.owned[name].columns for name in self.parts_of(table.name)]
         groups = [[name for name in table.columns if name in columns] for columns in held]
         if not groups:
             needed = table.key_columns | {name for name in table.columns if name.startswith("_")}
@@ -124,10 +136,14 @@ class WideTables:
         """Renames a loaded table, which keeps all that users have put on it."""
         database, name = self._database, whole.table.name
         whole.users_views = [view for (view,) in database.query(_VIEWS_ON, database.target(name))]
-        database.rename_table(name, self._part_name(name, 1))
+        database.rename(name, self._part_name(name, 1), {}, None)
 
     def _view_mark(self, name: str) -> str:
         return f"Treespec joins the parts of {quote(name)}, which is too wide for one table."
+
+    def _comment_on_view(self, name: str, text: str) -> None:
+        literal = sql.Literal(text).as_string(self._database.connection)
+        self._database.run(f"COMMENT ON VIEW {self._database.target(name)} IS {literal}")
 
     def _is_own_view(self, name: str) -> bool:
         return self._database.comments[name].startswith(self._view_mark(name))
@@ -145,8 +161,7 @@ class WideTables:
         joins = "".join(f" LEFT JOIN {other} ON {other}.{KEY} = {first}.{KEY}" for other in others)
         database.run(f"CREATE OR REPLACE VIEW {view} AS SELECT {columns} FROM {first}{joins}")
         if name not in relations:
-            comment = sql.Literal(self._view_mark(name)).as_string(database.connection)
-            database.run(f"COMMENT ON VIEW {view} IS {comment}")
+            self._comment_on_view(name, self._view_mark(name))
             for reader in whole.readers:
                 database.run(f"GRANT SELECT ON {view} TO {reader}")
             database.delivery.warn(

@@ -1,7 +1,8 @@
 """Loads Delta Lake through delta-rs: one Delta table in a folder for each table."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,13 +17,20 @@ from deltalake import (
     WriterProperties,
     write_deltalake,
 )
-from deltalake.exceptions import DeltaError, TableNotFoundError
+from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 from deltalake.fs import DeltaStorageHandler
 from pyarrow.fs import FileSelector
 
 from treespec_core.load.address import Address, LoadError
 from treespec_core.load.delivery import SECONDS_TO_LOOK, Delivery
-from treespec_core.load.lakes.lake import NOTE_PROPERTY, SPEC_PROPERTY, Lake, LakeTable, Types
+from treespec_core.load.lakes.lake import (
+    NOTE_PROPERTY,
+    OVERTAKEN,
+    SPEC_PROPERTY,
+    Lake,
+    LakeTable,
+    Types,
+)
 from treespec_core.load.lakes.lake_types import to_arrow
 from treespec_core.load.notes import Note
 from treespec_core.spec.columns import CHANGE, KEY
@@ -30,6 +38,8 @@ from treespec_core.spec.columns import CHANGE, KEY
 _FILE_BYTES = 16 * 2**20
 """A merge rewrites each file that has a changed row, so files are kept small."""
 _WRITER = WriterProperties(compression="SNAPPY", max_row_group_size=100_000)
+_NEXT_CAUSE = re.compile(r"\s*(?:\x1b\[\d+m)?↳(?:\x1b\[0m)?\s*")
+"""delta-rs draws an error's causes as a coloured staircase."""
 _TIDYING = ("OPTIMIZE", "VACUUM START", "VACUUM END", "SET TBLPROPERTIES", "ADD CONSTRAINT")
 
 
@@ -54,8 +64,10 @@ def connect(address: Address, delivery: Delivery) -> Iterator[Lake]:
         root = str(folder.absolute())
     try:
         yield DeltaLake(delivery, root)
+    except CommitFailedError as error:
+        raise LoadError(f"{OVERTAKEN} ({error})") from None
     except (DeltaError, OSError) as error:
-        raise LoadError(str(error)) from None
+        raise LoadError(_NEXT_CAUSE.sub(": ", str(error)).strip()) from None
 
 
 class DeltaLake(Lake):
@@ -99,6 +111,23 @@ class DeltaLake(Lake):
         )
         return _DeltaTable(table)
 
+    def is_vacant(self, name: str) -> bool:
+        """A load that was killed as it moved a table may have left one that it never wrote to."""
+        held = self.owned.get(name)
+        return held.note is None if held else super().is_vacant(name)
+
+    def move(self, old: str, new: str, note: Note) -> None:
+        source = self.tables[old]
+        if self._root.startswith("s3://") or Path(self._root, new).exists():
+            # A bucket cannot rename. The old table is then emptied, like any that the store lacks.
+            types = source.types()
+            self.tables[new] = self.tables.get(new) or self.create(new, types)
+            self.tables[new].rewrite(types, source.read(list(types)), note)
+        else:
+            moved = Path(self._root, old).rename(Path(self._root, new))
+            del self.tables[old]
+            self.tables[new] = _DeltaTable(DeltaTable(moved))
+
     def _is_folder(self, name: str) -> bool:
         return not Path(self._root, name).is_file()
 
@@ -130,6 +159,12 @@ class _DeltaTable(LakeTable):
 
     def add_columns(self, types: Types, note: Note) -> None:
         self._write({**self.types(), **types}, [], note, mode="append", schema_mode="merge")
+
+    def rename_columns(self, names: Mapping[str, str], note: Note) -> None:
+        """Rewrites the files: a name of its own for each column would shut out older readers."""
+        held = self.types()
+        types = {names.get(name, name): dtype for name, dtype in held.items()}
+        self.rewrite(types, (rows.rename(names) for rows in self.read(list(held))), note)
 
     def rewrite(self, types: Types, rows: Iterable[pl.DataFrame], note: Note) -> None:
         self._write(types, rows, note, mode="overwrite", schema_mode="overwrite")

@@ -1,13 +1,14 @@
 """Loads Iceberg through pyiceberg: the tables of one namespace in a catalog."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from urllib.parse import unquote
 
 import polars as pl
 import pyarrow as pa
 from pyiceberg.catalog import Catalog, load_catalog
+from pyiceberg.exceptions import CommitFailedException
 from pyiceberg.expressions import AlwaysTrue, BooleanExpression, In
 from pyiceberg.io.pyarrow import ArrowScan
 from pyiceberg.table import Table, Transaction
@@ -17,7 +18,14 @@ from treespec_core.errors import TreespecError
 from treespec_core.load.address import Address, LoadError
 from treespec_core.load.change_frames import IS_DELETED, IS_INSERTED
 from treespec_core.load.delivery import Delivery
-from treespec_core.load.lakes.lake import NOTE_PROPERTY, SPEC_PROPERTY, Lake, LakeTable, Types
+from treespec_core.load.lakes.lake import (
+    NOTE_PROPERTY,
+    OVERTAKEN,
+    SPEC_PROPERTY,
+    Lake,
+    LakeTable,
+    Types,
+)
 from treespec_core.load.lakes.lake_types import to_arrow
 from treespec_core.load.notes import Note
 from treespec_core.spec.columns import CHANGE, KEY
@@ -44,6 +52,8 @@ def connect(address: Address, delivery: Delivery) -> Iterator[Lake]:
             yield IcebergLake(delivery, catalog, tuple(namespace.split(".")))
     except TreespecError:
         raise
+    except CommitFailedException as error:
+        raise LoadError(f"{OVERTAKEN} ({error})") from None
     except Exception as error:
         # pyiceberg's errors have no common class, and each catalog adds those of its own client.
         raise LoadError(f"{type(error).__name__}: {error}") from error
@@ -72,6 +82,11 @@ class IcebergLake(Lake):
         return _IcebergTable(
             self._catalog.create_table(identifier, _schema(types), properties=properties)
         )
+
+    def move(self, old: str, new: str, note: Note) -> None:
+        moved = self._catalog.rename_table((*self._namespace, old), (*self._namespace, new))
+        del self.tables[old]
+        self.tables[new] = _IcebergTable(moved)
 
 
 class _IcebergTable(LakeTable):
@@ -105,6 +120,13 @@ class _IcebergTable(LakeTable):
         with self._table.transaction() as transaction:
             with transaction.update_schema() as update:
                 update.union_by_name(_schema(types))
+            _append(transaction, [], note)
+
+    def rename_columns(self, names: Mapping[str, str], note: Note) -> None:
+        with self._table.transaction() as transaction:
+            with transaction.update_schema() as update:
+                for old, new in names.items():
+                    update.rename_column((old,), new)
             _append(transaction, [], note)
 
     def rewrite(self, types: Types, rows: Iterable[pl.DataFrame], note: Note) -> None:

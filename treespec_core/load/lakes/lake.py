@@ -40,6 +40,8 @@ SPEC_PROPERTY = "treespec.spec"
 NOTE_PROPERTY = "treespec.note"
 """The property of a commit that holds its note."""
 
+OVERTAKEN = "another load or writer has just committed to a table; load again"
+
 Types = Mapping[str, pl.DataType]
 
 
@@ -62,6 +64,9 @@ class LakeTable(ABC):
 
     @abstractmethod
     def add_columns(self, types: Types, note: Note) -> None: ...
+
+    @abstractmethod
+    def rename_columns(self, names: Mapping[str, str], note: Note) -> None: ...
 
     @abstractmethod
     def rewrite(self, types: Types, rows: Iterable[pl.DataFrame], note: Note) -> None:
@@ -92,13 +97,24 @@ class Lake(TableDestination):
     def __init__(self, delivery: Delivery, tables: dict[str, LakeTable], others: set[str]) -> None:
         super().__init__(delivery)
         self.tables, self.foreign = tables, others
-        self.owned = {name: table.held() for name, table in tables.items()}
+        self._read_tables()
         self._schema = Schema(delivery.snapshot.spec)
         self._alterations = Alterations()
 
     @abstractmethod
     def create(self, name: str, types: Types) -> LakeTable:
         """Creates an empty table that has the `SPEC_PROPERTY`."""
+
+    @abstractmethod
+    def move(self, old: str, new: str, note: Note) -> None:
+        """Gives a table another name, here and in `tables`."""
+
+    def rename(self, old: str, new: str, columns: Mapping[str, str], note: Note | None) -> None:
+        if old != new:
+            self.move(old, new, (self.owned[old].note or Note()).with_renamed({}))
+        if columns:
+            self.tables[new].rename_columns(columns, note or Note())
+        self._read_tables()
 
     def has_row_count(self, table: str, count: int) -> bool:
         return self.tables[table].count() in (count, None)
@@ -124,6 +140,9 @@ class Lake(TableDestination):
         limits = "this kind of table has no nanoseconds"
         altered = self._alterations.report(self.delivery.warn, limits)
         return {"rows_read": totals.total(), **totals, **altered}
+
+    def _read_tables(self) -> None:
+        self.owned = {name: table.held() for name, table in self.tables.items()}
 
     def _prepare(self, load: TableLoad) -> TableChanges:
         """Gives a table its columns, and works out its changes."""

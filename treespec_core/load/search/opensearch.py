@@ -22,7 +22,7 @@ from treespec_core.load.delivery import SECONDS_TO_LOOK, Delivery
 from treespec_core.load.interface import Destination
 from treespec_core.load.notes import Note, Stamp
 from treespec_core.load.provenance import OVERRIDE
-from treespec_core.load.search.bulk import BulkSender, PatientTransport
+from treespec_core.load.search.bulk import REQUESTS_AT_ONCE, BulkSender, PatientTransport
 from treespec_core.load.search.changed_records import changed_records
 from treespec_core.load.search.documents import ORIGIN, DocumentMaker, SearchDocument
 from treespec_core.load.search.mappings import missing_fields, nested_count, outdated_fields
@@ -83,6 +83,7 @@ def _client(address: Address, server: str, only_looking: bool) -> OpenSearch:
         timeout=SECONDS_TO_LOOK if only_looking else 120,
         transport_class=Transport if only_looking else PatientTransport,
         max_retries=0,
+        pool_maxsize=REQUESTS_AT_ONCE,
     )
 
 
@@ -92,14 +93,16 @@ class SearchIndex(Destination):
         self._client, self._name = client, name
         self._schema = Schema(delivery.snapshot.spec)
         self._top = record_table(self._schema, table)
-        self._origin = f"{delivery.snapshot.spec.meta.name}/{self._top.name}"
-        self._own = {"term": {ORIGIN: self._origin}}
+        renamed = delivery.snapshot.renames.tables
+        names = [self._top.name, *(old for old, new in renamed.items() if new == self._top.name)]
+        self._origins = [f"{delivery.snapshot.spec.meta.name}/{name}" for name in names]
+        self._origin, self._own = self._origins[0], {"terms": {ORIGIN: self._origins}}
         self._sender = BulkSender(client, name, delivery.warn)
         self._outdated: set[str] = set()
         self._exists = client.indices.exists(index=name)
         self._mapping = self._read_mapping() if self._exists else {}
         notes = self._mapping.get("_meta", {}).get(_NOTES, {})
-        self._note = Note.find(str(notes.get(self._origin))) or Note()
+        self._note = Note.find(str([notes.get(origin) for origin in self._origins])) or Note()
 
     def stamps(self) -> Sequence[Stamp | None]:
         stamp = self._note.stamp
@@ -216,7 +219,8 @@ class SearchIndex(Destination):
         self._mapping = self._read_mapping()
         meta = self._mapping.get("_meta", {})
         note = Note(stamp, source=self.delivery.provenance.marks())
-        notes = meta.get(_NOTES, {}) | {self._origin: str(note)}
+        notes = {k: v for k, v in meta.get(_NOTES, {}).items() if k not in self._origins}
+        notes[self._origin] = str(note)
         self._client.indices.put_mapping(index=self._name, body={"_meta": meta | {_NOTES: notes}})
 
     @cached_property
