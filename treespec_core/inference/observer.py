@@ -26,8 +26,6 @@ from treespec_core.inference.record_samples import Sampler, WalkState, merge_cop
 from treespec_core.spec.routes import split_tag
 
 _EXAMPLE_LENGTH = 40
-_DEEPEST_KIND = 3
-"""How many records, one within another, are told apart by kind. Each multiplies the paths."""
 
 
 class Tally(PathCounter):
@@ -42,7 +40,7 @@ class Tally(PathCounter):
         variants = [step.split(VARIANT)[1:] for step in path if VARIANT in step]
         is_in_place = any(len(each) == 1 and each != [FIRST_ROW] for each in variants)
         self.has_variants = self.has_one_name and not is_in_place
-        self.has_kinds = len(variants) < _DEEPEST_KIND
+        self.variants_above = len(variants)
         self.is_header = path[0] == "json" and words.is_header(words.words_of(path[-1]))
         self.children: dict[str, Tally] = {}
         self.attributes: dict[str, Tally] = {}

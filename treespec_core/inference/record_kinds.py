@@ -5,10 +5,17 @@ from collections import Counter
 from itertools import combinations
 
 from treespec_core.inference.data_names import keys_among
-from treespec_core.inference.facts import MAX_KINDS
+from treespec_core.inference.facts import MAX_KINDS, plain_tag
 from treespec_core.inference.pools import Part, Pool
 from treespec_core.inference.precedents import ROOT
-from treespec_core.inference.shapes import BUILT_IN_PREFIXES, Selection, Shape, ShapeGroup, Variant
+from treespec_core.inference.shapes import (
+    BUILT_IN_PREFIXES,
+    Counted,
+    Selection,
+    Shape,
+    ShapeGroup,
+    Variant,
+)
 from treespec_core.spec.json_elements import member_name
 from treespec_core.spec.paths import Condition, Step
 from treespec_core.spec.routes import split_tag
@@ -61,16 +68,16 @@ def _deserve_tables(pool: Pool, step: Step, kinds: list[Variant], rest: list[Var
     if not 2 <= len(kinds) <= MAX_KINDS or not _are_records(pool):
         return False
     name = step.name.lstrip("@")
-    if any(c.name.lstrip("@") == name for shape in pool.only(*rest) for c in shape.children):
-        return False
     if any(c.name == name and c.facts.repeats for shape in pool.shapes for c in shape.children):
         return False
     by_label: dict[str, list[Variant]] = {}
     for each in kinds:
         by_label.setdefault(_label(each[1]), []).append(each)
-    shares = [_shares(pool.only(*variants)) for variants in by_label.values()]
+    shares = [_shares(pool.shapes, variants) for variants in by_label.values()]
     verdicts = [_differ(one, other) for one, other in combinations(shares, 2)]
-    return any(verdicts) and 2 * sum(verdicts) >= len(verdicts) and not _is_key(pool)
+    if not any(verdicts) or 2 * sum(verdicts) < len(verdicts) or _is_key(pool):
+        return False
+    return not any(c.name.lstrip("@") == name for each in pool.only(*rest) for c in each.children)
 
 
 def _are_records(pool: Pool) -> bool:
@@ -88,15 +95,26 @@ def _is_key(pool: Pool) -> bool:
     return any(key.name == pool.name for key in keys_among(parent.elements, parent))
 
 
-def _shares(records: list[Shape]) -> dict[_Path, float]:
-    """Returns for the path of each value how often a record has it, on average."""
-    count, shares = sum(record.facts.count for record in records), Counter[_Path]()
-    queue: list[tuple[_Path, Shape]] = [((), record) for record in records]
-    for path, shape in queue:
-        queue += [((*path, "@" * c.is_attribute + c.name), c) for c in shape.children]
-        if shape.facts.filled:
-            shares[path] += shape.facts.count
-    return {path: times / count for path, times in shares.items()}
+def _shares(shapes: list[Shape], variants: list[Variant] | None = None) -> dict[_Path, float]:
+    """Returns how often a record has each value or list, on average. Lists are not looked into."""
+    records = [
+        each
+        for shape in shapes
+        for variant in (shape.variants if variants is None else variants)
+        for each in shape.variants.get(variant, ())
+    ]
+    count, times = sum(record.facts.count for record in records), Counter[_Path]()
+    queue: list[tuple[_Path, Counted]] = [((), record) for record in records]
+    for path, parent in queue:
+        lists = {each.step for each in parent.below if each.facts.repeats}
+        for child in parent.below:
+            tag = plain_tag(child.step)
+            its_path = (*path, "@" * (tag[0] == "@") + _step_to(tag, shapes[0].is_json).name)
+            if tag in lists or child.facts.filled:
+                times[its_path] += child.facts.count
+            if tag not in lists:
+                queue.append((its_path, child))
+    return {path: each / count for path, each in times.items() if each}
 
 
 def _differ(one: dict[_Path, float], other: dict[_Path, float]) -> bool:

@@ -104,7 +104,7 @@ def is_header(words: Sequence[str]) -> bool:
 
 
 def kind_rank(tag: str) -> int:
-    """Returns how surely a value of this name is its record's kind: 1 at best, or -1 if not."""
+    """Ranks a name as that of a record's kind: 1 and 2 are sure, and -1 is no kind."""
     uri, name = split_tag(tag)
     *first, last = words_of(name := member_name(name)) or ("",)
     if last not in KINDS:

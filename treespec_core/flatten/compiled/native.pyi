@@ -138,7 +138,7 @@ class PathCounter:
     has_strings: bool
     has_one_name: bool
     has_variants: bool
-    has_kinds: bool
+    variants_above: int
     is_header: bool
     """Whether the items of its arrays are counted by place."""
     variants: dict[int | tuple[bool, str, str], Any]

@@ -16,7 +16,8 @@ cdef class PathCounter:
 
     cdef public Py_ssize_t visit, branches, leaves, loose_texts, filled
     cdef public bint repeats, has_strings, has_one_name, keeps_only_extremes
-    cdef public bint has_variants, has_kinds, is_header
+    cdef public bint has_variants, is_header
+    cdef public Py_ssize_t variants_above
     cdef public dict values, variants
     cdef public PathCounter plain  # for a variant, the counter that has its name and its order
     cdef public CountingState walk_state
@@ -90,12 +91,16 @@ cdef class PathCounter:
             if self.place > 1 or kind_of_first_item(element) != STRING:
                 return self
             key = 0
-        elif element.size == 1 or not self.has_kinds:
+        elif element.size == 1 or self.variants_above >= DEEPEST_KIND:
             return self
         else:
             kind = kind_of(element, self.walk_state.kind_ranking)
             if kind is NULL or (is_open and may_be_unfinished(kind)):
                 return self
+            if self.variants_above and name_of(kind).kind_rank > LAST_SURE_RANK:
+                # Kinds within kinds multiply the paths, so a guess must be about a list's items.
+                if self.variants_above > 1 or (element.kind and self.array_visit != parent.visit):
+                    return self
             key = (kind.type != ELEMENT, name_of(kind).tag, decoded(kind.text))
         return self.variants.get(key) or self.variant(key)
 

@@ -3,6 +3,8 @@
 cdef enum:
     LONGEST_KIND = 64
     NOT_RANKED = 0
+    LAST_SURE_RANK = 2
+    DEEPEST_KIND = 3  # how many records, one within another, are told apart
 
 
 cdef Node* kind_of(Node* element, ranking) except? NULL:
