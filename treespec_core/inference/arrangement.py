@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from treespec_core.inference.array_rows import parts_by_header, parts_by_place
 from treespec_core.inference.facts import Facts
-from treespec_core.inference.pools import Part, Pool, named_parents, pools_of
+from treespec_core.inference.pools import Pool, Subset, named_parents, pools_of
 from treespec_core.inference.precedents import GROUP, ROOT, Place, Precedents, group_name
 from treespec_core.inference.record_kinds import parts_by_kind
 from treespec_core.inference.shapes import Selection, Shape, ShapeGroup
@@ -32,7 +32,7 @@ def arranged(roots: list[Shape], precedents: Precedents) -> list[Shape]:
 
 class _Arrangement:
     def __init__(self, roots: Sequence[Shape], precedents: Precedents) -> None:
-        self._parts: dict[Place, list[Part]] = {}
+        self._parts: dict[Place, list[Subset]] = {}
         self._groups: dict[Place, Group] = {}
         self._alternatives: dict[str, list[str]] = {}
         self._copies: dict[Shape, Shape] = {}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from treespec_core.inference.facts import FIRST_ROW, Facts, total
-from treespec_core.inference.pools import Part, Pool
+from treespec_core.inference.pools import Pool, Subset
 from treespec_core.inference.readings import DIGITS, TYPES, readings_of
 from treespec_core.inference.shapes import Selection, Shape, Variant
 from treespec_core.spec.json_elements import ITEM, unescape_text
@@ -21,7 +21,7 @@ _FIRST_ITEM = Step(ITEM, place=1)
 _Header = list[Facts]
 
 
-def parts_by_header(rows: Pool) -> list[Part]:
+def parts_by_header(rows: Pool) -> list[Subset]:
     """Returns the first row and the others as two parts, if the first names the columns."""
     used = [each for each in rows.selectors if each.startswith(f"[{_FIRST_ITEM}=")]
     header, others = _first_row(rows), [each for each in rows.variants if each != (FIRST_ROW,)]
@@ -36,10 +36,10 @@ def parts_by_header(rows: Pool) -> list[Part]:
     name = "" if rows.is_root else rows.name
     first = Selection(_HEADER, selector, f"{name} header", is_self=rows.is_root)
     rest = replace(first, selector=f"[not({selector[1:-1]})]", label=name or "rows")
-    return [Part([(FIRST_ROW,)], first), Part(others, rest)]
+    return [Subset([(FIRST_ROW,)], first), Subset(others, rest)]
 
 
-def parts_by_place(items: Pool, rows: Sequence[Pool], has_header_row: bool) -> list[Part]:
+def parts_by_place(items: Pool, rows: Sequence[Pool], has_header_row: bool) -> list[Subset]:
     """Returns a part for each place, if the arrays are rows. `rows` has those arrays."""
     if not all(shape.is_nested_item for shape in items.shapes):
         return []
@@ -59,7 +59,7 @@ def parts_by_place(items: Pool, rows: Sequence[Pool], has_header_row: bool) -> l
         )
     labels = names or [f"{ITEM} {place}" for place in range(1, len(columns) + 1)]
     return [
-        Part([(str(place),)], Selection(_PLACES, f"[{place}]", label, place))
+        Subset([(str(place),)], Selection(_PLACES, f"[{place}]", label, place))
         for place, label in enumerate(labels, 1)
     ]
 

@@ -11,7 +11,7 @@ from treespec_core.inference.shapes import Selection, Shape, Variant
 from treespec_core.spec.paths import SELF
 
 
-class Part(NamedTuple):
+class Subset(NamedTuple):
     """Some variants of an element, which one path takes."""
 
     variants: list[Variant]

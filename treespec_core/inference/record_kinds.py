@@ -6,7 +6,7 @@ from itertools import combinations
 
 from treespec_core.inference.data_names import keys_among
 from treespec_core.inference.facts import MAX_KINDS, plain_tag
-from treespec_core.inference.pools import Part, Pool
+from treespec_core.inference.pools import Pool, Subset
 from treespec_core.inference.precedents import ROOT
 from treespec_core.inference.shapes import (
     BUILT_IN_PREFIXES,
@@ -26,7 +26,7 @@ _FEWEST_PATHS, _FEWEST_OWN_PATHS = 4, 2
 _Path = tuple[str, ...]
 
 
-def parts_by_kind(pool: Pool) -> list[Part]:
+def parts_by_kind(pool: Pool) -> list[Subset]:
     """Returns a part for each kind and one for the rest, or nothing if they share a table."""
     counts: Counter[str] = Counter()
     for shape in pool.shapes:
@@ -46,8 +46,8 @@ def parts_by_kind(pool: Pool) -> list[Part]:
         condition = Condition((steps[tag],), value, is_negated=value is None)
         return Selection(str(steps[tag]), f"[{condition}]", label, is_self=pool.is_root)
 
-    parts = [Part([each], selection(each[1], _label(each[1]))) for each in kinds]
-    return [*parts, Part(rest, selection(None, f"other {'' if pool.is_root else pool.name}"))]
+    parts = [Subset([each], selection(each[1], _label(each[1]))) for each in kinds]
+    return [*parts, Subset(rest, selection(None, f"other {'' if pool.is_root else pool.name}"))]
 
 
 def _step_to(tag: str, is_json: bool) -> Step:
