@@ -13,10 +13,10 @@ import polars as pl
 from treespec_core.errors import PipelineError, TreespecError, suggest
 from treespec_core.pipeline.builder import PipelineSpec
 from treespec_core.pipeline.cache import StepCache
+from treespec_core.pipeline.code_files import library_version
 from treespec_core.pipeline.code_versions import code_version
 from treespec_core.pipeline.fingerprints import fingerprint
 from treespec_core.pipeline.relations import Frame, Relation, fold_params
-from treespec_core.pipeline.source_files import library_version
 from treespec_core.pipeline.steps import EmptyPolicy, StepContext, StepDefinition
 
 V = TypeVar("V")

@@ -9,14 +9,14 @@ from typing import Any
 import polars as pl
 from xxhash import xxh3_128_hexdigest
 
-from treespec_core.pipeline.relations import Frame
-from treespec_core.pipeline.source_files import (
+from treespec_core.pipeline.code_files import (
     functions_in,
     imported_inside,
     library_version,
     module_texts,
     with_nested,
 )
+from treespec_core.pipeline.relations import Frame
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 # Filled in by Python or by pickling, whatever the class's author wrote.
