@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.contract.orders import order, run_command, shop, shop_spec
-from tests.workbench import records_spec
+from tests.workbench import many, records_spec
 from treespec_core import run, status
 
 USUAL = {f"{day}.xml": shop(order(f"A{day}"), order(f"B{day}")) for day in (1, 2, 3)}
@@ -97,3 +97,13 @@ def test_what_is_often_missing_is_no_drift(bench):
     assert (
         bench.run(shop_spec(), {"z.xml": shop(order("Z", None, iban=None, lines=()))}).drift == []
     )
+
+
+def test_a_child_that_its_condition_leaves_out_has_not_moved_into_itself(bench):
+    def part(code, inside=""):
+        return f'<r><o><part><code v="{code}"/><item>{inside}</item></part></o></r>'
+
+    items = {"items": many("item", "part[code/@v='a']/item")}
+    spec = records_spec({}, children=items, nodes={"item": {"table": "items", "fields": {}}})
+    files = {f"{n}.xml": part("a") for n in range(4)} | {"5.xml": part("b", "<more>1</more>")}
+    assert bench.run(spec, files).drift == []

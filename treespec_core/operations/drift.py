@@ -102,6 +102,9 @@ class _NewPaths:
         is_known = bool(self._before.content_hash)
         new = {n: f for n, f in now.items() if n not in before and (is_known or not f.is_cell)}
         members = {link.member for link in self._table.down}
+        # What is inside a child's own path was left by a condition, and is no new place for it.
+        own = [path for name in members & self._old.keys() for path in self._old[name]]
+        new = {n: f for n, f in new.items() if not any(n[: len(path)] == path for path in own)}
         values = {names for names, found in new.items() if found.has_value}
         for are_children, offered in (
             (True, {n for n in new if n[-1][:1] != "@"}),
