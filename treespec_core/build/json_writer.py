@@ -1,10 +1,10 @@
 """Turning the elements that represent JSON back into JSON text."""
 
-import json
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import chain, groupby
+from json.encoder import encode_basestring
 from typing import NamedTuple
 
 from lxml import etree
@@ -22,6 +22,8 @@ _RUN = "run"
 """The target of an instruction that stands for a run of an open row."""
 _HAS_RUN = etree.XPath(f"boolean(.//processing-instruction('{_RUN}'))")
 
+Member = tuple[str, int]
+"""A name, and how often its object has had it before."""
 Runs = Iterator[Iterator[Markup]]
 
 
@@ -83,14 +85,14 @@ def _streamed_members(parent: _Node, indent: str) -> Iterator[Iterator[str]]:
     """An open row is as it was read, so each member's nodes are together, markers first."""
     repeats = 0
 
-    def member_of(node: _Node) -> tuple[str, int]:
+    def member_of(node: _Node) -> Member:
         nonlocal repeats
         repeats += getattr(node.element, "target", None) == elements.REPEAT_TARGET
         return _name_of(node.element), repeats
 
     for (name, _), nodes in groupby(_children(parent), member_of):
         for node in nodes:
-            label = [f"{_string(elements.member_name(name))}: "]
+            label = [_label(name)]
             if is_element(node.element):
                 yield chain(label, _streamed(node, indent))
             elif getattr(node.element, "target", None) == elements.ARRAY_TARGET:
@@ -108,19 +110,27 @@ def _streamed_within(brackets: str, parts: Iterable[Iterator[str]], indent: str)
 
 def _value(element: Element, indent: str) -> str:
     """Returns an element as JSON. Lines start with `indent`; an empty one gives a single line."""
-    kind, text, deeper = element.get(elements.KIND), element.text or "", indent and indent + _STEP
+    kind, text = element.get(elements.KIND), element.text or ""
+    if kind == elements.OBJECT:
+        return _object(element, indent)
     if kind == elements.ARRAY:
         return _array(filter(is_element, element), indent)
     if kind in (elements.NULL_MEMBER, elements.NULL_ITEM):
         return "null"
-    if kind != elements.OBJECT:
-        is_number = kind == elements.NUMBER and _NUMBER.fullmatch(text)
-        is_boolean = kind == elements.BOOLEAN and text in ("true", "false")
-        return text if is_number or is_boolean else _string(elements.unescape_text(text))
-    members = []
-    for name, items, is_array in _members(element):
-        value = _array(items, deeper) if is_array or len(items) > 1 else _value(items[0], deeper)
-        members.append(f"{_string(elements.member_name(name))}: {value}")
+    is_number = kind == elements.NUMBER and _NUMBER.fullmatch(text)
+    if is_number or (kind == elements.BOOLEAN and text in ("true", "false")):
+        return text
+    return encode_basestring(elements.unescape_text(text) if elements.ESCAPE in text else text)
+
+
+def _object(element: Element, indent: str) -> str:
+    members, deeper = [], indent and indent + _STEP
+    found, arrays = _members(element)
+    for member, items in found.items():
+        if len(items) > 1 or member in arrays:
+            members.append(_label(member[0]) + _array(items, deeper))
+        elif items:
+            members.append(_label(member[0]) + _value(items[0], deeper))
     return _enclosed("{}", members, indent)
 
 
@@ -128,22 +138,21 @@ def _array(items: Iterable[Element], indent: str) -> str:
     return _enclosed("[]", [_value(item, indent and indent + _STEP) for item in items], indent)
 
 
-def _members(element: Element) -> Iterator[tuple[str, list[Element], bool]]:
-    """Yields each member's name and items, and whether it was an array."""
-    found: dict[tuple[str, int], list[Element]] = {}
-    arrays, repeats = set(), Counter[str]()
+def _members(element: Element) -> tuple[dict[Member, list[Element]], set[Member]]:
+    """Returns the items of each member, and the members that were arrays."""
+    found: dict[Member, list[Element]] = {}
+    repeats: dict[str, int] = {}
+    arrays = set()
     for node in element:
-        name = _name_of(node)
-        target = getattr(node, "target", None)
-        repeats[name] += target == elements.REPEAT_TARGET
-        items = found.setdefault(member := (name, repeats[name]), [])
-        if target == elements.ARRAY_TARGET:
+        if isinstance(name := node.tag, str):
+            found.setdefault((name, repeats.get(name, 0)), []).append(node)
+            continue
+        name, is_repeat = _name_of(node), getattr(node, "target", None) == elements.REPEAT_TARGET
+        repeats[name] = repeats.get(name, 0) + is_repeat
+        found.setdefault(member := (name, repeats[name]), [])
+        if not is_repeat:
             arrays.add(member)
-        elif not target:
-            items.append(node)
-    for member, items in found.items():
-        if items or member in arrays:
-            yield member[0], items, member in arrays
+    return found, arrays
 
 
 def _name_of(node: Element) -> str:
@@ -157,5 +166,6 @@ def _enclosed(brackets: str, parts: list[str], indent: str) -> str:
     return brackets[0] + inner + f",{inner}".join(parts) + indent + brackets[1]
 
 
-def _string(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+@lru_cache(maxsize=4096)
+def _label(tag: str) -> str:
+    return f"{encode_basestring(elements.member_name(tag))}: "
