@@ -76,14 +76,15 @@ def _path_of(schema: Schema, emptied: Emptied) -> str:
     if name in table.fields:
         return table.fields[name].path or "."
     if is_discovered(name):
-        steps = display_path(name).split("/")
-        return "/".join(s if s == "." else _spelled((s,)) for s in steps)
+        return path if (path := display_path(name)) == "." else _spelled(tuple(path.split("/")))
     link = next((link for link in table.down if link.member == name), None)
     return (link.path or quote_step(schema.tables[link.table].elements[0])) if link else "."
 
 
 def _spelled(names: Names) -> str:
-    return "/".join("@" * (name[:1] == "@") + quote_step(name.removeprefix("@")) for name in names)
+    """Only the last name can be an attribute's. Any other with an @ is a JSON member's."""
+    last = "@" * (names[-1][:1] == "@") + quote_step(names[-1].removeprefix("@"))
+    return "/".join([*map(quote_step, names[:-1]), last])
 
 
 class _NewPaths:
