@@ -1,5 +1,6 @@
 """Delta Lake and Iceberg. Polars reads the rows back."""
 
+import os
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -10,6 +11,8 @@ from deltalake import write_deltalake
 
 from tests.load.targets import DeltaFolder
 from tests.load.test_every_destination import LAKE_COMMITS, after_each, counts
+from tests.servers.s3 import proxy_for
+from tests.workbench import treespec
 from treespec_core import open_store
 from treespec_core.load import LoadError, load
 from treespec_core.load.lakes import comparison
@@ -123,6 +126,28 @@ def test_an_error_of_the_bucket_is_plain_text(shop, delta_s3):
     with pytest.raises(LoadError, match=r"S3 error: Error performing list.*404") as failure:
         shop.january().load("delta+s3://no-such-bucket/lake")
     assert "\x1b" not in str(failure.value)
+
+
+@pytest.mark.servers
+def test_throttling_and_a_lost_answer_of_the_bucket_double_no_row(shop, delta_s3, s3):
+    """The load is a process of its own, since it would keep the proxy's threads from running."""
+    commit, requests = "lines/_delta_log/00000000000000000001.json", []
+
+    def throttle_once(method, path):
+        requests.extend([path] * (method == "PUT" and commit in path))
+        return 503 if requests == [path] and method == "PUT" else None
+
+    def lose_the_next_answer(method, path):
+        return method == "PUT" and requests == [path, path]
+
+    with proxy_for(s3) as proxy:
+        proxy.before, proxy.after = throttle_once, lose_the_next_answer
+        environment = os.environ | {"AWS_ENDPOINT_URL": proxy.url}
+        done = treespec("load", shop.january().out, delta_s3.url, env=environment)
+    assert (len(requests), done.returncode) == (3, 2)
+    assert "load again" in done.stderr
+    shop.load(delta_s3.url)
+    delta_s3.assert_holds(open_store(shop.out))
 
 
 def test_tidying_up_keeps_the_version(shop, delta):

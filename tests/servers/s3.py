@@ -157,6 +157,8 @@ class _Forwarder(BaseHTTPRequestHandler):
             is_stale = name.lower() == "content-length" and self.command != "HEAD"
             if not is_stale and name.lower() != "transfer-encoding":
                 self.send_header(name, value)
+        if self.command != "HEAD":
+            self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
 

@@ -1,6 +1,5 @@
 """The asset graph of a spec, drawn without reading any document."""
 
-import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -23,6 +22,9 @@ from treespec_dagster.failures import explained_failures, failure
 from treespec_dagster.settings import Settings, dagster_name
 
 GetAssetSpec = Callable[[dg.AssetSpec], dg.AssetSpec]
+
+_KINDS = {name: name for name in ("postgres", "duckdb", "opensearch", "iceberg")}
+_KINDS["delta"] = "deltalake"
 
 
 def distinct_name(text: str) -> str:
@@ -83,7 +85,7 @@ class AssetSpecs:
                 "The tables, delivered.",
                 delivered,
                 metadata={"url": redact_url(url), **lineage},
-                kinds=set(re.findall("^(postgres|duckdb|opensearch)", url)),
+                kinds={kind for start, kind in _KINDS.items() if url.startswith(start)},
             )
             for name, url in job.spec.destinations.items()
         }
