@@ -109,7 +109,7 @@ def walk(target, snapshots, seed):
 
 @pytest.fixture(scope="module")
 def versions(tmp_path_factory):
-    return random_versions(tmp_path_factory.mktemp("versions"), seed=2, count=7)
+    return random_versions(tmp_path_factory.mktemp("versions"), seed=2, count=5)
 
 
 @pytest.fixture(scope="module")

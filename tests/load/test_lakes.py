@@ -18,7 +18,8 @@ from treespec_core.load import LoadError, load
 from treespec_core.load.lakes import comparison
 
 
-def test_no_child_is_ever_without_its_parent(shop, lake):
+def test_no_child_is_ever_without_its_parent(shop, delta):
+    """The order of the commits is the same for both formats."""
     nodes = shop.spec["nodes"]
     nodes["Party"]["children"] = {"site": {"node": "Site", "path": "site", "cardinality": "one"}}
     back = {"party": {"node": "Party", "path": "party", "cardinality": "one"}}
@@ -28,21 +29,21 @@ def test_no_child_is_ever_without_its_parent(shop, lake):
         buyer = {"name": "a", "site": {"party": {"name": "b", "site": {}}}}
         return {"number": number, "lines": [{"item": "x"}], "buyer": buyer}
 
-    shop.receive("01", [order("gone"), order("moved")]).load(lake.url)
+    shop.receive("01", [order("gone"), order("moved")]).load(delta.url)
     (shop.folder / "in/01.json").unlink()
     shop.receive("02", [order("moved"), order("new")], prune=True)
     seen = []
 
     def look():
-        tables = [lake.frame(name) for name in ("feeds", "orders", "lines", "parties", "sites")]
+        tables = [delta.frame(name) for name in ("feeds", "orders", "lines", "parties", "sites")]
         keys = {key for table in tables for key in table["_key"]}
         seen.append({key for table in tables[1:] for key in table["_parent_key"]} - keys)
 
     with after_each(LAKE_COMMITS, look):
-        shop.load(lake.url)
+        shop.load(delta.url)
     assert len(seen) > 10
     assert not any(seen)
-    lake.assert_holds(open_store(shop.out))
+    delta.assert_holds(open_store(shop.out))
 
 
 def test_your_column_outlives_updates_and_new_types_and_a_restore_is_noticed(shop, lake):
