@@ -108,7 +108,7 @@ def die(*_):
 
 
 def test_a_worker_that_dies_fails_the_file(bench, monkeypatch):
-    monkeypatch.setattr(cut_files, "_walk", die)
+    monkeypatch.setattr(cut_files, "walk_piece", die)
     (failed,) = bench.run(SPEC, {"a.jsonl": "\n".join(lines())}, workers=2).failed
     assert failed.cause == WORKER_DIED
 

@@ -1,7 +1,9 @@
 """Cutting JSON Lines between records, so that several processes can walk one file."""
 
+import pickle
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from io import BytesIO
 from typing import NamedTuple
 
@@ -79,3 +81,13 @@ class PieceWalker:
         return WalkedPiece(
             rows, walker.row_count, walker.unmapped, walker.matched, recognizer.recognized
         )
+
+
+def walk_piece(pickled_spec: bytes, piece: Piece) -> WalkedPiece:
+    """Runs in a worker, which compiles the spec once and imports nothing of the store."""
+    return _walker(pickled_spec)(piece)
+
+
+@cache
+def _walker(pickled_spec: bytes) -> PieceWalker:
+    return PieceWalker(pickle.loads(pickled_spec))

@@ -4,10 +4,9 @@ import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from functools import cache
 
 from treespec_core.errors import SourceError
-from treespec_core.flatten.pieces import Piece, PieceWalker, WalkedPiece, can_be_cut
+from treespec_core.flatten.pieces import Piece, WalkedPiece, can_be_cut, walk_piece
 from treespec_core.operations.job import PreparedJob
 from treespec_core.operations.workers import (
     WORKER_DIED,
@@ -45,16 +44,7 @@ def walk_in_workers(spec: TreeSpec, workers: int, pieces: Iterable[Piece]) -> It
     packed_spec = pickle.dumps(spec)
     with worker_pool(workers) as pool:
         try:
-            futures = (pool.submit(_walk, packed_spec, piece) for piece in pieces)
+            futures = (pool.submit(walk_piece, packed_spec, piece) for piece in pieces)
             yield from in_order(futures, _PIECES_AHEAD * workers)
         except BrokenProcessPool:
             raise SourceError(WORKER_DIED) from None
-
-
-def _walk(packed_spec: bytes, piece: Piece) -> WalkedPiece:
-    return _walker(packed_spec)(piece)
-
-
-@cache
-def _walker(packed_spec: bytes) -> PieceWalker:
-    return PieceWalker(pickle.loads(packed_spec))

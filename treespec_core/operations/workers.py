@@ -1,5 +1,6 @@
 """Spreading batches over worker processes, any of which may die."""
 
+import gc
 import math
 import multiprocessing
 import os
@@ -167,6 +168,7 @@ def _check_started(pool: ProcessPoolExecutor, workers: int) -> None:
 
 def _start_worker(threads: int) -> None:
     os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
+    gc.set_threshold(100_000)  # The imports to come make many objects and little garbage.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
