@@ -1,4 +1,5 @@
 import zipfile
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -8,7 +9,7 @@ from hypothesis import given, strategies as st
 
 from tests.dagster.shop import BROKEN, FLATTENED, ORDERS, SPEC, TREES, numbered, orders
 from treespec_core import open_store
-from treespec_core.sources import opening
+from treespec_core.sources import local_files, opening
 from treespec_core.spec.schema import Schema
 from treespec_core.store.segments import SegmentWriter
 from treespec_core.store.store import Store
@@ -72,6 +73,19 @@ def test_a_run_does_not_read_all_partitions_for_each_of_its_files(shop, monkeypa
     monkeypatch.setattr(shop.instance, "get_dynamic_partitions", spy)
     assert shop.execute(request).success
     assert 0 < spy.call_count < 20
+
+
+def test_a_run_looks_only_at_its_own_files_unless_one_is_linked(shop, monkeypatch):
+    shop.load(files_per_run=2).write(numbered(4))
+    first, _ = shop.tick("files")
+    monkeypatch.setattr(local_files, "local_info", spy := Mock(wraps=local_files.local_info))
+    assert shop.execute(first).success
+    assert {Path(call.args[0]).name for call in spy.call_args_list} == {"000.xml", "001.xml"}
+
+    (shop.inbox / "link.xml").symlink_to("003.xml")
+    shop.instance.add_dynamic_partitions("shop_files", ["link.xml"])
+    assert not shop.materialize(FLATTENED, partition_key="link.xml").success
+    assert shop.metadata(FLATTENED, "link.xml")["cause"] == "there is no such source file"
 
 
 def test_a_touched_file_is_not_flattened_again_by_the_sensor(shop):

@@ -82,6 +82,16 @@ def test_a_store_of_the_command_line_comes_into_sync_in_any_order(shop):
     assert set(shop.shown(TREES).values()) == {"MATERIALIZED"}
 
 
+def test_trees_of_a_history_with_no_data_versions_come_into_sync(shop):
+    shop.write(numbered(1))
+    run(shop.spec, shop.out, trees=True)
+    shop.instance.add_dynamic_partitions("shop_files", ["000.xml"])
+    for key in (FLATTENED, TREES):
+        shop.instance.report_runless_asset_event(dg.AssetMaterialization(key, partition="000.xml"))
+    assert shop.load().catch_up() == [("combine", [])]
+    assert shop.unsynced() == set()
+
+
 def test_a_step_is_marked_below_one_that_gave_other_rows(stepped):  # noqa: F811
     shop = stepped.load()
     shop.catch_up(numbered(3))

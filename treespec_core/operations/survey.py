@@ -76,6 +76,16 @@ class Survey:
             store.save_archive_index(listing.archives, self.state)
         return listing
 
+    def files_named(self, keys: Collection[str]) -> list[SourceFile]:
+        """Returns the source files that have these keys, as a rule without a look at the others."""
+        states, known = self.ledger.states, [each.key for each in self.ledger.good()]
+        files = list_sources(self.job, self.state, known, keys).files
+        seen = ((f, state.last_seen) for f in files if (state := states.get(f.key)))
+        # Only the whole listing tells a folder that was moved from another one.
+        if any(last and last.result.file.location != file.location for file, last in seen):
+            files = self.listing.files
+        return [file for file in files if file.key in keys]
+
     @property
     def tables_id(self) -> str | None:
         return self.state.newest.tables_id if self.state.newest else None
@@ -129,12 +139,14 @@ class Survey:
             and receipt.plan_hash != self.job.plan_hash
         }
 
-    def unsettled(self, *, retry_failed: bool) -> list[SourceFile]:
+    def unsettled(
+        self, among: list[SourceFile] | None = None, *, retry_failed: bool
+    ) -> list[SourceFile]:
         """Returns the files that are new, may have changed, or were read under another plan."""
         states = self.ledger.states
         return [
             file
-            for file in self.listing.files
+            for file in (self.listing.files if among is None else among)
             if not (state := states.get(file.key))
             or not state.is_settled(file, self.job.plan_hash)
             or (retry_failed and state.failure)
@@ -196,7 +208,12 @@ class Survey:
         return keys
 
 
-def list_sources(job: PreparedJob, state: StoreState, known_keys: Collection[str] = ()) -> Listing:
+def list_sources(
+    job: PreparedJob,
+    state: StoreState,
+    known_keys: Collection[str] = (),
+    only: Collection[str] | None = None,
+) -> Listing:
     """Lists a job's source files without reading the receipts, which cost more."""
     patterns, unfetched = with_feeds_kept(job.patterns, job.store.url, not redactions(job.schema))
     listing = find_sources(
@@ -205,6 +222,7 @@ def list_sources(job: PreparedJob, state: StoreState, known_keys: Collection[str
         outside=job.store.folder,
         archives=job.store.archive_index(state),
         known_keys=known_keys,
+        only=only,
     )
     listing.files += unfetched
     return listing

@@ -51,10 +51,12 @@ def find_sources(
     outside: Path | None = None,
     archives: ArchiveIndex | None = None,
     known_keys: Collection[str] = (),
+    only: Collection[str] | None = None,
 ) -> Listing:
     """Lists each file once. Relative patterns start at `folder`, and `outside` is not entered.
 
-    A file that is reached only through links keeps its key if that is among `known_keys`.
+    A file that is reached only through links keeps its key if that is among `known_keys`. With
+    `only`, files that have other keys may be left out.
     """
 
     @cache
@@ -64,6 +66,10 @@ def find_sources(
     if outside:
         refuse_unstorable(outside)
         refuse_unstorable(folder)
+    patterns, names = list(patterns), None
+    # Of two patterns, the first gives a file its key. A backslash may stand for a byte of a name.
+    if only is not None and len(patterns) == 1 and not any("\\" in key for key in only):
+        names = {name for key in only for name in key.split("/")}
     listing = Listing()
     index = {} if archives is None else archives
     by_real_path: dict[str, SourceFile] = {}
@@ -71,7 +77,7 @@ def find_sources(
         if local_path(pattern) is None:
             matches = list_remote(pattern)
         else:
-            matches = list_local(pattern, folder, outside, lambda key: key in known_paths())
+            matches = list_local(pattern, folder, outside, lambda key: key in known_paths(), names)
         listing.missing_folders += matches.missing_folders
         listing.missing_paths += matches.missing_paths
         for real_path, file in matches.files:

@@ -6,8 +6,9 @@ Python's glob passes over a folder that it cannot list, and follows links round 
 import glob
 import heapq
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,13 +31,20 @@ class _LinkedPath(NamedTuple):
 
 
 def list_local(
-    pattern: str, folder: Path, outside: Path | None, is_known: Callable[[str], bool]
+    pattern: str,
+    folder: Path,
+    outside: Path | None,
+    is_known: Callable[[str], bool],
+    names: Collection[str] | None = None,
 ) -> Matches:
-    """Lists a pattern completely, or raises. `is_known` takes the key of a file or a folder."""
+    """Lists a pattern completely, or raises. `is_known` takes the key of a file or a folder.
+
+    With `names`, files that are called otherwise may be left out.
+    """
     path = local_path(pattern) or ""
     scheme = pattern.removesuffix(path)
     try:
-        return _list(path, scheme, folder, outside, is_known)
+        return _list(path, scheme, folder, outside, is_known, names)
     except OSError as error:
         raise TreespecError(
             f"cannot list {error.filename}: {error.strerror}; make it readable, or name a source "
@@ -47,7 +55,12 @@ def list_local(
 
 
 def _list(
-    path: str, scheme: str, folder: Path, outside: Path | None, is_known: Callable[[str], bool]
+    path: str,
+    scheme: str,
+    folder: Path,
+    outside: Path | None,
+    is_known: Callable[[str], bool],
+    names: Collection[str] | None,
 ) -> Matches:
     base, parts = folder, list(Path(path).expanduser().parts)
     while parts and (not glob.has_magic(parts[0]) or _is_meant_literally(base, parts[0])):
@@ -68,9 +81,14 @@ def _list(
             return Matches([(os.path.realpath(base), file)])
         return Matches(missing_paths=[f"{scheme}{base}"])
     excluded = f"{store}/" if store and not real_top.startswith(f"{store}/") else None
-    search = _Search(str(top), Glob(parts), excluded, is_known)
+    search = partial(_Search, str(top), Glob(parts), excluded, is_known)
+    start = _LinkedPath(False, False, 0, (), real_top)
+    routes = list(search(names).routes(start))
+    if names is not None and any(route.is_linked for route in routes):
+        # Which key a linked file has depends on the others.
+        routes = list(search(None).routes(start))
     matches = Matches(is_whole_folder=not parts)
-    for route in sorted(search.routes(_LinkedPath(False, False, 0, (), real_top))):
+    for route in sorted(routes):
         key = "/".join(route.names)
         if found := _file(key, f"{top}/{key}", scheme):
             matches.files.append((route.real_path, found))
@@ -83,6 +101,7 @@ class _Search:
     pattern: Glob
     excluded: str | None
     is_known: Callable[[str], bool]
+    names: Collection[str] | None
     listed: set[tuple[str, GlobState]] = field(default_factory=set)
 
     def routes(self, start: _LinkedPath) -> Iterator[_LinkedPath]:
@@ -91,8 +110,10 @@ class _Search:
         while waiting:
             folder, progress = heapq.heappop(waiting)
             for entry in self._entries(folder, progress):
-                is_taken = self.pattern.takes(progress, entry.name)
                 is_plain_file = entry.is_file(follow_symlinks=False)
+                if is_plain_file and self.names is not None and entry.name not in self.names:
+                    continue
+                is_taken = self.pattern.takes(progress, entry.name)
                 inside = None if is_plain_file else self.pattern.enter(progress, entry.name)
                 if not (is_taken or inside):
                     continue

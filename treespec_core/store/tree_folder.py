@@ -18,6 +18,7 @@ from treespec_core.store.receipts import hash_of
 
 _MARKERS = "built"
 _LONGEST_NAME_BYTES = 255
+_SPECIAL = {"": "%2F", ".": "%2E", "..": "%2E%2E"}
 
 
 def document_paths(keys: Iterable[str]) -> dict[str, str]:
@@ -25,7 +26,8 @@ def document_paths(keys: Iterable[str]) -> dict[str, str]:
     paths: dict[str, str] = {}
     wanted = {key: _inside(without_compression(key)) for key in keys}
     # In a zip or a bucket, a file can have the name of a folder.
-    taken = {path[: slash.start()] for path in wanted.values() for slash in re.finditer("/", path)}
+    folders = {path[: path.rfind("/") + 1] for path in wanted.values()}
+    taken = {path[: slash.start()] for path in folders for slash in re.finditer("/", path)}
     for key in sorted(wanted, key=lambda key: (wanted[key] != key, key)):
         path = wanted[key] if wanted[key] not in taken else _inside(f"{key}.{format_of(key)}")
         while path in taken:
@@ -36,8 +38,9 @@ def document_paths(keys: Iterable[str]) -> dict[str, str]:
 
 
 def _inside(key: str) -> str:
-    special = {"": "%2F", ".": "%2E", "..": "%2E%2E"}
-    return "/".join(special.get(part) or _shortened(part) for part in key.split("/"))
+    if len(key) * 4 <= _LONGEST_NAME_BYTES and _SPECIAL.keys().isdisjoint(key.split("/")):
+        return key
+    return "/".join(_SPECIAL.get(part) or _shortened(part) for part in key.split("/"))
 
 
 def _shortened(name: str) -> str:

@@ -9,6 +9,7 @@ from treespec_dagster.assets.file_stage import FileStage, Outcome
 from treespec_dagster.assets.metadata import Metadata
 from treespec_dagster.assets.source_files import source_event
 from treespec_dagster.assets.specs import AssetSpecs
+from treespec_dagster.collection import without_collection
 from treespec_dagster.partitions import add_partitions, known_keys, shown_states
 from treespec_dagster.settings import Settings
 
@@ -23,12 +24,13 @@ class FlattenStage(FileStage):
 
     def work(self, instance: dg.DagsterInstance, keys: Sequence[str], force: bool) -> Outcome:
         """Unless `force`, a file that is current is reported and not read."""
-        survey, wanted = Survey(self.settings.job()), set(keys)
-        present, states = {file.key for file in survey.listing.files}, survey.ledger.states
+        survey = Survey(self.settings.job())
+        with without_collection():
+            files, states = survey.files_named(set(keys)), survey.ledger.states
+        present = {file.key for file in files}
         add_partitions(self.settings, instance, [k for k in keys if k in present or k in states])
-        files = survey.listing.files if force else survey.unsettled(retry_failed=True)
-        receipts = flatten_files(survey, [f for f in files if f.key in wanted], force=force)
-        read = {each.key: each for each in receipts}
+        files = files if force else survey.unsettled(files, retry_failed=True)
+        read = {each.key: each for each in flatten_files(survey, files, force=force)}
         outcome, has_news, taken = Outcome(), False, []
         for key in keys:
             receipt, before = read.get(key), states[key].good if key in states else None

@@ -40,6 +40,9 @@ def tree_index_asset(
         # The sensors build what is behind. A person cannot know which other trees a file changes.
         is_by_hand = VERSION_TAG not in context.run.tags
         keys = behind & shown.keys() if is_by_hand else set()
+        if not latest_record(instance, specs.tree_index.key):
+            # Trees that were built before there was an index would stay marked as unsynced.
+            keys |= shown.keys()
         if is_by_hand or shown.keys() - survey.trees.keys():
             for key, op in _flattened_since_last_time(instance, specs):
                 is_taken_along = is_by_hand and op == settings.named("combined")

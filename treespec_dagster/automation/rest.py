@@ -12,6 +12,7 @@ from treespec_core import Listing, PreparedJob, Survey, hash_of, list_sources
 from treespec_core.pipeline import fingerprint
 from treespec_dagster.assets.data_versions import latest_record
 from treespec_dagster.assets.stages import Stages
+from treespec_dagster.collection import without_collection
 
 RESTS_PER_LOOK = 100
 LONGEST_REST_SECONDS = 600
@@ -36,6 +37,7 @@ class _Rest:
     files: str | None
 
 
+@without_collection()
 def unless_at_rest(
     stages: Stages, context: dg.SensorEvaluationContext, look: Callable[[Survey], Result | Idle]
 ) -> Result:

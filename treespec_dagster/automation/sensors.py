@@ -193,12 +193,7 @@ def _awaits_files(stages: Stages, backlog: Backlog, instance: dg.DagsterInstance
     if not is_outdated and not backlog.in_flight(stages.flatten):
         return False
     combines = instance.get_run_records(dg.RunsFilter(job_name=stages.combine_job), limit=1)
-    since = combines[0].create_timestamp if combines else None
-    starts = [
-        record.create_timestamp.timestamp()
-        for job in stages.flatten.job_names
-        for record in instance.get_run_records(
-            dg.RunsFilter(job_name=job, created_after=since), limit=1, ascending=True
-        )
-    ]
-    return not starts or time.time() - min(starts) < COMBINE_PATIENCE_SECONDS
+    since = combines[0].create_timestamp.timestamp() if combines else None
+    wanted = dg.AssetRecordsFilter(stages.flatten.key, after_timestamp=since)
+    first = instance.fetch_materializations(wanted, limit=1, ascending=True).records
+    return not first or time.time() - first[0].timestamp < COMBINE_PATIENCE_SECONDS
