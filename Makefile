@@ -10,13 +10,13 @@ export DAGSTER_DISABLE_TELEMETRY := 1
 demo: $(VENV)/.installed
 	$(BIN)/treespec materialize examples/patients/spec.yaml --out out/patients
 
-# Everything that needs no server.
+# Everything that needs no server. Each core has a worker, so Polars' threads would only contend.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n auto --dist worksteal
+	POLARS_MAX_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 
 # Needs PostgreSQL, Redis, OpenSearch, SeaweedFS and Chromium on PATH; .ci/run installs them.
 test-servers: $(VENV)/.installed-dev
-	$(BIN)/pytest --servers -m servers
+	$(BIN)/pytest --servers -m servers -n 3 --dist loadfile
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

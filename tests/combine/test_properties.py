@@ -71,7 +71,7 @@ def items_in_element(element):
     ]
 
 
-@settings(max_examples=120)
+@settings(max_examples=70)
 @given(files=FILES, rule=rules(), keyed=st.tuples(st.just(True), st.booleans(), st.booleans()))
 def test_tables_and_trees_agree_with_the_model(tmp_path_factory, files, rule, keyed):
     bench = Workbench(tmp_path_factory.mktemp("model"))

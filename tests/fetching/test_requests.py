@@ -190,7 +190,8 @@ def test_a_secret_in_the_url_is_sent_to_its_host_and_written_nowhere(
     site, web, other, monkeypatch, caplog, query
 ):
     monkeypatch.setenv("TOKEN", SECRET)
-    caplog.set_level(logging.DEBUG)
+    for logger in (None, "urllib3"):
+        caplog.set_level(logging.DEBUG, logger)
     sent = query.replace("${TOKEN}", "s3cr%2Ft%2Bvalue")
     web.files[f"/a?{sent}"] = Answer("[1]", headers={"Link": f"</b?{sent}>; rel=next"})
     web.files[f"/b?{sent}"] = redirect(f"{other.url}/b?{sent}")

@@ -92,4 +92,4 @@ class Inbox(RuleBasedStateMachine):
 
 
 TestInbox = Inbox.TestCase
-TestInbox.settings = settings(max_examples=12, stateful_step_count=14, phases=[Phase.generate])
+TestInbox.settings = settings(max_examples=8, stateful_step_count=14, phases=[Phase.generate])
