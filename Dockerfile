@@ -6,7 +6,7 @@ COPY examples examples
 COPY treespec_core treespec_core
 COPY treespec_dagster treespec_dagster
 RUN python -m venv /venv \
-    && /venv/bin/pip install --no-cache-dir -c constraints.txt '.[celery,s3,postgres,duckdb,opensearch,delta,kubernetes]'
+    && /venv/bin/pip install --no-cache-dir -c constraints.txt '.[celery,s3,postgres,duckdb,opensearch,delta,iceberg,kubernetes]'
 
 FROM python:3.11-slim-bookworm
 RUN useradd --uid 1000 --create-home treespec \

@@ -6,7 +6,6 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
@@ -14,6 +13,7 @@ from statistics import median
 from unittest.mock import patch
 
 import yaml
+from s3fs import S3FileSystem
 
 import treespec_core
 from benchmarks.commands import TREESPEC, cost_of, expect
@@ -87,9 +87,9 @@ class StoreBench:
         files = round(self._size / 10_000)
         with s3_server() as server, proxy_for(server) as proxy:
             bucket, url = Bucket(server), f"http://127.0.0.1:{server.port}"
-            with ThreadPoolExecutor(8) as pool:
-                objects = ({f"in/{n}.xml": b"<r><id>%d</id></r>" % n} for n in range(files))
-                list(pool.map(bucket.write, objects))
+            objects = {f"{bucket.url}/in/{n}.xml": b"<r><id>%d</id></r>" % n for n in range(files)}
+            with patch.dict(os.environ, _aws(url)):
+                S3FileSystem().pipe(objects, batch_size=8)
             nodes = {"r": {"table": "r", "fields": {"id": "id"}}}
             spec = self._scratch / "s3.yaml"
             spec.write_text(

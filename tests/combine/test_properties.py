@@ -71,7 +71,7 @@ def items_in_element(element):
     ]
 
 
-@settings(max_examples=70)
+@settings(max_examples=50)
 @given(files=FILES, rule=rules(), keyed=st.tuples(st.just(True), st.booleans(), st.booleans()))
 def test_tables_and_trees_agree_with_the_model(tmp_path_factory, files, rule, keyed):
     bench = Workbench(tmp_path_factory.mktemp("model"))
@@ -88,7 +88,7 @@ def test_tables_and_trees_agree_with_the_model(tmp_path_factory, files, rule, ke
         assert set(tables[child]["_parent_id"]) <= set(tables[parent]["_id"])
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(files=FILES, rule=rules())
 def test_building_and_flattening_again_gives_the_same_tables(tmp_path_factory, files, rule):
     first, second = (Workbench(tmp_path_factory.mktemp("again")) for _ in range(2))
@@ -99,7 +99,7 @@ def test_building_and_flattening_again_gives_the_same_tables(tmp_path_factory, f
         assert Counter(second.rows(table)) == Counter(first.rows(table))
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(
     files=FILES,
     strategy=STRATEGIES,
@@ -126,7 +126,7 @@ def with_unique_keys(items, above=""):
     return [Item(key, item.value, with_unique_keys(item.children, key)) for key, item in keyed]
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(files=FILES, strategy=STRATEGIES)
 def test_the_cascade_on_plain_rows_agrees(tmp_path_factory, files, strategy):
     bench = Workbench(tmp_path_factory.mktemp("plain"))

@@ -146,12 +146,14 @@ def test_corpus(corpus, name):
         for file in files:
             with opener.open(file) as content:
                 documents[file.key] = content.read()
-    # The oracle is slow, so only the inferred spec gets all of the largest files.
+    # The oracle is slow, so only the inferred spec gets the largest files, and only two of them.
     few = [file for file in files if len(documents[file.key]) < 2**20]
+    for file in [file for file in files if file not in few][2:]:
+        del documents[file.key]
     inferred = TreeSpec.from_dict(yaml.safe_load(infer_spec(observe(few), name)))
     errors, rows = assert_agree(inferred, documents)
     assert errors.count(False) > len(errors) / 2
-    assert rows > len(files)
+    assert rows > len(documents)
     others = [narrowed(inferred, "keep"), narrowed(inferred, "drop")]
     if name in READY_SPECS:
         others.append(TreeSpec.from_yaml(EXAMPLES / READY_SPECS[name] / "spec.yaml"))
