@@ -16,6 +16,7 @@ from treespec_core.errors import TreespecError
 from treespec_core.fetching.client import digest_of
 from treespec_core.fetching.file_names import VersionName
 from treespec_core.sources.storage import cause_of, file_system, is_url, open_bytes
+from treespec_core.store.disk import sync
 
 STATE_FOLDER = ".treespec-fetch"
 
@@ -67,14 +68,14 @@ class FetchFolder(ABC):
 class _FolderOnDisk(FetchFolder):
     def write_state(self, name: str, data: bytes) -> None:
         (draft := self.scratch / uuid4().hex).write_bytes(data)
-        _flush(draft)
+        sync(draft)
         draft.replace(Path(self.location, STATE_FOLDER, name))
 
     def _list(self) -> list[str]:
         return [path.name for path in Path(self.location).iterdir()]
 
     def _create(self, name: str, path: Path) -> bool:
-        _flush(path)
+        sync(path)
         with self._lock:
             if is_free := not os.path.lexists(target := Path(self.location, name)):
                 path.rename(target)
@@ -128,8 +129,3 @@ def open_folder(location: str) -> Iterator[FetchFolder]:
         shutil.rmtree(scratch := state / "scratch", ignore_errors=True)
         scratch.mkdir()
         yield _FolderOnDisk(location, scratch)
-
-
-def _flush(path: Path) -> None:
-    with path.open("rb") as file:
-        os.fsync(file.fileno())

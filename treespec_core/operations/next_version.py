@@ -133,7 +133,7 @@ class NextVersion:
         combine = PiecewiseCombine(
             self._combiner, self._survey.ledger, self._update, dtypes, job.progress, job.workers
         )
-        indexes = combine.indexes()
+        indexes = combine.indexes
         if kept is None:
             for name in indexes:
                 self._update.clear(name)

@@ -7,7 +7,7 @@ index lists every copy and deletion notice, so the winners are chosen without re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import polars as pl
@@ -104,8 +104,9 @@ class PiecewiseCombine:
         """By table, how many more copies than before a notice has deleted."""
         self.keyless: Counter[str] = Counter()
 
+    @cached_property
     def indexes(self) -> dict[str, pl.DataFrame]:
-        """Returns the stored tables that make up the index, with no rows."""
+        """The stored tables that make up the index, with no rows."""
         copies = self._combiner.scanned(no_rows)
         entries = self._index_entries(copies, {}, [])
         return {name: frame.collect() for name, frame in entries}
@@ -193,7 +194,7 @@ class PiecewiseCombine:
     ) -> Iterator[pl.DataFrame]:
         """Yields the index's entries whose rows are to be read, and widens the scope to match."""
         names = [_copies_of(top), *[_notices_of(top)] * bool(rule.deletes)]
-        update, empty = self._update, self.indexes()
+        update, empty = self._update, self.indexes
         old = [
             update.before.unordered(n)
             if has_index
@@ -230,7 +231,7 @@ class PiecewiseCombine:
                 for before, more in zip(was, new, strict=True)
             ]
             yield self._to_read(
-                top, rule, scope, self._judge(top, rule, was, -1), self._judge(top, rule, now, 1)
+                rule, scope, self._judge(top, rule, was, -1), self._judge(top, rule, now, 1)
             )
 
     def _judge(
@@ -249,7 +250,7 @@ class PiecewiseCombine:
 
     @staticmethod
     def _to_read(
-        top: str, rule: DedupConfig, scope: Scope, was: pl.DataFrame, now: pl.DataFrame
+        rule: DedupConfig, scope: Scope, was: pl.DataFrame, now: pl.DataFrame
     ) -> pl.DataFrame:
         if _only_winners_matter(rule):
             changed = pl.concat([was, now]).filter(pl.col(ROW).is_unique())[OWNER].implode()

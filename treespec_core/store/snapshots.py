@@ -138,10 +138,6 @@ class Snapshot:
     def entry_at(self, version: int) -> Version:
         return self._entries_from(version)[0]
 
-    def id_at(self, version: int) -> str | None:
-        """Returns the `id` of this version or an earlier one."""
-        return self.entry_at(version).tables_id if 0 < version <= self.version else None
-
     def changes(self, since: int, *, read_old: bool = True) -> dict[str, pl.LazyFrame]:
         """Returns the net difference by `_key` from an earlier version, by table.
 

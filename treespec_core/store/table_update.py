@@ -42,9 +42,6 @@ class TableUpdate:
         blobs = [part.cells for part in self._added.get(table, ())]
         return self._writer.blobs.scan(blobs) if blobs else None
 
-    def forget_added(self, table: str) -> None:
-        self._writer.discard([b for part in self._added.pop(table, ()) for b in part.blobs()])
-
     def remove(self, table: str, rows: pl.Series) -> None:
         """Removes stored rows by their ROW."""
         if len(rows := rows.sort()):
