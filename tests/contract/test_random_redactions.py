@@ -50,6 +50,26 @@ def cells_of(tables, table, column):
     return rows[column].drop_nulls().to_list() if column in rows else []
 
 
+@pytest.mark.parametrize("chunk_size", [1, 9, 2**16])
+@pytest.mark.parametrize("aside", ["<!-- a note -->", "<secret><x>1</x></secret>"])
+def test_an_open_node_takes_the_text_of_what_ends_as_a_leaf(tmp_path, aside, chunk_size):
+    children = {"more": {"node": "r", "path": "b/more", "cardinality": "many"}}
+    meta = {"name": "t", "root_element": "r", "redact": ["b/secret"] * ("secret" in aside)}
+    spec = TreeSpec.from_dict({"meta": meta, "nodes": {"r": {"table": "r", "children": children}}})
+    (path := tmp_path / "a.xml").write_text(f"<r><b>one{aside * 9} two</b></r>")
+    *_, tables = flattened(spec, local_file(path, "a.xml"), chunk_size)
+    assert (cells_of(tables, "r", ". b"), list(tables)) == (["one two"], ["r"])
+
+
+@pytest.mark.parametrize("chunk_size", [1, 9, 2**16])
+def test_what_is_removed_does_not_count_as_a_match(tmp_path, chunk_size):
+    meta = {"name": "t", "root_element": "r", "redact": ["b"]}
+    spec = TreeSpec.from_dict({"meta": meta, "nodes": {"r": {"table": "r", "fields": {"b": "b"}}}})
+    (path := tmp_path / "a.xml").write_text(f"<r><other/><b>{'secret' * 9}</b></r>")
+    result, *_ = flattened(spec, local_file(path, "a.xml"), chunk_size)
+    assert result.failure.matches_nothing
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_random_specs_and_documents(tmp_path, seed):
     random = Random(seed)
@@ -59,16 +79,18 @@ def test_random_specs_and_documents(tmp_path, seed):
     )
     file = local_file(path, "a.json" if is_json else "a.xml")
     result, rows, tables = flattened(spec, file, 2**16)
+    again, _, in_chunks = flattened(spec, file, random.choice([1, 9, 40]))
+    assert result.failure == again.failure
     if result.failure:
         assert result.failure.matches_nothing, result.failure
         return
-    *_, in_chunks = flattened(spec, file, random.choice([1, 9, 40]))
+    assert tables.keys() == in_chunks.keys()
+    assert [name for name in tables if not tables[name].equals(in_chunks[name])] == []
     for table in Schema(spec).tables.values():
         for name, action in table.redacted.items():
-            cells, again = (cells_of(each, table.name, name) for each in (tables, in_chunks))
+            cells = cells_of(tables, table.name, name)
             allowed = r"[0-9a-f]{64}|\s*" if action == "hash" else "(?!)"
             assert [each for each in cells if not re.fullmatch(allowed, each)] == []
-            assert cells == again
     [built] = staged_documents(spec, [result], rows.scan)
     assert built.error is None
     canonical(b"".join(built.chunks))

@@ -1,7 +1,7 @@
 """Telling a document that has no records from one that is of another kind, such as an error."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -44,26 +44,29 @@ class Recognizer:
         self._whole: TapeNode | None = None
         """The document, if it is small enough to come in one piece, as an error does."""
         self._top: TapeNode | None = None
+        self._depth = 0
         self._odd_line: int | None = None
 
     def visit_root(self, root: TapeNode) -> None:
         check_root(root.tag, root.line, self._plan)
         self._walker.visit_root(root)
         self._whole = root
-        self._look(root, len(root))
+        self._look(root, [len(root)])
 
     def open(self, element: TapeNode) -> bool:
         if not element.parent:
             check_root(element.tag, element.line, self._plan)
             self._top = element
-        return self._walker.open(element)
+        self._depth += (is_open := self._walker.open(element))
+        return is_open
 
     def close(self, element: TapeNode) -> None:
         self._walker.close(element)
+        self._depth -= 1
 
     def visit_children(self, parent: TapeNode, count: int) -> None:
         self._walker.visit_children(parent, count)
-        self._look(self._top or parent, 0 if parent.parent else count)
+        self._look(self._top or parent, [1] * (self._depth - 1) + [count])
 
     @property
     def recognized(self) -> Recognized:
@@ -114,10 +117,11 @@ class Recognizer:
                 "it again; otherwise move it away, prune, and put it back"
             )
 
-    def _look(self, top: TapeNode, finished: int) -> None:
-        self._matches = self._matches or any(self._matches_in(top))
+    def _look(self, top: TapeNode, walked: Sequence[int]) -> None:
+        """`walked` counts the children to look at in each open element. Others await redaction."""
+        self._matches = self._matches or any(self._matches_in(top, walked))
         if self._plan.is_json and not (self._takes_all or self._odd_line) and self._walker.unmapped:
-            state = self._root_state(top)
+            state, finished = self._root_state(top), 0 if walked[1:] else walked[0]
             odd = (each for each in islice(top, finished) if not any(self._below(state, each)))
             self._odd_line = next((each.line for each in odd if each.first), None)
 
@@ -129,13 +133,16 @@ class Recognizer:
             return move.state.choice(top.tag).state_by_name
         return move.state
 
-    def _matches_in(self, top: TapeNode) -> Iterator[str]:
-        if self._plan.is_json and not top.first:
+    def _matches_in(self, top: TapeNode, walked: Sequence[int] = ()) -> Iterator[str]:
+        if not self._plan.is_json:
+            yield from self._below(self._root_state(top), top, walked)
+            return
+        if not top.first:
             yield "list"
-        for root in top if self._plan.is_json else [top]:
-            yield from self._below(self._root_state(top), root)
+        for root in _children(top, walked):
+            yield from self._below(self._root_state(top), root, walked[1:])
 
-    def _below(self, state: State, element: TapeNode) -> Iterator[str]:
+    def _below(self, state: State, element: TapeNode, walked: Sequence[int] = ()) -> Iterator[str]:
         """Yields each match: a field's "value", a JSON "list", or a child's "row"."""
         is_json = self._plan.is_json
         if is_json:
@@ -148,7 +155,7 @@ class Recognizer:
             yield from (
                 "value" for each in (state.texts, *map(state.attribute, element.attributes)) if each
             )
-        for child in element:
+        for child in _children(element, walked):
             if not child.is_element and not is_json:
                 continue
             # In JSON, any other node is a marker, with its member's name.
@@ -158,7 +165,11 @@ class Recognizer:
                 yield "row" if child.is_element and not is_null else "list"
             elif move:
                 self._has_list |= move.state.leads_to_rows
-                yield from self._below(move.state, child)
+                yield from self._below(move.state, child, walked[1:])
+
+
+def _children(element: TapeNode, walked: Sequence[int]) -> Iterator[TapeNode]:
+    return islice(element, walked[0] if walked else None)
 
 
 def check_root(tag: str, line: int | None, plan: Plan) -> None:

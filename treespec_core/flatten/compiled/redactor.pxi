@@ -25,10 +25,12 @@ cdef class Redactor:
     cdef dict states, relevance
     cdef list open_trails
     cdef list texts  # that nodes point to, until those are released
+    cdef bint has_open_nodes
     cdef readonly set matched
 
     def __init__(self, plan):
         self.plan, self.states, self.relevance, self.texts = plan, {}, {}, []
+        self.has_open_nodes = any([table.is_open for table in plan.schema.tables.values()])
         self.start_file(None, None)
 
     def start_file(self, hashed, inner):
@@ -86,8 +88,27 @@ cdef class Redactor:
                     if redacting(move.state.attribute(name_of(attribute)), None) is not None:
                         return False
                     attribute = next_attribute(element, attribute)
+                if self.has_open_nodes and not self._keeps_a_child(move.state, element):
+                    return False
             move = move.overlap
         return True
+
+    cdef bint _keeps_a_child(self, State state, Node* element) except -1:
+        """Whether an unfinished element is sure to be no leaf, whose text an open node takes."""
+        cdef Trail trail = Trail(state), inner
+        cdef Column column
+        cdef Node* child = first_child(element)
+        while child is not NULL:
+            if child.type == ELEMENT:
+                if next_sibling(child) is NULL and trail.state.choice(name_of(child)).looks_inside:
+                    return False
+                column = None
+                for inner in self._into([trail], child):
+                    column = redacting(inner.state.texts, column)
+                if column is None or column.redaction != REMOVE:
+                    return True
+            child = next_sibling(child)
+        return False
 
     cdef bint _matters(self, State state) except -1:
         matters = self.relevance.get(state)

@@ -120,7 +120,7 @@ cdef class Walker:
         cdef Node* node = element.node()
         cdef WalkFrame frame = None, parent = self._innermost()
         if not self.open_frames:
-            if not is_streamed(self._root_move(name_of(node))):
+            if not is_streamed(self._root_move(name_of(node)), node):
                 return False
             frame = self._enter_root(element)
         elif parent is not None:
@@ -158,7 +158,7 @@ cdef class Walker:
             if not (parent.group.state.can_stream and self._can_stream(parent.group, element)):
                 return False
         cdef Move move = self._move(parent, element)
-        return move is None or is_streamed(move)
+        return move is None or is_streamed(move, element)
 
     cdef Move _root_move(self, XmlName name):
         if name not in self.roots:
@@ -523,7 +523,9 @@ cdef Scope scope_inside(Node* element, Scope outer):
     return outer.inner[key]
 
 
-cdef bint is_streamed(Move move):
+cdef bint is_streamed(Move move, Node* element):
+    if move.state.is_open and not has_elements(element):
+        return False  # It may yet be a leaf, whose text is a column.
     return move.state.can_stream and move.overlap is None and not opens_wrapper(move)
 
 
