@@ -70,6 +70,53 @@ def test_an_erased_record_stays_out_under_other_nodes(stored):
     assert holding("SECRET", stored.out) == []
 
 
+def keyed_by(fields, key="id"):
+    rule = {"table": "o", "key": key, "strategy": "last_wins"}
+    return records_spec({"v": "@v", **fields}, batching={"dedup": rule})
+
+
+def ids(*texts):
+    return "<r>" + "".join(f'<o id="{text}" v="{text}"/>' for text in texts) + "</r>"
+
+
+@pytest.mark.parametrize(
+    ("field", "key", "texts"),
+    [
+        ({"type": "int"}, "7", ["007", "8"]),
+        ({"type": "decimal"}, "1.5", ["1.50", "15"]),
+        ({"type": "date", "format": "%d/%m/%Y"}, "2025-03-09", ["09/03/2025", "03/09/2025"]),
+    ],
+)
+def test_an_erased_record_stays_out_when_its_key_becomes_text(bench, field, key, texts):
+    bench.run(keyed_by({"id": field}), ids(*texts))
+    assert erase(bench.out, key).ok
+    bench.run(keyed_by({"number": {"was": "id"}}, "number"), {"b.xml": ids(texts[0], "x")})
+    assert bench.column("o", "number") == [texts[1], "x"]
+
+
+@pytest.mark.parametrize(
+    ("before", "word", "after", "advice"),
+    [
+        ({"id": "@id"}, "007", {"id": {"type": "int"}}, "keep it a string"),
+        ({"id": {"type": "int"}}, "7", {"id": {"type": "float"}}, "keep the type int, or"),
+        ({"id": {"compute": "trim(v)"}}, "007", {"id": {"compute": "v || 'x'"}}, "its expression"),
+        (
+            {"id": {"compute": "v || 'x'"}},
+            "007x",
+            {"id": {"compute": "v || 'x'"}, "v": {"type": "int"}},
+            "the types of the columns in it",
+        ),
+        ({"id": "@id"}, "007", {"other": "@other"}, "rename it with `was`"),
+    ],
+)
+def test_a_spec_that_would_miss_an_erased_key_is_refused(bench, before, word, after, advice):
+    bench.run(keyed_by(before), ids("007", "8"))
+    assert erase(bench.out, word).ok
+    with pytest.raises(SpecError, match=f"would bring them back; .*{advice}"):
+        bench.run(keyed_by(after, next(iter(after))))
+    assert bench.column("o", "v") == ["8"]
+
+
 def test_an_erasure_that_is_killed_is_finished_by_the_next(bench):
     bench.run(SPEC, {"a.xml": record("SECRET", 1), "b.xml": record("b", 1)}, trees=True)
     with crash_copies(bench.out) as copies:

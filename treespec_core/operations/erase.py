@@ -8,6 +8,7 @@ import polars as pl
 
 from treespec_core.combine.row_keys import record_key, salt_of
 from treespec_core.errors import TreespecError, suggest
+from treespec_core.operations.erased_keys import key_column
 from treespec_core.operations.erased_rows import ErasedRows, digest_of, hashing_of, without_rows
 from treespec_core.operations.explain import all_copies, named_records, typed_word
 from treespec_core.operations.job import PreparedJob
@@ -124,7 +125,8 @@ class _Erasure:
                 state.store_id, cells.select(record_key(top, rule.key, dtypes)).item()
             )
             hashing = hashing_of(schema, top, rule.key, files)
-            erased = ErasedRecords(salt_of(top), tuple(rule.key), frozenset([digest]), hashing)
+            columns = tuple(key_column(schema, top, name) for name in rule.key)
+            erased = ErasedRecords(salt_of(top), columns, frozenset([digest]), hashing)
             rows = ErasedRows(schema, state.store_id, [erased]).rows(files, scan)
             was_erased = any(digest in each.digests for each in before)
             keys = rows[FILE].unique().sort().to_list()

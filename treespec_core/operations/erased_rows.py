@@ -15,6 +15,7 @@ from treespec_core.combine.descend import hand_down
 from treespec_core.combine.row_keys import record_key, salt_of
 from treespec_core.errors import SpecError
 from treespec_core.flatten.results import Flattened
+from treespec_core.operations.erased_keys import as_when_erased, cannot_keep_out, current_key
 from treespec_core.spec.columns import FILE, ID, KEY, REJECTS, file_column, held_rows_of
 from treespec_core.spec.schema import Schema, Table
 from treespec_core.store.receipts import Receipt
@@ -38,6 +39,11 @@ class ErasedRows:
     def of(cls, store: Store, state: StoreState, schema: Schema) -> Self:
         return cls(schema, state.store_id, ERASURES.read(store.blobs, state.erasures).records)
 
+    def check_spec(self) -> None:
+        """Raises if the spec alone shows that it would bring erased records back."""
+        for erased in self.records:
+            current_key(self.schema, self._table_of(erased), erased)
+
     def rows(self, files: Sequence[Flattened], scan: Scan) -> pl.DataFrame:
         """Returns `_id` and `_file` of the copies and deletion notices, and of the rows below."""
         copies = Combiner(self.schema, files, {}, with_held=True).scanned(scan, is_joined=False)
@@ -54,7 +60,7 @@ class ErasedRows:
                         "and hashing that in another way would bring them back; keep `redact` and "
                         "its key as they were"
                     )
-                rows = copies.frames[name].filter(has_key(key))
+                rows = as_when_erased(copies.frames[name], key, erased).filter(has_key(key))
                 keyed = rows.select(ID, FILE, record_key(top, key, rows.collect_schema())).collect()
                 is_erased = [digest_of(self.store_id, k) in erased.digests for k in keyed[KEY]]
                 heads = keyed.filter(pl.Series(is_erased, dtype=pl.Boolean)).select(ID, FILE)
@@ -65,7 +71,7 @@ class ErasedRows:
     def _table_of(self, erased: ErasedRecords) -> Table:
         tables = (table for table in self.schema.tables.values() if salt_of(table) == erased.table)
         if not (table := next(tables, None)):
-            raise _cannot_keep_out(erased)
+            raise cannot_keep_out(erased)
         return table
 
     def _holders(
@@ -73,12 +79,9 @@ class ErasedRows:
     ) -> Iterator[tuple[str, Sequence[str]]]:
         """Yields the tables whose rows name a record, each with the columns that do."""
         rules = (r for r in self.schema.spec.batching.rules if self.schema.table_of(r) is top)
-        rule, key = next(rules, None), list(erased.key)
+        rule, key = next(rules, None), current_key(self.schema, top, erased)
         if not set(key) <= set(copies.frames[top.name].collect_schema()):
-            # The columns may have been renamed.
-            if not rule or len(rule.key) != len(key):
-                raise _cannot_keep_out(erased)
-            key = rule.key
+            raise cannot_keep_out(erased)
         yield top.name, key
         if rule and rule.deletes and rule.key == key:
             yield rule.deletes.table, rule.deletes.key
@@ -91,13 +94,6 @@ def hashing_of(
     are_hashed = [schema.field_behind(table, name).redact == "hash" for name in key]
     fingerprint = next((file.hashed_with for file in files if file.hashed_with), "")
     return tuple(fingerprint * each for each in are_hashed) if any(are_hashed) else ()
-
-
-def _cannot_keep_out(erased: ErasedRecords) -> SpecError:
-    return SpecError(
-        f"records were erased from this store by {', '.join(erased.key)} of {erased.table}, and "
-        "without that this spec would bring them back; keep it, or rename it with `was`"
-    )
 
 
 def without_rows(

@@ -11,6 +11,7 @@ from treespec_core.inference import describe_changes
 from treespec_core.operations.build_trees import build_trees
 from treespec_core.operations.code_list_files import code_list_versions
 from treespec_core.operations.combine_tables import combine_tables
+from treespec_core.operations.erased_rows import ErasedRows
 from treespec_core.operations.fetch import fetch_for
 from treespec_core.operations.flatten_files import flatten_files
 from treespec_core.operations.in_memory import no_files
@@ -143,6 +144,7 @@ class Execution:
         """Makes the store, unless the call is wrong in a way that shows before any file is read."""
         job, survey = self.job, Survey(self.job)
         _ = job.parameters, code_list_versions(job.spec)
+        ErasedRows.of(job.store, survey.state, job.schema).check_spec()
         if not survey.listing.files and not survey.tables_id:
             raise no_files(job.patterns)
         if prune and survey.listing.missing_folders:

@@ -1,7 +1,7 @@
 """The SQL expressions of `compute`, each of which makes a column from others of the same row."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import polars as pl
 from polars.exceptions import ColumnNotFoundError, PanicException, PolarsError
@@ -26,8 +26,17 @@ class FormulaError(TreespecError):
 
 def names_in(formula: str) -> set[str]:
     """Returns the words that may be names of columns."""
-    tokens = (token for token in _TOKEN.findall(formula) if token[0] != "'")
-    return {token[1:-1].replace('""', '"') if token[0] == '"' else token for token in tokens}
+    return {_unquoted(token) for token in _TOKEN.findall(formula) if token[0] != "'"}
+
+
+def with_names_replaced(formula: str, columns: Collection[str], new: Callable[[str], str]) -> str:
+    """Returns the formula's tokens one space apart, with another text for each of the columns."""
+    tokens = ((token, _unquoted(token)) for token in _TOKEN.findall(formula))
+    return " ".join(new(name) if name in columns else token for token, name in tokens)
+
+
+def _unquoted(token: str) -> str:
+    return token[1:-1].replace('""', '"') if token[0] == '"' else token
 
 
 def check_words(formula: str, columns: Collection[str]) -> None:
@@ -70,7 +79,7 @@ def result_types(
 
 
 def empty_frame(fields: Mapping[str, FieldSpec]) -> pl.DataFrame:
-    return pl.DataFrame(schema={name: _dtype_of(field) for name, field in fields.items()})
+    return pl.DataFrame(schema={name: dtype_of(field) for name, field in fields.items()})
 
 
 def _query(rows: pl.DataFrame, formula: str) -> pl.LazyFrame:
@@ -105,18 +114,18 @@ def _typed(results: pl.Series, field: FieldSpec, timezone: str) -> pl.Series:
         return results
     if results.dtype == pl.String:
         parsed = value_type(field, timezone).parse(pl.first().str.strip_chars())
-        return results.to_frame().select(parsed.cast(_dtype_of(field))).to_series()
+        return results.to_frame().select(parsed.cast(dtype_of(field))).to_series()
     if field.type == "decimal" and field.scale is None and dtype.is_integer():
         return results.cast(pl.Decimal(DECIMAL_DIGITS, 0))
     if field.type in ("int", "decimal") and results.dtype.is_numeric():
         # As in a document, a number that would have to be rounded does not fit.
-        values = results.cast(_dtype_of(field), strict=False)
+        values = results.cast(dtype_of(field), strict=False)
         is_exact = values.cast(results.dtype, strict=False) == results
         return pl.select(pl.when(is_exact).then(values)).to_series()
-    return results.cast(_dtype_of(field))
+    return results.cast(dtype_of(field))
 
 
-def _dtype_of(field: FieldSpec) -> pl.DataType:
+def dtype_of(field: FieldSpec) -> pl.DataType:
     if field.type != "decimal":
         return value_type(field).staged_dtype
     return pl.Decimal(DECIMAL_DIGITS, DECIMAL_PLACES if field.scale is None else field.scale)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from treespec_core.spec.models import TypeName
 from treespec_core.spec.store_config import StoreConfig
 from treespec_core.store.blobs import Blob
 from treespec_core.store.journal import Journal
@@ -73,9 +74,28 @@ HISTORY = Journal(Versions, Versions.joined)
 
 
 @dataclass(frozen=True)
+class KeyReading:
+    """All that decides which value a text of a document gives."""
+
+    type: TypeName
+    formats: tuple[str, ...]
+    scale: int | None
+    trim: bool | None
+    timezone: str
+    formula: str | None
+
+
+@dataclass(frozen=True)
+class KeyColumn:
+    name: str
+    path: str | None
+    reading: KeyReading
+
+
+@dataclass(frozen=True)
 class ErasedRecords:
     table: str
-    key: tuple[str, ...]
+    key: tuple[KeyColumn, ...]
     digests: frozenset[str]
     hashed_with: tuple[str, ...] = ()
     """If the key has hashed columns: for each column, the fingerprint of its redaction key."""
