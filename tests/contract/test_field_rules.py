@@ -102,7 +102,32 @@ def test_a_record_comes_in_when_its_file_is_mended(bench):
     assert explain(bench.out, "A").records[0].reason == "every copy is in quarantine"
     assert not bench.run(spec, {"1.xml": shop(order("A"))}).broken_rules
     assert bench.column("orders", "id") == ["A", "B"]
-    assert bench.run(spec, {"2.xml": shop(order("B", "X"))}).rows_removed == {"2.xml": 2}
+
+
+@pytest.mark.parametrize("later", [{}, {"iban": {"required": True}}])
+def test_a_bad_copy_does_not_overwrite_a_good_one(bench, later):
+    rules = SIDES | {"count": {"min": 1}}
+    first = {"1.xml": shop(order("A"), order("B", "X")), "2.xml": shop(order("C"))}
+    bench.run(shop_spec(rules, broken_rules="quarantine"), first)
+    spec = shop_spec(rules | later, broken_rules="quarantine")
+    files = {
+        "1.xml": shop(order("B", "Y"), order("A", "DBIT", lines=[0])),
+        # No good copy is lost here: D had none, and C has a new one.
+        "2.xml": shop(order("C", "X"), order("C", "DBIT"), order("D", "X")),
+    }
+    [failed] = bench.run(spec, files).failed
+    assert (failed.file, failed.line, failed.rules) == ("1.xml", 11, ("lines.count:min",))
+    assert "'0' breaks the rule min: 1; quarantine would lose the good copy" in failed.cause
+    assert bench.rows("orders", "id", "side") == [("A", "CRDT"), ("C", "DBIT")]
+    assert bench.run(spec, {"1.xml": shop(order("B", "Y"), order("A", "DBIT"))}).ok
+    assert bench.rows("orders", "id", "side") == [("A", "DBIT"), ("C", "DBIT")]
+
+
+def test_a_bad_root_does_not_take_the_good_records_of_its_file_away(bench):
+    spec = shop_spec({"name": {"required": True}}, broken_rules="quarantine")
+    bench.run(spec, shop(order("A")))
+    assert bench.run(spec, shop(order("A"), name="")).failed[0].rules == ("shops.name:required",)
+    assert bench.column("orders", "id") == ["A"]
 
 
 @pytest.mark.usefixtures("either_way")

@@ -15,6 +15,7 @@ from treespec_core.spec.value_types import is_typed, value_type
 
 _RULE_LINE, _SECRET = "_rule line:", "_secret:"
 _LONGEST_SHOWN = 80
+_ADVICE = "mend the file or the rule, or set meta.broken_rules"
 
 
 class Breaches:
@@ -119,13 +120,12 @@ def _column(rule: FieldRule) -> str:
     return _SECRET + rule.column if rule.field.redact else rule.column
 
 
-def failures(breaches: pl.DataFrame) -> Iterator[tuple[str, Failure]]:
+def failures(breaches: pl.DataFrame, advice: str = _ADVICE) -> Iterator[tuple[str, Failure]]:
     """Yields for each file a failure that tells its first breach."""
     by_file = breaches.sort("line", ID, maintain_order=True).group_by("file", maintain_order=True)
     rules = pl.struct("table", "column", "rule").unique().alias("rules")
     summary = by_file.agg(pl.col("line", "path", "cause").first(), pl.len(), rules)
     for key, line, path, cause, count, broken in summary.rows():
         more = f" (and {count - 1:,} more)" if count > 1 else ""
-        advice = "mend the file or the rule, or set meta.broken_rules"
         ids = tuple(sorted({rule_id(*each.values()) for each in broken}))
         yield key, Failure(f"{path}: {cause}{more}; {advice}", line, rules=ids)

@@ -13,6 +13,7 @@ from treespec_core.flatten.results import Failure, Flattened, StoredVersion
 from treespec_core.operations.cut_files import walk_in_workers, worth_cutting
 from treespec_core.operations.job import PreparedJob
 from treespec_core.operations.new_segments import commit_segment
+from treespec_core.operations.overwritten_copies import failures_to_keep_copies
 from treespec_core.operations.renamed_segments import rename_segments
 from treespec_core.operations.survey import Survey
 from treespec_core.operations.workers import WORKER_DIED, choose_workers, share_out
@@ -137,6 +138,13 @@ def _flatten_batch(
             if task.file.key in same
             else _receipt(task, next(results), job.plan_hash)
             for task in tasks
+        ]
+        failed = failures_to_keep_copies(job, work, writer, receipts)
+        receipts = [
+            _receipt(task, Flattened(task.file, failure=failed[each.key]), job.plan_hash)
+            if each.key in failed
+            else each
+            for task, each in zip(tasks, receipts, strict=True)
         ]
         news = [each for task, each in zip(tasks, receipts, strict=True) if _is_news(task, each)]
         commit_segment(job, work, writer, news)

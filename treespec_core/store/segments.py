@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -52,6 +52,13 @@ class SegmentWriter:
         """Takes more of a table's rows, in file order."""
         if rows.height:
             self._parts.setdefault(table, []).append(self._write(table, rows))
+
+    def rows_of(self, receipts: Sequence[Receipt]) -> "SegmentRows":
+        """Returns the rows so far of some of its files, before their receipts are committed."""
+        files = len({key for keys in self._keys.values() for key in keys})
+        segment = Segment([self.name], files=files, parts=self._parts)
+        here = [replace(receipt, segment=self.name) for receipt in receipts]
+        return SegmentRows(self._writer.blobs, {self.name: segment}, here)
 
     def finish(self, receipts: Sequence[Receipt]) -> Segment | None:
         """Takes out the rows of files that failed halfway. Returns None if no row is left."""
