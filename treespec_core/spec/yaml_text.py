@@ -1,6 +1,8 @@
 """Reading a spec's YAML, and finding the line of a key in it."""
 
 from collections.abc import Sequence
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -33,13 +35,20 @@ class _WordLoader(yaml.SafeLoader):
         return node
 
 
+@lru_cache(maxsize=8)
+def _parsed(text: bytes | str) -> tuple[yaml.Node | None, Any]:
+    """Remembers its results, since each tick of a sensor reads the spec again."""
+    loader = _WordLoader(text)
+    root = loader.get_single_node()
+    return root, root and loader.construct_document(root)
+
+
 class YamlText:
     def __init__(self, path: Path, text: str | None = None) -> None:
         """Loads the file at `path`, or `text` in its place."""
         try:
-            loader = _WordLoader(path.read_bytes() if text is None else text)
-            self._root = loader.get_single_node()
-            self.data = self._root and loader.construct_document(self._root)
+            self._root, data = _parsed(path.read_bytes() if text is None else text)
+            self.data = deepcopy(data)
         except OSError as error:
             raise SpecError(f"{path}: cannot read the spec: {error.strerror}") from None
         except yaml.MarkedYAMLError as error:
