@@ -1,5 +1,8 @@
 """A small spec, and a stand-in for the daemon that ticks when it is told to."""
 
+from contextlib import nullcontext
+from unittest.mock import patch
+
 import dagster as dg
 import yaml
 from dagster._core.definitions.data_version import CachingStaleStatusResolver
@@ -7,6 +10,7 @@ from dagster._core.loader import LoadingContextForTest
 
 from tests.workbench import Workbench, files_in
 from treespec_dagster import build_definitions
+from treespec_dagster.automation import rest
 
 SPEC = yaml.safe_load("""
 meta: {name: shop, root_element: Orders}
@@ -68,7 +72,10 @@ class Shop(Workbench):
     def tick(self, sensor, may_rest=False):
         cursor = self.cursors.get(sensor) if may_rest or sensor == "watch" else None
         context = dg.build_sensor_context(self.instance, cursor, repository_def=self.repository)
-        result = self.repository.get_sensor_def(f"shop_{sensor}").evaluate_tick(context)
+        # Without its cursor a tick cannot rest, and has no use for the many queries that allow it.
+        is_whole = may_rest or not self.cursors
+        with nullcontext() if is_whole else patch.object(rest, "_signs", lambda *_: []):
+            result = self.repository.get_sensor_def(f"shop_{sensor}").evaluate_tick(context)
         self.skip_message, self.asset_events = result.skip_message, result.asset_events
         self.cursors[sensor] = result.cursor
         for change in result.dynamic_partitions_requests:
@@ -101,6 +108,12 @@ class Shop(Workbench):
                 self.execute(request)
                 runs.append((request.job_name[5:], files_asked(request.run_config)))
         raise AssertionError(f"the sensors never come to rest: {runs}")
+
+    def combine(self, files):
+        """Has the sensors flatten and combine these files, and goes no further."""
+        self.write(files)
+        for sensor in ("files", "follow"):
+            self.execute(*self.tick(sensor))
 
     def materialize(self, *keys, config=None, **options):
         """As from the asset graph in the UI."""

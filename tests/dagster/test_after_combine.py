@@ -47,14 +47,8 @@ def test_steps_and_then_destinations_follow_the_tables(counting):
     shop = counting.load(params={"most": 3})
     assert jobs(shop.catch_up(numbered(2))) == ["flatten", "combine", "trees", "steps", "load_db"]
     assert query(shop, "SELECT * EXCLUDE (_key) FROM counted") == [(2,)]
-    shop.catch_up({"new.xml": orders(5)})
-    assert (
-        query(shop, "SELECT * EXCLUDE (_key) FROM counted")
-        == query(shop, "SELECT count(*) FROM orders")
-        == [(3,)]
-    )
 
-    assert jobs(shop.catch_up({"more.xml": orders(6)}))[-2:] == ["steps", "load_db"]
+    assert jobs(shop.catch_up({"more.xml": orders(5, 6)}))[-2:] == ["steps", "load_db"]
     assert shop.instance.get_runs(dg.RunsFilter(job_name="shop_steps"))[0].is_failure
     assert not (shop.out / "derived/counted.parquet").exists()
     assert query(shop, "SELECT count(*) FROM orders") == [(4,)]

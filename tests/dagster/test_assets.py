@@ -1,7 +1,7 @@
 import zipfile
 from pathlib import Path
 from types import SimpleNamespace
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import dagster as dg
 import pytest
@@ -55,7 +55,8 @@ def test_odd_names_are_files_like_any_other(shop):
 
 
 def test_a_backfill_flattens_unchanged_files_again(shop):
-    shop.load().catch_up(numbered(2))
+    shop.load().write(numbered(2))
+    shop.execute(*shop.tick("files"))
     result = shop.materialize(FLATTENED, *COMBINED, TREES, partition_key="001.xml")
     assert {e.asset_key for e in result.get_asset_materialization_events()} == {
         FLATTENED,
@@ -102,7 +103,8 @@ def test_a_passing_fault_of_storage_is_retried_in_the_run(shop, monkeypatch, own
 
     monkeypatch.setattr(owner, method, fail_once)
     shop.load().write(numbered(1))
-    result = shop.execute(*shop.tick("files"))
+    with patch.object(dg.RetryPolicy, "calculate_delay", return_value=0):
+        result = shop.execute(*shop.tick("files"))
     assert result.success
     assert sum(event.is_step_up_for_retry for event in result.all_events) == 1
 

@@ -87,7 +87,7 @@ def test_erasing_counts_the_rows_first_and_logs_no_key(shop):
 
 
 def test_a_check_names_the_damage_and_mends_it_when_told_to(shop):
-    shop.load().catch_up(numbered(1))
+    shop.load().combine(numbered(1))
     assert launch(shop, "check", "check_store") is None
     name = min(Store(shop.out).medium.list("data/segments"))
     (shop.out / name).write_bytes(b"damaged")

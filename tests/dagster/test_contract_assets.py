@@ -45,7 +45,7 @@ def test_each_rule_and_reference_is_a_check_and_descriptions_are_shown(shop, mod
     nodes["Orders"]["children"]["notes"] = {"node": "Note", "cardinality": "many"}
     nodes["Note"] = {"table": "notes", "fields": {"text": {"path": ".", "references": "orders.id"}}}
     shop.edit(nodes=nodes, meta=SPEC["meta"] | {"broken_rules": mode})
-    shop.load().catch_up({"a.xml": orders(1), "b.xml": orders(2, version=10)})
+    shop.load().combine({"a.xml": orders(1), "b.xml": orders(2, version=10)})
     failed = {"no_failed_files": 1} if mode == "fail" else {}
     assert failing(shop).items() >= ({"version_max": 1, "next_references": 1} | failed).items()
     assert "version_min" not in failing(shop)

@@ -138,7 +138,7 @@ def test_own_assets_read_tables_lazily_or_eagerly_and_any_partition_is_a_safe_na
     def together(mine: dict[str, pl.LazyFrame]) -> pl.DataFrame:
         return pl.concat(mine.values()).collect()
 
-    shop.load(dg.Definitions([mine, together])).catch_up({"a.xml": orders("private")})
+    shop.load(dg.Definitions([mine, together])).combine({"a.xml": orders("private")})
     assert all(shop.materialize(mine.key, partition_key=key).success for key in keys)
     assert shop.materialize(together.key).success
     result = pl.read_parquet(shop.out / "derived/together.parquet")

@@ -84,9 +84,7 @@ def test_another_stores_tables_go_only_with_the_replace_setting(shop):
 
 def test_nothing_runs_below_a_failed_blocking_check(stepped):
     shop = stepped.load(at_most_one_order())
-    shop.write(numbered(1))
-    for sensor in ("files", "follow"):
-        shop.execute(*shop.tick(sensor))
+    shop.combine(numbered(1))
     trees, steps = shop.tick("follow")
     assert shop.execute(steps).success
     queued = shop.tick("follow")[-1]
@@ -116,7 +114,7 @@ def test_a_check_on_a_step_blocks_and_a_warning_does_not(stepped, checks, is_loa
 def test_the_command_heeds_a_failure_that_its_instance_has_recorded(shop):
     shop.edit(destinations=DESTINATIONS)
     with local_instance(Store(shop.out).create()) as shop.instance:
-        shop.load(at_most_one_order()).catch_up(numbered(2))
+        shop.load(at_most_one_order()).combine(numbered(2))
     code, report = report_of("materialize", shop.spec, shop.out)
     assert (code, report["trees_built"]) == (1, 0)
     assert not (shop.folder / "shop.duckdb").exists()
@@ -147,9 +145,7 @@ def test_results_that_disagree_are_not_loaded(stepped):
     assert jobs(shop.catch_up()) == ["load_db"]
     assert query(shop, both) == [(1, 1, 1)]
 
-    shop.write({"new.xml": orders(5)})
-    for sensor in ("files", "follow"):
-        shop.execute(*shop.tick(sensor))
+    shop.combine({"new.xml": orders(5)})
     assert not shop.materialize(DB).success
     assert query(shop, both) == [(1, 1, 1)]
 

@@ -52,7 +52,7 @@ def test_unsynced_marks_what_is_behind_and_nothing_else(shop):
 
 
 def test_the_tables_are_marked_where_dagster_passes_over_the_partitions(shop):
-    shop.load().catch_up(numbered(1))
+    shop.load().combine(numbered(1))
     shop.instance.add_dynamic_partitions("shop_files", list(map(str, range(100))))
     shop.write({"000.xml": orders(5)})
     assert shop.materialize(FLATTENED, partition_key="000.xml").success
@@ -139,11 +139,11 @@ def test_each_combine_has_its_version_and_its_changes_as_numbers(shop):
         names = "version", "rows inserted", "rows updated", "rows deleted"
         return [shop.metadata(ORDERS)[name] for name in names]
 
-    shop.load().catch_up({"a.xml": orders(1, 2, 3)})
+    shop.load().combine({"a.xml": orders(1, 2, 3)})
     assert plotted() == [1, 3, 0, 0]
     shop.write({"a.xml": orders(1)})
     run(shop.spec, shop.out)
-    shop.catch_up({"b.xml": orders(1, 4, 5, 6, version=2)})
+    shop.combine({"b.xml": orders(1, 4, 5, 6, version=2)})
     assert plotted() == [3, 3, 1, 2]
     shop.materialize(*TABLES)
     assert plotted() == [3, 0, 0, 0]
@@ -159,7 +159,7 @@ def test_a_tick_says_what_each_file_waits_for(shop):
     shop.tick("files")
     assert "000.xml and 2 more will be done by a run that has not ended" in shop.skip_message
     shop.instance.delete_run(queued.run_id)
-    shop.catch_up()
+    shop.execute(*shop.tick("files"))
     shop.tick("files")
     assert shop.skip_message.startswith("No file is waiting, of the 3 that the source matches. 1 f")
 
@@ -174,19 +174,20 @@ def test_a_feed_that_has_gone_quiet_fails_its_check_until_a_good_file_comes(shop
     assert verdicts() == []
     shop.write(numbered(1))
     os.utime(shop.inbox / "000.xml", (0, 0))  # As a copy that keeps times does.
-    shop.catch_up()
+    shop.execute(*shop.tick("files"))
     assert (verdicts(), verdicts()) == ([True], [])
     arrival = shop.metadata(SOURCE)["last arrival"]
     with monkeypatch.context() as patch:
         patch.setattr(source_files, "time", SimpleNamespace(time=lambda: arrival + 90_000))
         assert (verdicts(), verdicts()) == ([False], [])
-        shop.catch_up({"000.xml": orders(0), "bad.xml": BROKEN})
+        shop.combine({"000.xml": orders(0), "bad.xml": BROKEN})
         assert verdicts() == []
         checks = dg.AssetSelection.checks_for_assets(SOURCE)
         assets = [*shop.definitions.asset_checks, dg.AssetSpec(SOURCE)]
         by_hand = dg.materialize(assets, instance=shop.instance, selection=checks)
         [result] = by_hand.get_asset_check_evaluations()
         assert not result.passed
-    shop.catch_up({"000.xml": orders(1)})
+    shop.write({"000.xml": orders(1)})
+    shop.execute(*shop.tick("files"))
     assert verdicts() == [True]
     assert shop.metadata(SOURCE)["last arrival"] > arrival

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 from tests.dagster.shop import BROKEN, SPEC, Shop, numbered, orders
 from tests.objects import test_tender_feeds as feeds
-from tests.workbench import EXAMPLES, files_in, treespec
+from tests.workbench import EXAMPLES, files_in
 from treespec_core import open_store
 from treespec_core.cli import app
 from treespec_core.errors import CombineError, TreespecError
@@ -131,8 +131,7 @@ def test_the_real_tender_feeds(corpus, tmp_path):
     rule = feeds.RULE | {"order_by": "updated", "deletes": feeds.DELETES}
     spec, out = tmp_path / "spec.yaml", tmp_path / "out"
     spec.write_text(feeds.SPEC + yaml.safe_dump({"batching": {"dedup": rule}}))
-    done = treespec("materialize", spec, "--source", corpus / "placsp", "--out", out)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert report_of("materialize", spec, out, "--source", corpus / "placsp")[0] == 0
     tables = {name: table.collect() for name, table in open_store(out).tables().items()}
     assert [tables[name].height for name in ("tenders", "cpv_codes", "results")] == [
         4326,

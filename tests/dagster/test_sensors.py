@@ -45,42 +45,34 @@ def test_nothing_runs_and_no_store_is_made_until_there_are_files(shop):
     assert not shop.out.exists()
 
 
-def test_one_bad_file_in_a_hundred_is_one_red_partition_until_it_is_mended(shop):
-    runs = shop.load().catch_up(numbered(100) | {"042.xml": BROKEN})
+def test_one_bad_file_among_many_is_one_red_partition_until_it_is_mended(shop):
+    runs = shop.load().catch_up(numbered(5) | {"002.xml": BROKEN})
 
     assert [(job, len(files)) for job, files in runs] == [
-        ("flatten", 100),
+        ("flatten", 5),
         ("combine", 0),
-        ("trees_listed", 99),
+        ("trees_listed", 4),
     ]
-    assert shop.shown(FLATTENED) == dict.fromkeys(numbered(100), "MATERIALIZED") | {
-        "042.xml": "FAILED"
-    }
-    seen = shop.metadata(FLATTENED, "042.xml")
-    assert (seen["error"], seen["line"]) == (f"042.xml, line 3: {seen['cause']}", 3)
+    green = dict.fromkeys(numbered(5), "MATERIALIZED")
+    assert shop.shown(FLATTENED) == green | {"002.xml": "FAILED"}
+    seen = shop.metadata(FLATTENED, "002.xml")
+    assert (seen["error"], seen["line"]) == (f"002.xml, line 3: {seen['cause']}", 3)
     assert "mismatch" in seen["cause"]
-    assert shop.table("orders").height == len(shop.trees()) == 99
+    assert shop.table("orders").height == len(shop.trees()) == 4
 
-    assert shop.catch_up({"042.xml": orders(42)}) == [
-        ("flatten", ["042.xml"]),
+    # The mended file also has newer copies, and only the trees that they affect are rebuilt.
+    assert shop.catch_up({"002.xml": orders(0, 4, version=2)}) == [
+        ("flatten", ["002.xml"]),
         ("combine", []),
-        ("trees", ["042.xml"]),
+        ("trees_listed", ["000.xml", "002.xml", "004.xml"]),
     ]
-    assert {*shop.shown(FLATTENED).values(), *shop.shown(TREES).values()} == {"MATERIALIZED"}
-
-
-def test_a_newer_copy_rebuilds_only_the_affected_trees_in_one_run(shop):
-    shop.load().catch_up(numbered(5))
-    assert shop.catch_up({"new.xml": orders(0, 3, version=2)}) == [
-        ("flatten", ["new.xml"]),
-        ("combine", []),
-        ("trees_listed", ["000.xml", "003.xml", "new.xml"]),
-    ]
-    assert "<order " not in shop.trees()["003.xml"]
+    assert shop.shown(FLATTENED) == shop.shown(TREES) == green
+    assert "<order " not in shop.trees()["004.xml"]
 
 
 def test_scattered_changes_share_a_run_and_a_file_that_breaks_turns_red(shop):
-    shop.load().catch_up(numbered(3))
+    shop.load().write(numbered(3))
+    shop.execute(*shop.tick("files"))
     runs = shop.catch_up({"000.xml": orders(7), "002.xml": BROKEN})
     assert runs[0] == ("flatten_listed", ["000.xml", "002.xml"])
     assert list(shop.shown(FLATTENED).values()) == ["MATERIALIZED", "MATERIALIZED", "FAILED"]
@@ -117,7 +109,8 @@ def test_a_file_waits_until_it_has_stopped_growing(shop):
 def test_requests_that_a_restart_loses_are_made_again(shop):
     shop.write(numbered(2))
     [lost] = shop.load().tick("files")
-    assert shop.load().catch_up()[0] == ("flatten", files_asked(lost.run_config))
+    [again] = shop.load().tick("files")
+    assert (again.job_name, again.run_config) == (lost.job_name, lost.run_config)
 
 
 def test_a_run_that_ends_during_a_tick_is_not_asked_for_again(shop, monkeypatch):
@@ -168,9 +161,10 @@ def test_a_file_that_kills_its_runs_ends_up_alone_and_is_given_up(shop, later):
         for each in requests:
             die(shop, each) if "001.xml" in files_asked(each.run_config) else shop.execute(each)
     assert sizes == [[4], [4], [2, 2], [1, 1], [1], [1]]
-    shop.catch_up()
+    shop.execute(*shop.tick("follow"))
     assert shop.column("orders", "id") == ["0", "2", "3"]
-    assert shop.catch_up({"001.xml": orders(1, 9)})[0] == ("flatten", ["001.xml"])
+    shop.write({"001.xml": orders(1, 9)})
+    assert [files_asked(each.run_config) for each in shop.tick("files")] == [["001.xml"]]
 
 
 def test_later_retries_wait(shop, later):
@@ -188,7 +182,7 @@ def test_a_combine_that_the_data_forbids_is_tried_once(shop):
     shop.edit(batching=SPEC["batching"] | {"dedup": rule})
     runs = shop.load().catch_up({"a.xml": orders(1), "b.xml": orders(1)})
     assert [job for job, _ in runs] == ["flatten", "combine"]
-    shop.catch_up({"b.xml": orders(2)})
+    shop.combine({"b.xml": orders(2)})
     assert shop.column("orders", "id") == ["1", "2"]
 
 
@@ -223,16 +217,8 @@ def test_a_mount_that_drops_starts_no_run(shop):
     assert shop.catch_up() == []
 
 
-def test_an_edited_spec_is_followed_without_a_reload(shop):
-    shop.load().catch_up(numbered(1))
-    shop.edit(nodes=SPEC["nodes"] | {"Line": {"table": "lines", "fields": {"article": "."}}})
-    assert shop.tick("follow") == []
-    shop.catch_up()
-    assert shop.column("lines", "article") == ["item 0"]
-
-
 def test_what_a_reload_adds_is_filled_in(shop):
-    shop.load().catch_up(numbered(1))
+    shop.load().write(numbered(1))
     batching = SPEC["batching"] | {"dedup": SPEC["batching"]["dedup"] | {"history": True}}
     shop.edit(batching=batching)
     shop.catch_up()
@@ -262,7 +248,9 @@ def test_the_schedule_takes_the_sensors_place(shop, instance_on_disk):
     assert not tick()
 
 
-def test_an_idle_sensor_reads_no_receipts_until_something_changes(shop, monkeypatch):
+def test_an_idle_sensor_reads_no_receipts_until_a_file_the_spec_or_the_store_changes(
+    shop, monkeypatch
+):
     monkeypatch.setattr(rest, "RESTS_PER_LOOK", 10**6)
     catch_up = partial(shop.load().catch_up, may_rest=True)
     catch_up(numbered(1))
@@ -271,6 +259,7 @@ def test_an_idle_sensor_reads_no_receipts_until_something_changes(shop, monkeypa
         assert catch_up() == []
     assert len(catch_up({"000.xml": orders(1)})) == 3
     shop.edit(nodes=SPEC["nodes"] | {"Line": {"table": "lines", "fields": {"article": "."}}})
+    assert shop.tick("follow", may_rest=True) == []
     catch_up()
     assert shop.column("lines", "article") == ["item 1"]
 

@@ -3,6 +3,7 @@
 import dagster as dg
 import pytest
 
+from tests.dagster.quick_storage import quick_storage
 from tests.dagster.shop import SPEC, Shop, orders
 from tests.fetching.web import Answer
 from tests.workbench import files_in
@@ -16,7 +17,7 @@ FETCHED = dg.AssetKey(["shop", "fetched"])
 @pytest.fixture
 def shop(tmp_path, web):
     web.files["/orders.xml?api_key=made-up-secret"] = orders(1)
-    with dg.DagsterInstance.ephemeral() as instance:
+    with quick_storage(), dg.DagsterInstance.ephemeral() as instance:
         shop = Shop(tmp_path, instance)
         origins = [{"url": web.url + path} for path in web.files]
         shop.fetch = {"into": "inbox", "from": origins, "retries": 0}

@@ -11,6 +11,7 @@ from tests.load.targets import DeltaFolder, IcebergNamespace, Index, SqlDatabase
 from tests.servers.opensearch import opensearch_server
 from tests.servers.postgres import postgres_server
 from tests.servers.s3 import ACCESS_KEY, REGION, SECRET_KEY, Bucket
+from treespec_core import open_store
 
 
 def on_servers(*names):
@@ -104,3 +105,13 @@ def target(request):
 @pytest.fixture
 def shop(tmp_path):
     return Shop(tmp_path)
+
+
+@pytest.fixture(scope="package")
+def months(tmp_path_factory):
+    """The snapshots of January and February, for tests that only load them."""
+    shop = Shop(tmp_path_factory.mktemp("months"))
+    shop.order_fields["total"]["scale"] = 3
+    january = open_store(shop.january().out)
+    assert january.version == 1
+    return january, open_store(shop.february().out)

@@ -22,8 +22,9 @@ class Tables:
     def assert_holds(self, snapshot):
         """A column that the store no longer has must be null."""
         for name, table in {**snapshot.tables(), **snapshot.derived_tables()}.items():
-            found = {row["_key"]: row for row in self.rows(name)}
-            assert len(found) == len(self.rows(name)), name
+            rows = self.rows(name)
+            found = {row["_key"]: row for row in rows}
+            assert len(found) == len(rows), name
             nulls = dict.fromkeys(next(iter(found.values()), ()))
             assert found == {row["_key"]: nulls | row for row in table.collect().to_dicts()}, name
 
@@ -37,6 +38,11 @@ class SqlDatabase(Tables):
         with closing(self.connect()) as connection:
             result = connection.execute(statement)
             return result.fetchall() if result.description else None
+
+    def assert_holds(self, snapshot):
+        # DuckDB opens the file once for all the connections that there are at a time.
+        with closing(self.connect()):
+            super().assert_holds(snapshot)
 
     def rows(self, table):
         with closing(self.connect()) as connection:

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from tests.load.shop import JANUARY, Shop
-from treespec_core.load import LoadError
+from treespec_core.load import LoadError, load
 
 ORDERS = "SELECT number, total FROM orders ORDER BY 1"
 IN_JANUARY = [("A", Decimal("10.5")), ("B", 2), ("C", 1)]
@@ -188,10 +188,10 @@ def test_a_column_can_change_its_type_and_a_table_that_is_gone_is_emptied(shop, 
 
 
 @pytest.mark.parametrize("kind", ["TABLE", "VIEW"])
-def test_a_users_table_of_the_same_name_is_never_replaced(shop, database, kind):
+def test_a_users_table_of_the_same_name_is_never_replaced(months, database, kind):
     database.sql(f"CREATE {kind} lines AS SELECT 7 AS n")
     with pytest.raises(LoadError, match="already has 'lines', which the spec 'shop' did not load"):
-        shop.january().load(database.url)
+        load(months[0], database.url)
     assert database.sql("SELECT * FROM lines") == [(7,)]
     assert columns(database, "orders") == set()
 
@@ -224,17 +224,17 @@ else:  # The warning about a key comes after the tables were replaced, and befor
 """
 
 
-@pytest.mark.parametrize("moment", ["streaming", "publishing"])
-def test_a_killed_load_leaves_the_database_as_it_was(shop, database, moment):
+def test_a_killed_load_leaves_the_database_as_it_was(shop, database):
     shop.january().load(database.url)
     del shop.spec["batching"]["dedup"]
     shop.order_fields["label"] = "number"
     shop.february()
-    killed = subprocess.run([sys.executable, "-c", KILLED_LOAD, shop.out, database.url, moment])
-    assert killed.returncode == -signal.SIGKILL
-    assert database.sql(ORDERS) == IN_JANUARY
-    assert database.constraints() == allowed(database)
-    assert "label" not in columns(database, "orders")
+    for moment in ("streaming", "publishing"):
+        killed = subprocess.run([sys.executable, "-c", KILLED_LOAD, shop.out, database.url, moment])
+        assert killed.returncode == -signal.SIGKILL
+        assert database.sql(ORDERS) == IN_JANUARY
+        assert database.constraints() == allowed(database)
+        assert "label" not in columns(database, "orders")
     shop.load(database.url)
     assert database.sql("SELECT count(label) FROM orders") == [(5,)]
 

@@ -112,15 +112,6 @@ def versions(tmp_path_factory):
     return random_versions(tmp_path_factory.mktemp("versions"), seed=2, count=5)
 
 
-@pytest.fixture(scope="module")
-def months(tmp_path_factory):
-    shop = Shop(tmp_path_factory.mktemp("months"))
-    shop.order_fields["total"]["scale"] = 3
-    january = open_store(shop.january().out)
-    assert january.version == 1
-    return january, open_store(shop.february().out)
-
-
 def test_any_sequence_of_runs_loads_and_kills_ends_with_the_stores_rows(target, versions):
     walk(target, versions, seed=1)
 

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from tests.load.shop import Shop
 from treespec_core import TreeSpec, run
 from treespec_core.cli import app
-from treespec_core.load import LoadError
+from treespec_core.load import LoadError, load
 
 FOREIGN = "came from another store, and this one has no file in common"
 
@@ -96,12 +96,12 @@ def test_what_the_first_release_loaded_goes_by_its_rows(shop, target, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["parquet", "csv", "ndjson"])
-def test_a_file_that_is_no_database_is_refused(shop, kind):
-    path = shop.folder / f"data.{kind}"
+def test_a_file_that_is_no_database_is_refused(months, tmp_path, kind):
+    path = tmp_path / f"data.{kind}"
     getattr(pl.DataFrame({"n": [1]}), f"write_{kind}")(path)
     before = path.read_bytes()
     with pytest.raises(LoadError, match="is not a DuckDB database"):
-        shop.january().load(f"duckdb:///{path}")
+        load(months[0], f"duckdb:///{path}")
     assert path.read_bytes() == before
 
 

@@ -94,32 +94,32 @@ def test_every_type_arrives_as_itself_or_the_nearest(shop, lake):
     assert counts(shop.load(lake.url, full=True)) == (0, 0, 0)
 
 
-def test_rows_that_another_writer_added_are_removed(shop, lake):
-    shop.january().load(lake.url)
+def test_rows_that_another_writer_added_are_removed(months, lake):
+    load(months[0], lake.url)
     strays = lake.frame("lines").with_columns(item=pl.lit("stray"), _key=pl.col("_key").shift())
     if isinstance(lake, DeltaFolder):
         write_deltalake(lake.table("lines"), strays, mode="append")
     else:
         lake.table("lines").append(strays.to_arrow())
-    shop.load(lake.url)
-    lake.assert_holds(open_store(shop.out))
+    load(months[0], lake.url)
+    lake.assert_holds(months[0])
 
 
 @pytest.mark.parametrize("is_first", [True, False])
-def test_of_two_loads_at_once_one_fails_and_no_row_is_doubled(shop, lake, is_first):
-    shop.order_fields["total"]["scale"] = 3
+def test_of_two_loads_at_once_one_fails_and_no_row_is_doubled(months, lake, is_first):
+    january, february = months
     if not is_first:
-        shop.january().load(lake.url)
-    others = [open_store(shop.january().february().out)]
+        load(january, lake.url)
+    others = [february]
 
     def overtake():
         if others:
             load(others.pop(), lake.url)
 
     with after_each(LAKE_COMMITS, overtake), pytest.raises(LoadError, match="another load"):
-        shop.load(lake.url)
-    lake.assert_holds(open_store(shop.out))
-    assert counts(shop.load(lake.url)) == (0, 0, 0)
+        load(february, lake.url)
+    lake.assert_holds(february)
+    assert counts(load(february, lake.url)) == (0, 0, 0)
 
 
 @pytest.mark.servers
@@ -161,12 +161,12 @@ def test_tidying_up_keeps_the_version(shop, delta):
 
 
 @pytest.mark.parametrize("is_table", [True, False])
-def test_what_is_not_the_specs_is_never_replaced(shop, delta, is_table):
+def test_what_is_not_the_specs_is_never_replaced(months, delta, is_table):
     mine, folder = pl.DataFrame({"n": [7]}), Path(delta.root, "lines")
     folder.mkdir(parents=True)
     write_deltalake(folder, mine) if is_table else mine.write_parquet(folder / "mine.parquet")
     with pytest.raises(LoadError, match="already has 'lines', which the spec 'shop' did not load"):
-        shop.january().load(delta.url)
+        load(months[0], delta.url)
     assert [path.name for path in folder.parent.iterdir()] == ["lines"]
 
 
@@ -180,10 +180,10 @@ def test_what_is_not_the_specs_is_never_replaced(shop, delta, is_table):
         ("iceberg://unheard_of/shop", "PYICEBERG_CATALOG__UNHEARD_OF__URI"),
     ],
 )
-def test_a_wrong_address_is_explained(shop, monkeypatch, url, message):
-    monkeypatch.chdir(shop.folder)
+def test_a_wrong_address_is_explained(months, tmp_path, monkeypatch, url, message):
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(LoadError, match=message) as failure:
-        shop.january().load(url)
+        load(months[0], url)
     assert "hush" not in str(failure.value)
 
 
