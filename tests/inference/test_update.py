@@ -28,6 +28,14 @@ def test_new_paths_are_added_and_every_line_of_the_user_stays(folder):
     assert tables["tag"] == [{"value": "a"}, {"value": "b"}]
 
 
+def test_a_spec_that_only_one_yaml_parser_reads_is_updated(folder):
+    made = folder(FIRST)
+    for old, new in (("who: who", "who:\twho"), ("who:\twho", "who: {path: who, trim:}")):
+        edit(made, (old, new))
+        assert new in made.update(f"<r><o><n{len(new)}>1</n{len(new)}></o></r>")
+    assert len(made.nodes["o"]["fields"]) == 4
+
+
 def test_with_nothing_new_the_text_is_the_same(folder):
     made = folder(FIRST, LATER)
     assert made.text == made.update(FIRST, LATER)

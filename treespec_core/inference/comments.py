@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 import yaml
 
 from treespec_core.inference.footer import split_checksum, split_footer
+from treespec_core.spec.yaml_text import nodes_of, tokens_of
 
 _COMMENT = re.compile(r"#.*")
 _COUNTS = re.compile(r"# (?:[\d,]+ rows?|<?\d+%)")
@@ -40,7 +41,7 @@ def with_comments_of(old: str, new: str, inferred: Collection[str]) -> str:
 def _comments(text: str) -> Iterator[tuple[int, str]]:
     """Yields each comment with its line. Comments are what lies between YAML's tokens."""
     end, line = 0, 0
-    for token in yaml.scan(text, yaml.SafeLoader):
+    for token in tokens_of(text):
         for offset, gap in enumerate(text[end : token.start_mark.index].split("\n")):
             if found := _COMMENT.search(gap):
                 yield line + offset, found[0].rstrip()
@@ -54,4 +55,4 @@ def _key_lines(text: str) -> Iterator[tuple[_Keys, int]]:
             yield (*keys, key.value), key.start_mark.line
             yield from below(value, (*keys, key.value))
 
-    return below(yaml.compose(text, yaml.SafeLoader), ())
+    return below(nodes_of(text), ())

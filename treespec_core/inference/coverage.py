@@ -7,7 +7,7 @@ from treespec_core.inference.precedents import Precedents, Way
 from treespec_core.inference.shapes import Shape, Steps
 from treespec_core.inference.table_choice import Mapped
 from treespec_core.spec.paths import SELF, parse_paths, quote_step
-from treespec_core.spec.routes import WRAPPED, Match, Route, Routes
+from treespec_core.spec.routes import WRAPPED, ByName, Match, Route, Routes, split_tag
 from treespec_core.spec.schema import Link, Schema, Table
 
 
@@ -34,11 +34,22 @@ def precedents_of(schema: Schema, marks: set[str]) -> Precedents:
     return Precedents(ways, [schema.root.name])
 
 
+class _Fields:
+    """A table's routes by the name that they end in, as there may be thousands."""
+
+    def __init__(self, table: Table, routes: Routes) -> None:
+        self.paths = {field.path for field in table.fields.values()}
+        ways = (each for name in table.fields for each in routes.to_field(table, name))
+        self.routes = ByName((_steps(way)[-1][0] if _steps(way) else WRAPPED, way) for way in ways)
+
+
 class Coverage:
     def __init__(self, schema: Schema, roots: Sequence[Shape], marks: set[str]) -> None:
         self._schema, self._marks = schema, marks
         self._routes = {False: Routes(schema, "xml"), True: Routes(schema, "json")}
         self._reached: set[tuple[Table, Shape]] = set()
+        self._fields: dict[Table, _Fields] = {}
+        self._children: dict[Shape, ByName[Shape]] = {}
         self.mapped = Mapped()
         self.rows: dict[Table, list[Shape]] = {}
         self.values: dict[tuple[Table, str], list[Shape]] = {}
@@ -84,7 +95,7 @@ class Coverage:
             return
         match, is_attribute = steps[0]
         is_start = match is WRAPPED and shape.selection.is_group
-        for child in shape.children[:1] if is_start else shape.children:
+        for child in shape.children[:1] if is_start else self._children_near(shape, match):
             is_rest = match.is_wildcard and not (match.selector or is_start)
             is_taken = is_rest and (table, child) in self._reached
             selector = child.selection.selector
@@ -98,15 +109,25 @@ class Coverage:
                 else:
                     yield from self._follow(table, child, steps[1:])
 
+    def _children_near(self, shape: Shape, match: Match) -> list[Shape]:
+        if match.is_wildcard or len(match.names) > 1:
+            return shape.children
+        if shape not in self._children:
+            named = ((Match((split_tag(each.tag)[1],)), each) for each in shape.children)
+            self._children[shape] = ByName(named)
+        return self._children[shape].near(match.names[0])
+
     def is_read_whole(self, table: Table, shape: Shape) -> bool:
         """Whether a field on this element also gets the text of elements inside it."""
         return any((table, each) not in self._reached for each in shape.elements)
 
     def has_field(self, table: Table, steps: Steps, path: str) -> bool:
-        routes = self._routes[self.rows[table][0].is_json]
-        ways = (route for name in table.fields for route in routes.to_field(table, name))
-        is_written = any(field.path == path for field in table.fields.values())
-        return is_written or any(self._leads_along(table, route, steps) for route in ways)
+        if table not in self._fields:
+            self._fields[table] = _Fields(table, self._routes[self.rows[table][0].is_json])
+        fields, tag = self._fields[table], steps[-1].shapes[0].tag if steps else ""
+        return path in fields.paths or any(
+            self._leads_along(table, route, steps) for route in fields.routes.near(tag)
+        )
 
     def has_child(self, table: Table, steps: Steps, path: str) -> bool:
         routes = self._routes[self.rows[table][0].is_json]

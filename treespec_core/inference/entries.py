@@ -9,6 +9,7 @@ import yaml
 
 _PLAIN = re.compile(r"[^\W\d][\w./@\-]*(?::\w[\w./@\-]*)*")
 _NOT_TEXT = re.compile(r"y|n|yes|no|on|off|true|false|null", re.IGNORECASE)
+_NEEDS_NO_ESCAPE = re.compile(r"[ !#-\[\]-~]*")
 _COMMENT_COLUMN = 62
 
 
@@ -33,6 +34,8 @@ def inline(value: object) -> str:
 
 
 def quoted(text: str) -> str:
+    if _NEEDS_NO_ESCAPE.fullmatch(text):
+        return f'"{text}"'
     return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=sys.maxsize).strip()
 
 

@@ -91,6 +91,15 @@ class Published:
     tables: dict[str, PublishedTable] = field(default_factory=dict)
     """Every table that was ever published, oldest first."""
 
+    def copy(self) -> "Published":
+        """Returns names that can be added to, without a change to these."""
+        return Published(
+            {
+                name: replace(each, paths=dict(each.paths), links=list(each.links))
+                for name, each in self.tables.items()
+            }
+        )
+
     def table(self, name: str) -> PublishedTable:
         return self.tables.setdefault(name, PublishedTable())
 

@@ -70,7 +70,9 @@ class _OldAndNew:
                 yield SecondPath(self._was.name, name, new[offered[names]])
 
     def _can_take_one(self, name: str) -> bool:
-        """A field with no path matches many spellings, which a list of paths would not."""
+        """Some file must lack it. A field with no path matches more spellings than a list."""
+        if len(self._shares[name]) == len(self._rows):
+            return False
         field = self._written.get(name)
         return field is None or (field.path is not None and not field.default_as)
 

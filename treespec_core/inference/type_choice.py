@@ -55,7 +55,7 @@ class TypeChooser:
         if kept and kept in {"string", *readings_of(group.facts)}:
             return field_holding(kept, group.facts), ""
         facts = self._with_other_uses(group)
-        formatted = [each for each in FORMATTED if each in readings_of(facts)]
+        formatted = sorted(readings_of(facts).intersection(FORMATTED), key=FORMATTED.index)
         if len(formatted) > 1:
             type, formats = formatted[0].split()[0], (each.partition(" ")[2] for each in formatted)
             return FieldSpec(), f"a {type} in the format {' or '.join(formats)}"

@@ -1,7 +1,6 @@
 """Adding new paths to a spec, while keeping all that its user wrote."""
 
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -152,7 +151,7 @@ class _SpecUpdater:
             at = ["nodes", self._schema.tables[link.parent].node, "children", link.member]
             self._edits.put([*at, "cardinality"], "many")
         self._marks.update(self._names_in_use())
-        self._add_paths(deepcopy(published))
+        self._add_paths(published.copy())
         self._edits.add(["meta", "namespaces"], namespace_entries(self._prefixes))
         if not self._edits.has_any:
             self._widen_types()

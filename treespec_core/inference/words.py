@@ -45,7 +45,7 @@ _HEADERS = vocabulary("columns cols column col header headers fields field headi
 TIMES = vocabulary("date time dt day born birth dob")
 
 
-@lru_cache(maxsize=2**14)
+@lru_cache(maxsize=2**16)
 def words_of(name: str) -> tuple[str, ...]:
     """Splits a name into words: `schemeURI`, `scheme-uri` and `SchemeUri` give scheme and uri."""
     text = unicodedata.normalize("NFC", name)

@@ -6,12 +6,13 @@ import yaml
 
 from treespec_core.errors import SpecError
 from treespec_core.inference.entries import Entry, block_lines, flow_text
+from treespec_core.spec.yaml_text import nodes_of
 
 
 class YamlEdits:
     def __init__(self, text: str) -> None:
         self._text = text if text.endswith("\n") else f"{text}\n"
-        root = yaml.compose(self._text, yaml.SafeLoader)
+        root = nodes_of(self._text)
         assert root
         self._root: yaml.Node = root
         self._edits: list[tuple[int, int, str]] = []

@@ -143,7 +143,7 @@ def published_names(store: Store) -> Published:
     """Returns every name that the store's inferred specs or its current tables have had."""
     if not store.exists():
         return Published()
-    published = store.inference().published
+    published = store.inference().published.copy()
     with suppress(DamageError):
         if snapshot := store.snapshot():
             published.note_spec(snapshot.spec)

@@ -217,6 +217,8 @@ class FieldSpec(Model):
         """Returns the field with its path, and as text if its column holds hashes."""
         as_text = {"type": "string", "format": None, "scale": None, "trim": True}
         is_retyped = self.redact == "hash" and self.type != "string"
+        if path == self.path and not is_retyped:
+            return self
         return self.model_copy(update={"path": path, **(as_text if is_retyped else {})})
 
     @model_validator(mode="after")

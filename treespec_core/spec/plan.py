@@ -17,12 +17,12 @@ from treespec_core.spec.paths import parse_paths
 from treespec_core.spec.routes import (
     XML,
     XSI,
+    ByName,
     Format,
     Match,
     Route,
     Routes,
     RouteTest,
-    folded,
     split_tag,
 )
 from treespec_core.spec.schema import Link, Schema, Table
@@ -221,20 +221,6 @@ class Choice:
         return self.state.move_along(positions, self.tag)
 
 
-class _ByName:
-    """Finds the positions that a tag may fit without trying all, as there may be thousands."""
-
-    def __init__(self, tested: Iterable[tuple[Match, Position]]) -> None:
-        self._numbered: dict[str | None, dict[int, Position]] = {}
-        for number, (test, position) in enumerate(tested):
-            for name in [None] if test.is_wildcard else map(folded, test.names):
-                self._numbered.setdefault(name, {})[number] = position
-
-    def near(self, tag: str) -> list[Position]:
-        found = self._numbered.get(folded(split_tag(tag)[1]), {}) | self._numbered.get(None, {})
-        return [found[number] for number in sorted(found)]
-
-
 class State:
     def __init__(
         self,
@@ -271,12 +257,12 @@ class State:
         )
 
     @cached_property
-    def _ahead_by_name(self) -> "_ByName":
-        return _ByName((each.step, each) for each in self._ahead)
+    def _ahead_by_name(self) -> ByName[Position]:
+        return ByName((each.step, each) for each in self._ahead)
 
     @cached_property
-    def _here_by_name(self) -> "_ByName":
-        return _ByName((test, each) for each in self._here if (test := each.route.attribute))
+    def _here_by_name(self) -> ByName[Position]:
+        return ByName((test, each) for each in self._here if (test := each.route.attribute))
 
     @property
     def leads_to_secrets(self) -> bool:

@@ -1,14 +1,15 @@
 """The paths of a table's fields and children, resolved for one document format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from treespec_core.spec.json_elements import ITEM, element_name, escape_text
 from treespec_core.spec.paths import LAST, Path, Step, parse_paths
 from treespec_core.spec.schema import Link, Schema, Table
 
+T = TypeVar("T")
 Format = Literal["xml", "json"]
 
 XSI = "http://www.w3.org/2001/XMLSchema-instance"
@@ -69,6 +70,20 @@ class Match:
         if self.any_case:
             return folded(name) in map(folded, self.names)
         return name in self.names
+
+
+class ByName(Generic[T]):
+    """Finds the things whose match a tag may fit without trying all, as there may be thousands."""
+
+    def __init__(self, things: Iterable[tuple[Match, T]]) -> None:
+        self._numbered: dict[str | None, dict[int, T]] = {}
+        for number, (match, thing) in enumerate(things):
+            for name in [None] if match.is_wildcard else map(folded, match.names):
+                self._numbered.setdefault(name, {})[number] = thing
+
+    def near(self, tag: str) -> list[T]:
+        found = self._numbered.get(folded(split_tag(tag)[1]), {}) | self._numbered.get(None, {})
+        return [found[number] for number in sorted(found)]
 
 
 @dataclass(frozen=True)

@@ -1,53 +1,81 @@
 """Reading a spec's YAML, and finding the line of a key in it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import yaml
+from yaml.constructor import SafeConstructor
 
 from treespec_core.errors import SpecError
+
+T = TypeVar("T")
 
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 
 
-class _WordLoader(yaml.SafeLoader):
+class _Words:
     """Leaves `on`, `no` and `010` as typed: the models know which keys want a number or a flag."""
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {
         first: [(tag, pattern) for tag, pattern in resolvers if tag in (_NULL, _MERGE)]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node = super().compose_mapping_node(anchor)
-        lines: dict[str, int] = {}
-        for key, _ in node.value:
-            if key.tag == _NULL:
-                key.tag = self.DEFAULT_SCALAR_TAG
-            if (name := str(key.value)) in lines:
-                problem = f"the key {name!r} is given twice, first on line {lines[name]}"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            lines[name] = key.start_mark.line + 1
-        return node
+
+def _parsed(read: Callable[[Any], T]) -> T:
+    """libyaml is many times as fast. PyYAML's own parser accepts more, and says more of errors."""
+    with suppress(yaml.YAMLError):
+        return read(type("Loader", (_Words, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), {}))
+    return read(type("Loader", (_Words, yaml.SafeLoader), {}))
+
+
+def nodes_of(text: str | bytes) -> yaml.Node | None:
+    return _parsed(lambda loader: yaml.compose(text, loader))
+
+
+def tokens_of(text: str) -> list[yaml.Token]:
+    return _parsed(lambda loader: list(yaml.scan(text, loader)))
+
+
+def _check_keys(node: yaml.Node, seen: set[yaml.Node]) -> None:
+    """Refuses a key that is given twice, and makes the key `null` a word."""
+    if not isinstance(node, yaml.CollectionNode) or node in seen:
+        return
+    seen.add(node)
+    if isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _check_keys(item, seen)
+        return
+    lines: dict[str, int] = {}
+    for key, value in node.value:
+        if key.tag == _NULL:
+            key.tag = yaml.SafeLoader.DEFAULT_SCALAR_TAG
+        if (name := str(key.value)) in lines:
+            problem = f"the key {name!r} is given twice, first on line {lines[name]}"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+        lines[name] = key.start_mark.line + 1
+        _check_keys(value, seen)
 
 
 @lru_cache(maxsize=8)
-def _parsed(text: bytes | str) -> tuple[yaml.Node | None, Any]:
+def _loaded(text: bytes | str) -> tuple[yaml.Node | None, Any]:
     """Remembers its results, since each tick of a sensor reads the spec again."""
-    loader = _WordLoader(text)
-    root = loader.get_single_node()
-    return root, root and loader.construct_document(root)
+    if not (root := nodes_of(text)):
+        return None, None
+    _check_keys(root, set())
+    return root, SafeConstructor().construct_document(root)
 
 
 class YamlText:
     def __init__(self, path: Path, text: str | None = None) -> None:
         """Loads the file at `path`, or `text` in its place."""
         try:
-            self._root, data = _parsed(path.read_bytes() if text is None else text)
+            self._root, data = _loaded(path.read_bytes() if text is None else text)
             self.data = deepcopy(data)
         except OSError as error:
             raise SpecError(f"{path}: cannot read the spec: {error.strerror}") from None

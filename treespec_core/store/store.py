@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from copy import deepcopy
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -279,9 +278,11 @@ class Store:
         return RemoteSpecFile(self.medium, OWN_SPEC)
 
     def inference(self) -> Inference:
+        """Returns a value that later calls share, so the caller must not change it."""
+
         def read() -> Inference:
             blob = self.state().inference
-            return deepcopy(self.blobs.notes(blob, Inference)) if blob else Inference([], {})
+            return self.blobs.notes(blob, Inference) if blob else Inference([], {})
 
         return self.until_done(read)
 
