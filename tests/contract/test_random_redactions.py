@@ -9,7 +9,7 @@ import pytest
 from tests.contract.orders import KEY
 from tests.flatten.random_cases import random_json, random_spec, random_xml
 from tests.workbench import canonical
-from treespec_core import TreeSpec
+from treespec_core import SpecError, TreeSpec
 from treespec_core.flatten.flattener import Flattener
 from treespec_core.operations.built_documents import staged_documents
 from treespec_core.operations.in_memory import MemoryRows
@@ -21,6 +21,15 @@ REMOVED = ["a/b", "c", "b[@k='1']", "a[2]/@k", "b/*", "a[last()]", "@n"]
 
 
 def with_redactions(spec, random):
+    while True:
+        try:
+            return redacted_once(spec, random)
+        except SpecError as error:
+            if "which redaction changes" not in str(error):
+                raise
+
+
+def redacted_once(spec, random):
     data = spec.to_dict()
     fields = (f for node in data["nodes"].values() for f in node.get("fields", {}).values())
     for field in fields:

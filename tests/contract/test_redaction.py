@@ -6,7 +6,7 @@ import pytest
 from tests.contract.orders import KEY, hashed, order, shop, shop_spec
 from tests.store.records import holding
 from tests.workbench import canonical, many, records_spec, spec_of
-from treespec_core import SpecError, check, erase, explain, open_store, status, verify
+from treespec_core import SpecError, check, erase, explain, infer, open_store, status, verify
 from treespec_core.flatten.flattener import Flattener
 from treespec_core.sources.storage import local_file
 from treespec_core.spec.extensions import Extensions
@@ -193,3 +193,43 @@ def test_verify_tells_a_change_without_the_secret(bench):
 def test_a_path_that_redacts_nothing_is_reported(bench):
     report = bench.run(shop_spec(redact=["order/iban", "order/ibna"]), shop(order("A")))
     assert [each.path for each in report.unmatched if each.name == "redact"] == ["order/ibna"]
+
+
+@pytest.mark.parametrize(
+    ("path", "others", "removed"),
+    [
+        ("p[type='a']/name", {}, ["o/p/type"]),
+        ("p[type]/name", {}, ["r/o/p/*[@x]"]),
+        ("p[not(type='a')]/name", {"type": {"path": "p/type", "redact": "hash"}}, []),
+        ("p[type/code]/name", {"type": {"path": "p/type", "redact": "drop"}}, []),
+        ("p[2]", {}, ["o/p[@old]"]),
+    ],
+)
+def test_a_secret_cannot_be_chosen_by_what_is_redacted(path, others, removed):
+    fields = {"secret": {"path": path, "redact": "hash"}, **others}
+    with pytest.raises(SpecError, match=r"fields.secret: p\[.* which redaction changes"):
+        records_spec(fields, redact=removed, redact_key=KEY)
+    nodes = {"p": {"table": "p", "fields": {"secret": {"path": ".", "redact": "hash"}}}}
+    with pytest.raises(SpecError, match=r"children.p: p\[.* which redaction changes"):
+        records_spec(
+            others, children={"p": many("p", path)}, nodes=nodes, redact=removed, redact_key=KEY
+        )
+
+
+def test_a_secret_can_be_chosen_by_what_stays(bench):
+    fields = {
+        "name": {"path": "p[type='a']/name", "redact": "hash"},
+        "number": {"path": "id[@number][1]/@number", "redact": "hash"},
+    }
+    spec = records_spec(fields, redact=["o/q/type", "type"], redact_key=KEY)
+    bench.run(spec, '<r><o><p><type>a</type><name>x</name></p><id number="7"/></o></r>')
+    assert bench.rows("o") == [(hashed("x"), hashed("7"))]
+
+
+def test_an_update_redacts_the_table_that_it_adds_for_a_secret(bench):
+    bench.write("<r><o><pay>7301</pay><pay>92</pay></o></r>")
+    spec = records_spec({"first": {"path": "pay", "redact": "hash"}}, redact_key=KEY)
+    report = infer(update=(path := bench.spec_file(spec)), examples=True)
+    assert "7301" not in report.spec
+    assert not bench.run(path).rejects
+    assert bench.column("pay", "value") == [hashed("7301"), hashed("92")]

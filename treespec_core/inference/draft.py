@@ -32,6 +32,7 @@ class DraftField:
     """Why it was left as text, if its user can do better."""
     rules: dict[str, Setting] = field(default_factory=dict)
     """Those that a schema states."""
+    shapes: Sequence[Shape] = ()
 
 
 @dataclass
@@ -220,7 +221,7 @@ def _fill(
         if steps and (description := stated_description(last)):
             spec = spec.model_copy(update={"description": description})
         rules = dict(stated_rules(outline.group, steps, spec))
-        node.fields.append(DraftField(name, spec, steps, facts, filled, doubt, rules))
+        node.fields.append(DraftField(name, spec, steps, facts, filled, doubt, rules, last.shapes))
     members = names([request(steps, "rows") for steps, _ in outline.links], len(node.fields))
     for name, (steps, child) in zip(members, outline.links, strict=True):
         facts, is_group = steps[-1].facts, steps[-1].selection.is_group

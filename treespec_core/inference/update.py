@@ -41,6 +41,7 @@ from treespec_core.inference.table_choice import Outline, outline_tables
 from treespec_core.inference.type_choice import TypeChooser
 from treespec_core.inference.yaml_edits import YamlEdits
 from treespec_core.spec.json_elements import member_name
+from treespec_core.spec.models import FieldSpec
 from treespec_core.spec.paths import parse_paths
 from treespec_core.spec.redactions import paths_to_remove
 from treespec_core.spec.routes import split_tag
@@ -70,7 +71,9 @@ def update_spec(
     """
     text, is_unedited = split_checksum(text)
     text = _with_second_paths(text, folder, second_paths)
-    summary = _without_removed(summary, Schema(spec_from_text(text, folder)))
+    summary = _without_removed(summary, schema := Schema(spec_from_text(text, folder)))
+    # A new field may read what another redacts, or something inside that.
+    examples = examples and not schema.has_redacted_fields
     # A new link to an old node brings that node more shapes, which the next round sees.
     while True:
         schema = Schema(spec_from_text(text, folder))
@@ -235,6 +238,7 @@ class _SpecUpdater:
             members = (link.member for link in table.down)
             taken.columns[top] = {*self._schema.known_columns(table), *members}
         nodes = draft_nodes(tops, self._prefixes, taken, TypeChooser(self._roots))
+        self._redact_alike(nodes)
         self._marks.update(marks_of(nodes))
         for node in taken.nodes.values():
             fields = [field_entry(field, node, self._examples) for field in node.fields]
@@ -243,6 +247,18 @@ class _SpecUpdater:
         new = [node for node in nodes if node not in taken.nodes.values()]
         entries = [node_entry(node, self._examples, likely_key(nodes[0], node)) for node in new]
         self._edits.add(["nodes"], entries, gap="\n")
+
+    def _redact_alike(self, nodes: list[DraftNode]) -> None:
+        """A new field on a redacted value gets no other type, which would reject every hash."""
+        actions = {
+            shape: table.fields[name].redact
+            for (table, name), shapes in self._coverage.values.items()
+            if name in table.redacted
+            for shape in shapes
+        }
+        for field in (field for node in nodes for field in node.fields):
+            if action := min(filter(None, map(actions.get, field.shapes)), default=None):
+                field.spec = FieldSpec(path=field.spec.path, redact=action)
 
     def _keep_what_is_new(self, table: Table, top: Outline) -> None:
         coverage, path = self._coverage, self._prefixes.path

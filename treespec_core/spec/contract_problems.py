@@ -6,6 +6,7 @@ import polars as pl
 
 from treespec_core.errors import suggest
 from treespec_core.spec.paths import OWN_NAME, OWN_URI, all_steps, is_misread
+from treespec_core.spec.redacted_selectors import redacted_selectors
 from treespec_core.spec.redactions import paths_to_remove
 from treespec_core.spec.rules import FieldRule, field_rules
 from treespec_core.spec.schema import Schema, Table
@@ -17,7 +18,7 @@ Problems = Iterator[tuple[Location, str]]
 
 def contract_problems(schema: Schema) -> Problems:
     yield from _rules(schema)
-    yield from _redactions(schema)
+    yield from list(_redactions(schema)) or redacted_selectors(schema)
     for table in schema.tables.values():
         for name, field in table.declared.items():
             if field.references and (problem := _reference(schema, table, name, field.references)):
