@@ -38,13 +38,13 @@ class TreeSpec(Model):
     """The URLs that source files come from."""
     batching: BatchingConfig = BatchingConfig()
     store: StoreConfig = StoreConfig()
-    code_lists: dict[TableName, CodeList] = {}  # noqa: RUF012
+    code_lists: dict[TableName, CodeList] = {}
     """Dimension tables, published with the rest, and the coded columns that point to them."""
-    checks: dict[TableName, str] = {}  # noqa: RUF012
+    checks: dict[TableName, str] = {}
     """Name to SQL query. A version is published only if none of them gives a row."""
     pipeline: ImportPath | None = None
     """A PipelineSpec to run after combine, as module:name."""
-    destinations: dict[TableName, str] = {}  # noqa: RUF012
+    destinations: dict[TableName, str] = {}
     """Name to URL: where Dagster delivers the tables. ${NAME} reads the environment."""
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
