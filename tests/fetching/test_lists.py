@@ -52,6 +52,24 @@ def test_a_listing_with_times_costs_one_request_until_a_time_changes(site, web):
     assert (site.fetch("/", links="*").ok, site.ids()) == (True, [1, 2])
 
 
+@pytest.mark.parametrize(
+    ("listing", "requests"),
+    [
+        ("<tr><td><a href=a.xml>a</a><td>{}<tr><td><a href=b.xml>b</a><td>08:00", 2),
+        ("<pre>{} <a href=a.xml>a</a>\n08:00 <a href=b.xml>b</a></pre>", 3),
+        ("<tr><td>Open from 08:00. " + "Welcome. " * 30 + "<a href=a.xml>a</a> {}", 2),
+        ("<tr><td><a href=b.xml>b</a> 08:00<td><a href=a.xml>a</a>", 2),
+    ],
+    ids=["table", "time first", "long row", "shared row"],
+)
+def test_only_a_files_own_time_spares_the_request_for_it(site, web, listing, requests):
+    for number in (1, 2):
+        web.files = {"/": "<table>" + listing.format(f"0{number}:30"), "/b.xml": page(9)}
+        web.files["/a.xml"] = page(number)
+        report = site.fetch("/", links="*")
+    assert (site.ids()[:2], report.requests) == ([1, 2], requests)
+
+
 def test_files_of_one_name_are_all_kept_and_a_users_file_is_left_alone(site, web):
     site.into.mkdir()
     (site.into / "a.xml").write_text(page(0))
@@ -167,6 +185,8 @@ def test_a_date_with_no_file_fails_once_and_the_latest_never(site, web):
         ({"url": "ftp://host/a.xml"}, "starts with http"),
         ({"url": "/{date:%Y}.xml"}, "add the other"),
         ({"url": "/{date%Y}.xml", "since": "2024-01-01"}, "write a date as"),
+        ({"url": "/{date:%Y%m%d%H}.xml", "since": "2024-01-01"}, "%H is a time of day"),
+        ({"url": "/{date:%Y%-M}.xml", "since": "2024-01-01"}, "%-M is a time of day"),
         ({"follow": "next", "links": "*"}, "choose one"),
         ({"cursor": "at"}, "token's path"),
         ({"folow": "next"}, "did you mean 'follow'"),

@@ -223,3 +223,13 @@ def test_an_interruption_leaves_whole_files_and_the_next_fetch_goes_on(site, web
     assert site.ids() == [3, 4]
     site.fetch(follow="next")
     assert (web.asked(), site.ids()) == (["/head.atom", "/2.atom", "/1.atom"], [1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("follow", ["next", "link/next", "links/next"])
+def test_a_first_page_that_leads_nowhere_is_warned_of(site, web, caplog, follow):
+    web.files = {"/a": json.dumps({"links": {"next": {"href": "b"}}}), "/b": '{"links": {}}'}
+    assert site.fetch("/a", follow=follow).ok
+    assert f"names no next page by `follow: {follow}`" in caplog.text
+    caplog.clear()
+    assert site.fetch("/a", follow=follow).ok
+    assert (site.fetch("/a", follow="links/next/href").requests, caplog.text) == (2, "")

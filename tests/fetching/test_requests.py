@@ -21,6 +21,8 @@ from tests.sources.test_finding import zipped
 from tests.workbench import files_in
 from treespec_core import TreespecError
 from treespec_core.fetching.access import Access
+from treespec_core.fetching.client import Client
+from treespec_core.fetching.hosts import Hosts
 from treespec_core.fetching.outcome import FetchError
 from treespec_core.spec.fetch_config import Origin
 
@@ -185,7 +187,16 @@ def test_a_redirect_takes_no_header_login_or_cookie_to_another_host(site, web, o
     assert not sent.keys() & other.requests[0].headers.keys()
 
 
-@pytest.mark.parametrize("query", ["k=${TOKEN}", "api_key=s3cr%2Ft%2Bvalue"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "k=${TOKEN}",
+        "api_key=s3cr%2Ft%2Bvalue",
+        "api_key=s3cr%2Ft+value",
+        "search_key=s3cr+words",
+        "key=s3cr-one&key=s3cr-two",
+    ],
+)
 def test_a_secret_in_the_url_is_sent_to_its_host_and_written_nowhere(
     site, web, other, monkeypatch, caplog, query
 ):
@@ -201,6 +212,13 @@ def test_a_secret_in_the_url_is_sent_to_its_host_and_written_nowhere(
     assert "s3cr" not in f"{report} {caplog.text} {files_in(site.into)} {site.spec(f'/a?{query}')}"
     web.files[f"/b?{sent}"] = "[2]"
     assert (site.fetch(f"/a?{query}", follow="next").ok, site.texts()) == (True, ["[1]", "[2]"])
+
+
+@pytest.mark.parametrize("password", ["s3cr/et", "s3cr#et", "s3cr?et"])
+def test_a_password_that_breaks_the_url_is_not_shown(site, web, password):
+    with pytest.raises(TreespecError, match="write / as %2F") as raised:
+        site.fetch(web.url.replace("://", f"://me:{password}@") + "/a")
+    assert "s3cr" not in str(raised.value)
 
 
 def test_a_link_cannot_ask_for_a_variable(site, web, monkeypatch):
@@ -225,6 +243,14 @@ def test_rules_that_depend_on_the_first_url_being_public_and_secure():
     access.check_redirect("http://127.0.0.2/b")
     with pytest.raises(FetchError, match="private address"):
         access.check_redirect("http://127.0.0.1/b")
+
+
+def test_cookies_from_https_do_not_go_to_plain_http(site):
+    config = site.spec("https://127.0.0.1/a").fetch
+    with Client(Access(config.from_[0]), config, Hosts(1), site.folder) as client:
+        client._session("https://127.0.0.1/a").cookies["id"] = "1"
+        assert client._session("https://127.0.0.1:443/b").cookies
+        assert not client._session("http://127.0.0.1/b").cookies
 
 
 def test_the_proxy_comes_from_the_environment(site, web, other, monkeypatch):

@@ -5,14 +5,16 @@ import os
 import re
 import socket
 from base64 import b64encode
-from urllib.parse import quote, quote_plus, unquote, urldefrag, urljoin
+from functools import cache
+from urllib.parse import quote, unquote, urldefrag, urljoin
 
 import requests
 from urllib3.util import parse_url
 
 from treespec_core.errors import TreespecError
 from treespec_core.fetching.outcome import FetchError
-from treespec_core.spec.fetch_config import DATE, VARIABLE, Origin
+from treespec_core.spec.fetch_config import DATE, Origin
+from treespec_core.spec.variables import VARIABLE
 
 SHORTEST_SECRET = 6
 """A shorter value would be found by chance in other parts of a URL."""
@@ -36,15 +38,24 @@ class Access:
             basic = b64encode(f"{user}:{password}".encode()).decode()
             self._headers.setdefault("Authorization", f"Basic {basic}")
             self._secrets["password"] = password or user
+        self._as_written: dict[str, str] = {}
+        """The URL's own spelling of a secret parameter. There, `+` may stand for a space."""
         for name, value in _SECRET_PARAMETER.findall(self.url):
             if unquote(value) not in self._secrets.values():
-                self._secrets[name] = unquote(value)
+                while name in self._secrets:
+                    name += "_"
+                self._secrets[name], self._as_written[name] = unquote(value), value
         self._secrets = {k: v for k, v in self._secrets.items() if len(v) >= SHORTEST_SECRET}
         self.identity = repr([origin.url, origin.headers, _SECRET_PARAMETER.sub("", self.url)])
         """What tells this origin from others. It outlasts a new secret in the environment."""
         try:
             self._home = absolute("", DATE.sub("0", self.url))
         except FetchError as error:
+            if "@" in self.url:
+                raise TreespecError(
+                    "fetch: a URL with a login is malformed; in a name or a password,"
+                    " write / as %2F, ? as %3F and # as %23"
+                ) from None
             raise TreespecError(f"cannot fetch {self.shown(self.url)}: {error}") from None
 
     def headers_for(self, url: str) -> dict[str, str]:
@@ -71,14 +82,13 @@ class Access:
     def masked(self, text: str) -> str:
         """Returns the text with ${NAME} in place of each secret."""
         for name, value in sorted(self._secrets.items(), key=lambda each: -len(each[1])):
-            for spelling in (quote(value, safe=""), quote_plus(value), quote(value), value):
-                text = text.replace(spelling, f"${{{name}}}")
+            text = _spellings(value).sub(f"${{{name}}}", text)
         return text
 
     def unmasked(self, url: str) -> str:
         for name, value in self._secrets.items():
             place, mark, query = url.partition("?")
-            query = query.replace(f"${{{name}}}", quote(value, safe=""))
+            query = query.replace(f"${{{name}}}", self._as_written.get(name, quote(value, safe="")))
             url = place.replace(f"${{{name}}}", quote(value)) + mark + query
         return url
 
@@ -131,6 +141,17 @@ def host_of(url: str) -> str:
     parts = parse_url(url)
     is_usual = parts.port in (None, 443 if parts.scheme == "https" else 80)
     return str(parts.host) if is_usual else f"{parts.host}:{parts.port}"
+
+
+@cache
+def _spellings(value: str) -> re.Pattern[str]:
+    """Returns a pattern for a value, whichever of its characters are percent-encoded."""
+
+    def character(each: str) -> str:
+        encoded = "".join(f"%{byte:02X}" for byte in os.fsencode(each))
+        return f"(?:(?i:{encoded})|{'[ +]' if each == ' ' else re.escape(each)})"
+
+    return re.compile("".join(map(character, value)))
 
 
 def _is_private(url: str) -> bool:

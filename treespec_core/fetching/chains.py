@@ -4,6 +4,7 @@ Each page that the state has is followed by another that it has, by a gap, or by
 may stop at a page that is known, as long as the gaps are walked too.
 """
 
+import logging
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from treespec_core.fetching.access import absolute
@@ -58,6 +59,13 @@ class Chain:
         for gap in [*reversed(state.gaps), *filter(None, removed)]:
             if gap.time != self._time and gap.url not in (self._head, *self._visited):
                 self._walk(gap)
+        has_links = any(each.next_url for each in state.urls.values())
+        if errand.origin.follow and errand.added and not has_links:
+            logging.getLogger(__name__).warning(
+                "%s names no next page by `follow: %s`; if it has more pages, correct that path",
+                errand.access.shown(self._head),
+                errand.origin.follow,
+            )
 
     def _walk(self, position: PagePlace) -> bool:
         """Fetches pages from this one on. Returns whether it came to the last page."""

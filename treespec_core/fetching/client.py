@@ -178,16 +178,17 @@ class Client(ExitStack):
             raise _explained(error, timeout) from None
 
     def _session(self, url: str) -> requests.Session:
-        """Returns the host's own session, so that no other host gets its cookies."""
+        """Returns the site's own session, so that no other host or scheme gets its cookies."""
+        site = f"{url.partition(':')[0]} {host_of(url)}"
         with self._lock:
-            if (host := host_of(url)) not in self._sessions:
-                session = self._sessions[host] = self.enter_context(_PlainSession())
+            if site not in self._sessions:
+                session = self._sessions[site] = self.enter_context(_PlainSession())
                 session.headers["User-Agent"] = _user_agent()
                 # Otherwise a default login in ~/.netrc would go to every host.
                 session.auth = lambda request: request
                 for scheme in ("http://", "https://"):
                     session.mount(scheme, HTTPAdapter(pool_maxsize=self._config.connections))
-            return self._sessions[host]
+            return self._sessions[site]
 
 
 class _PlainSession(requests.Session):

@@ -33,7 +33,7 @@ class Fetched:
     position: PagePlace | None = None
     next_url: str | None = None
     listed_as: str = ""
-    """What its index page said beside the link: usually a time and a size."""
+    """A digest of what its index page said beside the link: usually a time and a size."""
     asked_at: float = 0
 
 

@@ -11,6 +11,7 @@ from itertools import groupby
 from urllib.parse import unquote, urlsplit
 
 from lxml import etree
+from xxhash import xxh3_64_hexdigest
 
 from treespec_core.fetching.access import absolute
 from treespec_core.fetching.bodies import checked_name
@@ -113,10 +114,14 @@ def _linked(errand: Errand, index: Download) -> Iterator[_Wanted]:
 
 
 def _beside(anchor: etree._Element) -> str:
-    """Returns the text beside a link if it has a time of day, as the listings of servers do."""
+    """Returns a digest of the rest of a link's line or row, if that has a time of day."""
     row = next(anchor.iterancestors("tr"), None)
-    text = " ".join(map(str, row.itertext())) if row is not None else anchor.tail or ""
-    return " ".join(text.split())[:200] if re.search(r"\d:\d\d", text) else ""
+    if row is not None and len({each.get("href") for each in row.iterfind(".//a[@href]")}) == 1:
+        text = " ".join(map(str, row.itertext()))
+    else:
+        text = (anchor.tail or "").partition("\n")[0]
+    words = " ".join(text.split()).encode()
+    return xxh3_64_hexdigest(words) if re.search(r"\d:\d\d", text) else ""
 
 
 def _fetch_all(errand: Errand, wanted: list[_Wanted]) -> None:

@@ -7,9 +7,10 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from treespec_core.spec.models import Model, NameList, PathText
+from treespec_core.spec.variables import VARIABLE
 
-VARIABLE = re.compile(r"\$\{(\w+)\}")
 DATE = re.compile(r"(?<!\$)\{date(?::([^{}]+))?\}")
+_TIME_OF_DAY = re.compile(r"%[-_0^]?[HIklMSTRrXp]")
 
 
 def _url(url: str) -> str:
@@ -17,6 +18,11 @@ def _url(url: str) -> str:
         raise ValueError("a URL to fetch starts with http:// or https://")
     if re.search(r"\{date", DATE.sub("", VARIABLE.sub("", url))):
         raise ValueError("write a date as {date} or with a format, such as {date:%Y%m}")
+    for code in _TIME_OF_DAY.findall(" ".join(DATE.findall(url)).replace("%%", "")):
+        raise ValueError(
+            f"{code} is a time of day, but {{date}} goes day by day; write the time as text,"
+            " with an entry for each if a day has several files"
+        )
     return url
 
 

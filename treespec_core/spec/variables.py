@@ -5,7 +5,7 @@ import re
 
 from treespec_core.errors import TreespecError
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def fill_variables(text: str, setting: str) -> str:
@@ -16,4 +16,4 @@ def fill_variables(text: str, setting: str) -> str:
             raise TreespecError(f"{setting}: set the environment variable {found[1]}")
         return value
 
-    return _VARIABLE.sub(value_of, text)
+    return VARIABLE.sub(value_of, text)
