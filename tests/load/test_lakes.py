@@ -151,6 +151,13 @@ def test_throttling_and_a_lost_answer_of_the_bucket_double_no_row(shop, delta_s3
     delta_s3.assert_holds(open_store(shop.out))
 
 
+def test_a_data_file_that_is_gone_is_an_error_of_the_load(months, delta):
+    load(months[0], delta.url)
+    Path(delta.table("orders").file_uris()[0]).unlink()
+    with pytest.raises(LoadError, match="not found"):
+        load(months[0], delta.url, full=True)
+
+
 def test_tidying_up_keeps_the_version(shop, delta):
     shop.january().load(delta.url)
     shop.receive("02", [{"number": "Z"}]).load(delta.url)
@@ -175,6 +182,7 @@ def test_what_is_not_the_specs_is_never_replaced(months, delta, is_table):
     [
         ("delta://host/lake", "write delta:///"),
         ("delta:///no/such/lake", "there is no folder"),
+        ("delta:///My%2520Lake", "cannot read a folder whose path has '%20'"),
         ("delta+s3://key:hush@bucket/lake", "put credentials in AWS_"),
         ("iceberg://mine", "write iceberg://CATALOG/namespace"),
         ("iceberg://unheard_of/shop", "PYICEBERG_CATALOG__UNHEARD_OF__URI"),

@@ -71,6 +71,14 @@ def test_a_new_field_does_not_take_a_users_column(shop, database):
     assert database.sql(SEEN) == [("A", "A"), ("B", "B"), ("C", "C")]
 
 
+@pytest.mark.servers
+def test_a_users_column_may_differ_from_a_loaded_one_only_in_case(shop, postgresql):
+    shop.january().load(postgresql.url)
+    postgresql.sql('ALTER TABLE orders ADD "Note" text; UPDATE orders SET "Note" = number')
+    shop.february().load(postgresql.url)
+    assert postgresql.sql('SELECT "Note" FROM orders ORDER BY number') == [("A",), ("B",), (None,)]
+
+
 def test_a_duckdb_trigger_and_a_sequence_outlive_a_new_type(shop, duck):
     shop.january().load(duck.url)
     duck.sql("""

@@ -12,7 +12,7 @@ _DESCRIPTION = re.compile(r" «.*»(?= \[treespec )", re.DOTALL)
 
 
 def column_mark(name: str) -> str:
-    return digest(name.lower(), 6)
+    return digest(name, 6)
 
 
 @dataclass(frozen=True)

@@ -62,11 +62,13 @@ def connect(address: Address, delivery: Delivery) -> Iterator[Lake]:
         if not folder:
             raise LoadError(f"there is no folder {Path(path).absolute().parent}; {forms}")
         root = str(folder.absolute())
+        if escape := re.search("%[0-9A-Fa-f]{2}", root):
+            raise LoadError(f"delta-rs cannot read a folder whose path has '{escape[0]}' in it")
     try:
         yield DeltaLake(delivery, root)
     except CommitFailedError as error:
         raise LoadError(f"{OVERTAKEN} ({error})") from None
-    except (DeltaError, OSError) as error:
+    except (DeltaError, pa.ArrowException, OSError) as error:
         raise LoadError(_NEXT_CAUSE.sub(": ", str(error)).strip()) from None
 
 
