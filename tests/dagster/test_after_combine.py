@@ -103,6 +103,7 @@ def test_a_destination_that_is_down_is_retried_and_its_password_is_nowhere(shop,
     ("written", "value", "url"),
     [
         ("postgresql://me:${X}@db/a", "p@ss/%", "postgresql://me:p%40ss%2F%25@db/a"),
+        ("postgresql://${X}@db/a", "me:p@ss", "postgresql://me:p%40ss@db/a"),
         ("postgresql://db/a?password=${X}", "a&b", "postgresql://db/a?password=a%26b"),
         ("postgresql://me@${X}/a", "db:5433", "postgresql://me@db:5433/a"),
         ("${X}", "postgresql://me:p%40@db/a", "postgresql://me:p%40@db/a"),

@@ -1,3 +1,4 @@
+import json
 import zipfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -6,6 +7,7 @@ from unittest.mock import Mock, patch
 import dagster as dg
 import pytest
 from hypothesis import given, strategies as st
+from markdown_it import MarkdownIt
 
 from tests.dagster.shop import BROKEN, FLATTENED, ORDERS, SPEC, TREES, numbered, orders
 from treespec_core import open_store
@@ -118,8 +120,8 @@ def test_partitions_and_tables_describe_themselves_without_showing_data(shop):
     assert file["content hash"] != shop.metadata(FLATTENED, "b.xml")["content hash"]
     assert (table["dagster/row_count"], table["duplicates dropped"]) == (2, 1)
     assert [(c.name, c.type, c.description) for c in table["dagster/column_schema"].columns] == [
-        ("id", "string", "/orders/order/@id"),
-        ("version", "int", "/orders/order/@version"),
+        ("id", "string", "`/orders/order/@id`"),
+        ("version", "int", "`/orders/order/@version`"),
     ]
     events = [shop.instance.all_logs(run.run_id) for run in shop.instance.get_runs()]
     assert "private" not in repr(events)
@@ -127,6 +129,17 @@ def test_partitions_and_tables_describe_themselves_without_showing_data(shop):
     shop.load(preview_rows=1).materialize(ORDERS)
     [row] = shop.metadata(ORDERS)["preview"].records
     assert row.data == {"id": "private", "version": "1"}
+
+
+def test_a_documents_names_are_not_read_as_markdown(shop):
+    names = ["![a](http://127.0.0.1/a.png)", "`\n\n# b `` *c*"]
+    shop.edit(nodes={"Orders": {"table": "orders"}}, batching={"source": "inbox/**"})
+    shop.load().combine({"a.json": json.dumps(dict.fromkeys(names, 1))})
+    columns = shop.metadata(ORDERS)["dagster/column_schema"].columns
+    assert len(columns) == 2
+    for column in columns:
+        [code] = MarkdownIt().parse(column.description)[1].children
+        assert code.type == "code_inline"
 
 
 def test_checks_pass_on_sound_files_and_find_each_kind_of_flaw(shop):

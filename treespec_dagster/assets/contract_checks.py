@@ -7,6 +7,7 @@ import dagster as dg
 
 from treespec_core import VALIDATE, FailedFile, Snapshot, field_rules, rule_id, status, tables_in
 from treespec_dagster.assets.checks import Check, Findings
+from treespec_dagster.assets.metadata import as_code
 from treespec_dagster.assets.specs import AssetSpecs, distinct_name
 from treespec_dagster.settings import Settings
 
@@ -37,9 +38,10 @@ def _declared(settings: Settings, specs: AssetSpecs) -> Iterator[_Declared]:
     severity = _WARN if meta.broken_rules == "warn" else _ERROR
     for name, sql in schema.spec.checks.items():
         table = next(iter(tables_in(sql, specs.tables)), root)
-        yield table, name, f"This query gives no row: {sql}", partial(_rows_of, name), _ERROR
+        description = f"This query gives no row: {as_code(sql)}"
+        yield table, name, description, partial(_rows_of, name), _ERROR
     for rule in field_rules(schema):
-        description = f"Every value of {rule.column} keeps the rule {rule}."
+        description = f"Every value of {rule.column} keeps the rule {as_code(str(rule))}."
         find = partial(_breaches, rule.id, failed)
         yield rule.table, f"{rule.column}_{rule.name}", description, find, severity
     if meta.validate_:

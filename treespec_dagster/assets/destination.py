@@ -74,7 +74,8 @@ def destination_url(spec: TreeSpec, name: str) -> str:
         if (value := os.environ.get(found[1])) is None:
             raise LoadError(f"destinations.{name}: set the environment variable {found[1]}")
         is_secret = found.start() in credentials or written.endswith("password=", 0, found.start())
-        return quote(value, safe="") if is_secret else value
+        # A variable may hold both name and password. The colon shows which part to hide.
+        return quote(value, safe=":") if is_secret else value
 
     url = _VARIABLE.sub(fill, written)
     if relative := _RELATIVE_PATH.fullmatch(url):

@@ -1,5 +1,6 @@
 """What the UI shows about a table."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,11 +18,11 @@ def declared_columns(table: Table) -> dg.TableSchema:
     """Returns the columns that the spec lists. Documents may add more to an open node."""
     return dg.TableSchema(
         [
-            dg.TableColumn(name, field.type, field.description or table.path_of(name))
+            dg.TableColumn(name, field.type, field.description or as_code(table.path_of(name)))
             for name, field in table.fields.items()
         ]
         + [
-            dg.TableColumn(name, type, table.computed[name].compute)
+            dg.TableColumn(name, type, as_code(table.computed[name].compute))
             for name, type in table.computed_types.items()
         ]
     )
@@ -37,7 +38,7 @@ def table_metadata(info: TableInfo) -> Metadata:
         dg.TableColumn(
             column.name,
             column.type,
-            column.description or column.path or origins.get(column.origin),
+            column.description or as_code(column.path) or origins.get(column.origin),
         )
         for column in info.columns
     ]
@@ -69,6 +70,15 @@ def preview(frame: pl.LazyFrame, rows: int) -> Metadata:
         return {}
     head = frame.select(~pl.selectors.starts_with("_")).head(rows).collect()
     return {"preview": as_table(head.to_dicts())}
+
+
+def as_code(text: str | None) -> str:
+    """Returns Markdown that shows the text as it is. Dagster reads descriptions as Markdown."""
+    if not text:
+        return ""
+    fence = "`" + max(re.findall("`+", text), key=len, default="")
+    space = " " * (fence != "`")
+    return f"{fence}{space}{' '.join(text.splitlines())}{space}{fence}"
 
 
 def as_table(rows: Sequence[Mapping[str, Any]]) -> dg.MetadataValue[Any]:

@@ -10,7 +10,7 @@ from treespec_core import DerivedTables
 from treespec_core.load import redact_url
 from treespec_core.pipeline import PipelineSpec
 from treespec_dagster.assets.lineage import declared_lineage, delivered_lineage
-from treespec_dagster.assets.metadata import declared_columns
+from treespec_dagster.assets.metadata import as_code, declared_columns
 from treespec_dagster.assets.step_assets import (
     OUTLINE_CHANGED,
     outline,
@@ -131,7 +131,8 @@ class AssetSpecs:
                 continue
             self._add_table(
                 table.name,
-                schema.spec.nodes[table.node].description or f"One row for each {table.path}.",
+                schema.spec.nodes[table.node].description
+                or f"One row for each {as_code(table.path)}.",
                 [*files * table.is_root, *(self.tables[each].key for each in above)],
                 {
                     "dagster/column_schema": declared_columns(table),
