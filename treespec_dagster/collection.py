@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 @contextmanager
 def without_collection() -> Iterator[None]:
-    """For reading a store's notes, which makes many objects and no garbage.
+    """Pauses the collector, for work that makes many objects and no garbage, like reading receipts.
 
-    Beside Dagster's own objects, the search for some takes a third of the time.
+    With Dagster's own objects in memory, collecting would take a third of the time.
     """
     was_enabled = gc.isenabled()
     gc.disable()

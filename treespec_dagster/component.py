@@ -44,7 +44,7 @@ class TreespecComponent(dg.Component, dg.Model, dg.Resolvable):
     fresh_hours: float | None = defaults.FRESH_HOURS
     files_per_run: int = defaults.FILES_PER_RUN
     bytes_per_run: int = defaults.BYTES_PER_RUN
-    workers: int = Field(1, description="Processes within one run.")
+    workers: int | None = Field(1, description="Processes within one run; null chooses.")
     preview_rows: int = Field(0, description="Rows of each table to show in the UI.")
     check_rebuild: bool = Field(False, description="Check that every file can be rebuilt.")
     in_process: bool = Field(False, description="Set the code location's executor to in-process.")

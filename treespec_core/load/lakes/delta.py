@@ -31,7 +31,7 @@ from treespec_core.load.lakes.lake import (
     LakeTable,
     Types,
 )
-from treespec_core.load.lakes.lake_types import to_arrow
+from treespec_core.load.lakes.lake_types import arrow_schema, to_arrow
 from treespec_core.load.notes import Note
 from treespec_core.spec.columns import CHANGE, KEY
 
@@ -105,7 +105,7 @@ class DeltaLake(Lake):
     def create(self, name: str, types: Types) -> LakeTable:
         table = DeltaTable.create(
             f"{self._root}/{name}",
-            _arrow_schema(types),
+            arrow_schema(types),
             name=name,
             configuration={SPEC_PROPERTY: self.spec_name, "delta.targetFileSize": str(_FILE_BYTES)},
             storage_options=self._options,
@@ -198,13 +198,9 @@ class _DeltaTable(LakeTable):
         write_deltalake(self._table, _stream(types, rows), **how)
 
 
-def _arrow_schema(types: Types) -> pa.Schema:
-    return to_arrow(pl.DataFrame(schema=types)).schema
-
-
 def _stream(types: Types, rows: Iterable[pl.DataFrame]) -> pa.RecordBatchReader:
     batches = (batch for frame in rows for batch in to_arrow(frame).to_batches())
-    return pa.RecordBatchReader.from_batches(_arrow_schema(types), batches)
+    return pa.RecordBatchReader.from_batches(arrow_schema(types), batches)
 
 
 def _carrying(note: Note) -> CommitProperties:

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from urllib.parse import unquote
 
 import polars as pl
-import pyarrow as pa
 from pyiceberg.catalog import Catalog, load_catalog
 from pyiceberg.exceptions import CommitFailedException
 from pyiceberg.expressions import AlwaysTrue, BooleanExpression, In
@@ -26,7 +25,7 @@ from treespec_core.load.lakes.lake import (
     LakeTable,
     Types,
 )
-from treespec_core.load.lakes.lake_types import to_arrow
+from treespec_core.load.lakes.lake_types import arrow_schema, to_arrow
 from treespec_core.load.notes import Note
 from treespec_core.spec.columns import CHANGE, KEY
 from treespec_core.stream.table_reader import in_batches
@@ -80,7 +79,7 @@ class IcebergLake(Lake):
         properties = {SPEC_PROPERTY: self.spec_name, **_PROPERTIES}
         identifier = (*self._namespace, name)
         return _IcebergTable(
-            self._catalog.create_table(identifier, _schema(types), properties=properties)
+            self._catalog.create_table(identifier, arrow_schema(types), properties=properties)
         )
 
     def move(self, old: str, new: str, note: Note) -> None:
@@ -119,7 +118,7 @@ class _IcebergTable(LakeTable):
     def add_columns(self, types: Types, note: Note) -> None:
         with self._table.transaction() as transaction:
             with transaction.update_schema() as update:
-                update.union_by_name(_schema(types))
+                update.union_by_name(arrow_schema(types))
             _append(transaction, [], note)
 
     def rename_columns(self, names: Mapping[str, str], note: Note) -> None:
@@ -137,7 +136,8 @@ class _IcebergTable(LakeTable):
                 for name in (name for name in held if held[name] != types[name]):
                     update.delete_column((name,))
             with transaction.update_schema() as update:
-                update.union_by_name(_schema({n: t for n, t in types.items() if held.get(n) != t}))
+                changed = {name: dtype for name, dtype in types.items() if held.get(name) != dtype}
+                update.union_by_name(arrow_schema(changed))
             with transaction.update_schema() as update:
                 for before, name in zip(types, list(types)[1:], strict=False):
                     update.move_after((name,), (before,))
@@ -161,10 +161,6 @@ class _IcebergTable(LakeTable):
             _append(transaction, live, note)
 
 
-def _schema(types: Types) -> pa.Schema:
-    return to_arrow(pl.DataFrame(schema=types)).schema
-
-
 def _delete(transaction: Transaction, condition: BooleanExpression) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Delete operation did not match")
@@ -179,5 +175,5 @@ def _append(transaction: Transaction, rows: Iterable[pl.DataFrame], note: Note) 
             transaction.append(to_arrow(pl.concat(waiting)))
             waiting = []
         waiting.append(batch)
-    last = to_arrow(pl.concat(waiting)) if waiting else _schema({KEY: pl.String()}).empty_table()
-    transaction.append(last, {NOTE_PROPERTY: str(note)})
+    last = pl.concat(waiting) if waiting else pl.DataFrame(schema={KEY: pl.String})
+    transaction.append(to_arrow(last), {NOTE_PROPERTY: str(note)})

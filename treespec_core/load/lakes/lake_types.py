@@ -1,5 +1,7 @@
 """Polars columns as the types that both Delta Lake and Iceberg have."""
 
+from collections.abc import Mapping
+
 import polars as pl
 import pyarrow as pa
 from polars.datatypes import DataTypeClass
@@ -63,6 +65,10 @@ def to_arrow(rows: pl.DataFrame) -> pa.Table:
     return table.cast(
         pa.schema(field.with_type(_in_microseconds(field.type)) for field in table.schema)
     )
+
+
+def arrow_schema(types: Mapping[str, pl.DataType]) -> pa.Schema:
+    return to_arrow(pl.DataFrame(schema=types)).schema
 
 
 def _in_microseconds(kind: pa.DataType) -> pa.DataType:
