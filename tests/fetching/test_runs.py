@@ -129,6 +129,16 @@ def test_a_source_that_is_a_feeds_head_keeps_each_days_rows(site, web, spec):
     assert [int(each) for each in open_store(site.out).table(table).collect()["id"]] == [1, 2, 3, 4]
 
 
+def test_a_feed_is_known_though_it_comes_in_small_chunks(site, web):
+    headers = {"Content-Length": None, "Transfer-Encoding": "chunked"}
+    for day in (1, 2):
+        chunks = ['<?xml version="1.0"?>', page(day), ""]
+        body = "".join(f"{len(each):x}\r\n{each}\r\n" for each in chunks)
+        web.files["/head.atom"] = Answer(body, headers=headers)
+        run(spec_of(NODES), site.out, source=f"{web.url}/head.atom")
+    assert open_store(site.out).table("entries").collect()["id"].to_list() == ["1", "2"]
+
+
 def test_a_feeds_pages_are_not_kept_in_a_store_that_redacts(site, web):
     web.files["/head.atom"] = page(1, 2)
     spec = spec_of({"feed": {"table": "feeds"}}, redact=["entry/id"])

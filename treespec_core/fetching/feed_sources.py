@@ -50,7 +50,7 @@ def _is_page_of_feed(config: FetchConfig) -> bool:
         ):
             if not page.ok:
                 return False
-            start = next(page.raw.stream(CHUNK_BYTES, decode_content=True), b"")
+            start = page.raw.read(CHUNK_BYTES, decode_content=True)
     except FetchError:
         return False  # Listing the URL will say what is wrong.
     if (root := root_of(start)) is not None and is_feed(root):
