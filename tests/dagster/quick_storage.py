@@ -1,6 +1,6 @@
 """Spares Dagster's SQLite storage the work that it repeats: a quarter of these tests' time.
 
-It stores the same rows. The tests that start a daemon run it as it is.
+It stores the same rows. A daemon or a command that a test starts runs it as it is.
 """
 
 from contextlib import contextmanager
