@@ -96,6 +96,13 @@ def test_a_first_row_of_names_is_no_data(folder, wrap, table):
     assert tables[table] == [{"town": "Alby", "people": 120}, {"town": "Brook", "people": 7}]
 
 
+def test_a_long_header_names_its_column(folder, caplog):
+    names = ["town", "Share of households with an internet connection"]
+    [row] = folder(json.dumps({"columns": names, "data": [["x", 1]]})).tables()["data"]
+    assert row == {"town": "x", "share_of_households_with_an_internet_connection": 1}
+    assert not caplog.text
+
+
 def test_headers_that_differ_name_nothing_and_are_warned_of(folder, caplog):
     files = ({"columns": names, "data": [["x", 1]]} for names in (["a", "b"], ["b", "a"]))
     assert folder(*map(json.dumps, files)).tables()["data"] == [{"item_1": "x", "item_2": 1}] * 2

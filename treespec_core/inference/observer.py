@@ -25,7 +25,8 @@ from treespec_core.inference.readings import ALL_READINGS, JSON_LITERALS, narrow
 from treespec_core.inference.record_samples import Sampler, WalkState, merge_copies
 from treespec_core.spec.routes import split_tag
 
-_EXAMPLE_LENGTH = 40
+_EXAMPLE_LENGTH = 256
+"""Enough for the name of a column in a header."""
 
 
 class Tally(PathCounter):

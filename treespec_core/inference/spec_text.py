@@ -34,6 +34,7 @@ from treespec_core.spec.models import FieldSpec, FileFormat
 
 _HEADING = "# Inferred by Treespec. Rename, retype or remove whatever you like."
 _RATES = "# Beside each field is the share of its table's rows that have a value."
+_EXAMPLE_SHOWN = 40
 
 
 def infer_spec(
@@ -137,7 +138,7 @@ def node_entry(node: DraftNode, examples: bool, key: Sequence[DraftField]) -> En
 def field_entry(field: DraftField, node: DraftNode, examples: bool) -> Entry:
     notes = [_percent(field.filled / node.rows)] if node.rows else []
     if examples and field.facts.example:
-        notes.append(f"such as {quoted(field.facts.example)}")
+        notes.append(f"such as {quoted(field.facts.example[:_EXAMPLE_SHOWN])}")
     comment = ", ".join(filter(None, [*notes, field.doubt]))
     if not (field.rules or field.spec.description):
         return Entry(field.name, field_text(field.spec), comment)
