@@ -35,6 +35,14 @@ def test_three_moved_elements_are_named_from_their_first_file_on(bench):
     assert bench.run(shop_spec(), {"5.xml": shop(order("E"))}).drift == []
 
 
+def test_a_move_is_found_after_a_file_that_just_lacked_the_value(bench):
+    bench.run(shop_spec(), USUAL)
+    lacking = shop(order("C", side=None))
+    assert told(bench.run(shop_spec(), {"4.xml": lacking})) == [("orders.side", "4.xml")]
+    assert told(bench.run(shop_spec(), {"5.xml": moved(shop(order("D")))}))[0] == THREE[0]
+    assert told(bench.run(shop_spec(), {"6.xml": lacking}))[0] == THREE[0]
+
+
 def test_a_first_run_tells_it_too_in_plain_words(bench):
     bench.write(USUAL | {"4.xml": moved(shop(order("C")))})
     done = run_command(bench, shop_spec())

@@ -21,6 +21,9 @@ from treespec_core.store.receipts import Receipt
 _FILES_LOOKED_BACK, _ROWS_SEARCHED = 500, 200
 _MOST_CANDIDATES = 3
 
+_Moves = dict[str, tuple[list[str], bool]]
+"""For each column, the new paths that may hold its values, and whether that is likely."""
+
 
 def find_drift(
     schema: Schema,
@@ -47,15 +50,14 @@ def find_drift(
     found = []
     for (table, since), emptied in groups.items():
         names = {column.staged: column.name for column in catalog[table.name].columns}
-        places = [(table.name, names.get(each.name, each.name), since) for each in emptied]
-        is_news = (
-            e.is_unlikely and at not in earlier for e, at in zip(emptied, places, strict=True)
-        )
-        moves = _NewPaths(schema, ledger, emptied).moves() if since in fresh or any(is_news) else {}
+        places = {e.name: (table.name, names.get(e.name, e.name), since) for e in emptied}
+        moves = {name: (earlier[at], True) for name, at in places.items() if at in earlier}
+        if since in fresh or any(e.is_unlikely and e.name not in moves for e in emptied):
+            moves |= _NewPaths(schema, ledger, emptied, emptied[0].files[0]).moves()
+        moves |= _later_moves(schema, ledger, emptied, fresh, moves)
         for each in emptied:
             column = names.get(each.name, each.name)
-            before = earlier.get((table.name, column, since))
-            moved_to, is_likely = moves.get(each.name, (before or [], before is not None))
+            moved_to, is_likely = moves.get(each.name, ([], False))
             if is_likely or each.is_unlikely:
                 path = continued(table.path, _path_of(schema, each))
                 share, count = round(each.usual_share, 2), len(each.files)
@@ -64,6 +66,18 @@ def find_drift(
                     Drift(table.name, column, path, share, since, count, moved_to, is_secret)
                 )
     return found
+
+
+def _later_moves(
+    schema: Schema, ledger: Ledger, emptied: list[Emptied], fresh: Collection[str], known: _Moves
+) -> _Moves:
+    """Looks in the latest file for what the first did not explain, as it may lack it by chance."""
+    explained = {name for name, (paths, is_likely) in known.items() if paths and is_likely}
+    left = [e for e in emptied if e.is_unlikely and e.files[1:] and e.name not in explained]
+    latest = {e.files[-1].key: e.files[-1] for e in left if e.files[-1].key in fresh}
+    moves = {key: _NewPaths(schema, ledger, emptied, file).moves() for key, file in latest.items()}
+    found = {e.name: moves.get(e.files[-1].key, {}).get(e.name) for e in left}
+    return {name: move for name, move in found.items() if move and move[1]}
 
 
 def _by_arrival(receipts: Sequence[Receipt]) -> Iterator[list[Receipt]]:
@@ -88,16 +102,17 @@ def _spelled(names: Names) -> str:
 
 
 class _NewPaths:
-    """Compares the first file in which some columns of a table are empty with the one before."""
+    """Compares a file in which some columns of a table are empty with one from before that."""
 
-    def __init__(self, schema: Schema, ledger: Ledger, emptied: list[Emptied]) -> None:
+    def __init__(
+        self, schema: Schema, ledger: Ledger, emptied: list[Emptied], file: Flattened
+    ) -> None:
         self._ledger, self._table = ledger, emptied[0].table
-        self._file, self._before = emptied[0].files[0], emptied[0].earlier[-1]
+        self._file, self._before = file, emptied[0].earlier[-1]
         self._uris = schema.spec.meta.namespaces
         self._old = {each.name: names_along(_path_of(schema, each)) for each in emptied}
 
-    def moves(self) -> dict[str, tuple[list[str], bool]]:
-        """Returns for each column the new paths that may hold its values, and if that is likely."""
+    def moves(self) -> _Moves:
         now, before = self._paths(self._file), self._paths(self._before)
         moves = dict(self._into_namespaces(now))
         is_known = bool(self._before.content_hash)
