@@ -26,7 +26,7 @@ RULES = st.builds(
 AS_IF_LARGE = {
     "treespec_core.operations.next_version.WHOLE_BYTES": 0,
     "treespec_core.operations.piecewise_combine.BATCH_BYTES": 1500,
-    "treespec_core.operations.piecewise_combine._COPIES_JUDGED_AT_ONCE": 6,
+    "treespec_core.operations.copy_index._RECORDS_JUDGED_AT_ONCE": 6,
     "treespec_core.store.ordered_scan._FAN": 3,
 }
 

@@ -129,8 +129,9 @@ def judge(
     copies = _earliest_first(rows.select(*wanted).collect(), rule, zone).with_row_index(AGE)
     survives = pl.lit(True)
     if rule.deletes:
-        is_ended = pl.col(IS_NOTICE).cum_max(reverse=True).over(rule.key)
-        ended = timeline(copies, notices, rule, zone).filter(is_ended)
+        last_notice = pl.when(IS_NOTICE).then(AGE).max().over(rule.key)
+        events = timeline(copies.drop(AGE), notices, rule, zone).with_row_index(AGE)
+        ended = events.filter(pl.col(AGE) < last_notice)
         survives = ~pl.col(ID).is_in(ended.filter(~pl.col(IS_NOTICE))[ID].implode())
     live = copies.filter(survives)
     if rule.strategy == "error":

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import polars as pl
 
-from treespec_core.combine.row_keys import as_text
+from treespec_core.combine.key_texts import as_text
 from treespec_core.spec.catalog import TableInfo
 from treespec_core.spec.columns import (
     CHANGE,

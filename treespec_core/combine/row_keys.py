@@ -1,12 +1,8 @@
-"""`_key`, `_parent_key` and `_position`: what identifies a row from one version to the next.
+"""`_key`, `_parent_key` and `_position`: what identifies a row from one version to the next."""
 
-Users keep these keys in their own tables, so the text that is hashed must never change.
-"""
-
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
-from xxhash import xxh3_128_hexdigest
 
 from treespec_core.combine.align import Frames
 from treespec_core.combine.copies import has_key, without_rejected_keys
@@ -18,6 +14,7 @@ from treespec_core.combine.descend import (
     is_outermost,
     stacked,
 )
+from treespec_core.combine.key_texts import hashed, in_order, labelled
 from treespec_core.flatten.results import Flattened
 from treespec_core.spec.catalog import ColumnInfo
 from treespec_core.spec.columns import (
@@ -38,8 +35,6 @@ IDENTITY = pl.Schema(
     {ID: pl.Int64, KEY: pl.String, PARENT_KEY: pl.String, POSITION: pl.Int64, OWNER: pl.Int64}
 )
 """The columns of the frames that RowKeys returns."""
-
-_IS_COPY = "_is_copy"
 
 
 class RowKeys:
@@ -113,8 +108,8 @@ class RowKeys:
         copies = outer.get(top.name, IDENTITY.to_frame()).lazy()
         rows = rows.join(copies, on=ID, how="left", maintain_order="left")
         dtypes = rows.collect_schema()
-        record = pl.coalesce(KEY, _hashed(_record_text(salt_of(top), rule.key, dtypes)))
-        version = _hashed(record + _in_order([VALID_FROM], dtypes)).alias(KEY)
+        record = pl.coalesce(KEY, _of_record(salt_of(top), rule.key, dtypes))
+        version = hashed(("", record), ("", in_order([VALID_FROM], dtypes))).alias(KEY)
         heads = _distinct(rows.with_columns(version).select(IDENTITY.names()).collect())
 
         def visit(table: Table, parents: RowsByTable) -> pl.DataFrame:
@@ -134,38 +129,40 @@ class RowKeys:
     ) -> pl.DataFrame:
         """Goes by `key` where a row has one, and otherwise by its place in the tree."""
         dtypes = rows.collect_schema()
-        text, is_copy = self._place_in_tree(table, dtypes), pl.lit(False)
-        if key:
-            rows, is_copy = without_rejected_keys(rows, table, key), has_key(key)
-            text = pl.when(is_copy).then(_record_text(salt, key, dtypes)).otherwise(text)
+        rows, ways = without_rejected_keys(rows, table, key), self._by_place(table, dtypes)
+        first = pl.when(has_key(key)).then(_of_record(salt, key, dtypes)) if key else next(ways)
         many = [hangs_on(table, link) for link in table.up if link.many]
         siblings = [name for name in (PARENT_ID, MEMBER) if name in dtypes]
         found = rows.select(
-            *(ID, _hashed(text).alias(KEY), PARENT_KEY, OWNER, *siblings),
-            is_copy.alias(_IS_COPY),
+            *(ID, first.alias(KEY), PARENT_KEY, OWNER, *siblings),
             pl.any_horizontal(many or [False]).alias(POSITION),
-        ).collect(engine="streaming")
+        ).collect()
+        is_copy = found[KEY].is_not_null() if key else None
+        while found[KEY].has_nulls():
+            others = rows.select(next(ways)).collect().to_series()
+            found = found.with_columns(found[KEY].fill_null(others))
         place = _places(found, siblings) if many else pl.lit(None, pl.Int64)
         found = found.with_columns(pl.when(POSITION).then(place).alias(POSITION))
-        return _distinct(found, pl.col(_IS_COPY)).select(IDENTITY.names())
+        return _distinct(found, is_copy).select(IDENTITY.names())
 
-    def _place_in_tree(self, table: Table, dtypes: pl.Schema) -> pl.Expr:
+    def _by_place(self, table: Table, dtypes: pl.Schema) -> Iterator[pl.Expr]:
+        """Yields the keys that a row may have, best first. Each is null where it does not apply."""
+        above, member = pl.col(PARENT_KEY), pl.lit("\0")
+        alone = [hangs_on(table, link) for link in table.up if not link.many]
+        if table.is_root:
+            alone.append(above.is_null() & ~pl.col(FILE).is_in(self._files_of_many_roots))
+            above = pl.coalesce(above, pl.lit(f"{salt_of(table)}\0") + pl.col(FILE))
+        for link in table.up:
+            name = pl.lit(f"{link.member}\0")
+            member = pl.when(hangs_on(table, link)).then(name).otherwise(member)
+        place = ("", above), ("\0", member)
+        if key := [name for name in table.primary_key if name in dtypes]:
+            yield pl.when(has_key(key)).then(hashed(*place, ("", in_order(key, dtypes))))
+        if alone:
+            yield pl.when(pl.any_horizontal(alone)).then(hashed(*place))
         labels = {each.name: each.staged or each.name for each in self._own[table.name]}
         labels |= {name: field.first_name(name) for name, field in table.fields.items()}
-        values = labelled(labels, dtypes)
-        text, is_root = values, pl.col(PARENT_KEY).is_null()
-        if alone := [hangs_on(table, link) for link in table.up if not link.many]:
-            text = pl.when(pl.any_horizontal(alone)).then(pl.lit("")).otherwise(values)
-        if table.is_root:
-            is_only_root = is_root & ~pl.col(FILE).is_in(self._files_of_many_roots)
-            text = pl.when(is_only_root).then(pl.lit("")).otherwise(text)
-        if key := [name for name in table.primary_key if name in dtypes]:
-            text = pl.when(has_key(key)).then(_in_order(key, dtypes)).otherwise(text)
-        member = pl.lit("")
-        for link in table.up:
-            member = pl.when(hangs_on(table, link)).then(pl.lit(link.member)).otherwise(member)
-        above = pl.coalesce(PARENT_KEY, pl.lit(f"{salt_of(table)}\0") + pl.col(FILE))
-        return pl.concat_str(above if table.is_root else PARENT_KEY, member, text, separator="\0")
+        yield hashed(*place, *labelled(labels, dtypes))
 
 
 def salt_of(table: Table) -> str:
@@ -175,7 +172,7 @@ def salt_of(table: Table) -> str:
 
 def record_key(table: Table, key: Sequence[str], dtypes: pl.Schema) -> pl.Expr:
     """Returns the `_key` of the table's record whose dedup key is in these columns."""
-    return _hashed(_record_text(salt_of(table), key, dtypes)).alias(KEY)
+    return _of_record(salt_of(table), key, dtypes).alias(KEY)
 
 
 def owner_of(key: str | pl.Expr) -> pl.Expr:
@@ -189,83 +186,44 @@ def with_identity(rows: pl.LazyFrame, table: Table, found: pl.DataFrame | None) 
     is_many = any(link.many for link in table.up)
     names = [ID, KEY, *[PARENT_KEY] * bool(table.up), *[POSITION] * is_many, OWNER]
     identities = IDENTITY.to_frame() if found is None else found
+    if identities.height and rows.select(ID).collect()[ID].equals(identities[ID]):
+        return pl.concat([rows, identities.lazy().select(names[1:])], how="horizontal")
     return rows.join(identities.lazy().select(names), on=ID, maintain_order="left")
 
 
 def keyed_by(rows: pl.DataFrame, salt: str, columns: Iterable[str]) -> pl.DataFrame:
     """Gives a table that is not part of a tree its keys, from the values of some columns."""
-    text = pl.lit(salt) + labelled({name: name for name in columns}, rows.schema)
-    return _distinct(rows.with_columns(_hashed(text).alias(KEY)))
+    values = labelled({name: name for name in columns}, rows.schema)
+    return _distinct(rows.with_columns(hashed((salt, pl.lit("")), *values).alias(KEY)))
 
 
 def keyed_report(name: str, rows: pl.DataFrame) -> pl.DataFrame:
     return keyed_by(rows, name, set(rows.columns) - {"line", "count", ID})
 
 
-def labelled(labels: Mapping[str, str], dtypes: pl.Schema) -> pl.Expr:
-    """Joins the values that are not null, so that a new, empty column changes no key."""
-    parts = [pl.lit("")]
-    for name, label in sorted(labels.items(), key=lambda each: each[1]):
-        start = pl.when(pl.col(name).is_not_null()).then(pl.lit(f"\0{label}\1"))
-        parts += [start, as_text(name, dtypes[name])]
-    return pl.concat_str(parts, ignore_nulls=True)
-
-
-def _record_text(salt: str, key: Sequence[str], dtypes: pl.Schema) -> pl.Expr:
-    return pl.lit(f"{salt}\0") + _in_order(key, dtypes)
-
-
-def _in_order(names: Sequence[str], dtypes: pl.Schema) -> pl.Expr:
-    texts = (as_text(name, dtypes[name]) for name in names)
-    sized = (pl.format("{}:{}", text.str.len_bytes(), text).fill_null("-") for text in texts)
-    return pl.concat_str(sized)
-
-
-def as_text(name: str, dtype: pl.DataType) -> pl.Expr:
-    """Spells equal values alike, whatever scale their column has come to have."""
-    value = pl.col(name)
-    if isinstance(dtype, pl.Decimal) and dtype.scale:
-        return value.cast(pl.String).str.strip_chars_end("0").str.strip_chars_end(".")
-    if dtype.is_float():
-        value = pl.when(value == 0).then(0.0).otherwise(value)
-    elif dtype.is_temporal() and dtype != pl.Date:
-        value = value.to_physical()
-    elif dtype.is_nested() or dtype == pl.Binary:
-        return value.map_elements(_python_text, pl.String)
-    return value.cast(pl.String)
-
-
-def _python_text(value: object) -> str:
-    return repr(value.to_list() if isinstance(value, pl.Series) else value)
-
-
-def _hashed(text: pl.Expr) -> pl.Expr:
-    return text.map_batches(_hashes, pl.String, is_elementwise=True)
-
-
-def _hashes(texts: pl.Series) -> pl.Series:
-    return pl.Series(
-        list(map(xxh3_128_hexdigest, texts.cast(pl.Binary).to_list())), dtype=pl.String
-    )
+def _of_record(salt: str, key: Sequence[str], dtypes: pl.Schema) -> pl.Expr:
+    return hashed((f"{salt}\0", in_order(key, dtypes)))
 
 
 def _places(rows: pl.DataFrame, siblings: Sequence[str]) -> pl.Series:
     """Numbers the rows of each group from 1. A window function takes several times as long."""
-    at, place = pl.int_range(pl.len()), pl.col(POSITION)
+    at = pl.int_range(pl.len())
     grouped = rows.select(*siblings, at.alias(ID)).sort(siblings, maintain_order=True)
-    placed = grouped.with_columns(at.alias(POSITION))
-    return placed.select(ID, place - place.first().over(siblings) + 1).sort(ID)[POSITION]
+    is_first = pl.any_horizontal(pl.col(siblings).ne_missing(pl.col(siblings).shift()), at == 0)
+    places = grouped.select(at + 1 - pl.when(is_first).then(at).forward_fill()).to_series()
+    return places.clone().scatter(grouped[ID], places)
 
 
-def _distinct(rows: pl.DataFrame, may_repeat: pl.Expr | None = None) -> pl.DataFrame:
+def _distinct(rows: pl.DataFrame, may_repeat: pl.Series | None = None) -> pl.DataFrame:
     """Gives the second row with a key, and each later one, a key for that occurrence."""
-    is_later = ~pl.col(KEY).is_first_distinct()
-    repeats = rows.select(is_later if may_repeat is None else is_later & ~may_repeat).to_series()
-    if not repeats.any():
+    if rows[KEY].n_unique() == rows.height:
+        return rows
+    repeats = ~rows[KEY].is_first_distinct()
+    if not (repeats := repeats if may_repeat is None else repeats & ~may_repeat).any():
         return rows
     occurrence = pl.int_range(2, pl.len() + 2).over(KEY).cast(pl.String)
-    texts = rows.select(KEY).filter(repeats).select(pl.col(KEY) + occurrence).to_series()
-    return rows.with_columns(rows[KEY].clone().scatter(repeats.arg_true(), _hashes(texts)))
+    keys = rows.select(KEY).filter(repeats).select(hashed(("", pl.col(KEY)), ("", occurrence)))
+    return rows.with_columns(rows[KEY].clone().scatter(repeats.arg_true(), keys.to_series()))
 
 
 def _under(rows: pl.LazyFrame, parents: RowsByTable) -> pl.LazyFrame:

@@ -13,8 +13,9 @@ from treespec_core.combine.row_keys import keyed_by
 from treespec_core.combine.summaries import broken_rules, rejected_columns, unmapped_paths
 from treespec_core.errors import DamageError
 from treespec_core.operations.code_list_files import read_code_list
+from treespec_core.operations.copy_index import Scope
 from treespec_core.operations.drift import find_drift
-from treespec_core.operations.piecewise_combine import PiecewiseCombine, Scope, can_go_piecewise
+from treespec_core.operations.piecewise_combine import PiecewiseCombine, can_go_piecewise
 from treespec_core.operations.references import add_references
 from treespec_core.operations.survey import Survey
 from treespec_core.operations.tree_changes import TreeChanges
@@ -133,7 +134,7 @@ class NextVersion:
         combine = PiecewiseCombine(
             self._combiner, self._survey.ledger, self._update, dtypes, job.progress, job.workers
         )
-        indexes = combine.indexes
+        indexes = {n: rows for each in combine.indexes.values() for n, rows in each.tables.items()}
         if kept is None:
             for name in indexes:
                 self._update.clear(name)
@@ -143,9 +144,10 @@ class NextVersion:
         else:
             fresh = [receipt for receipt in self._receipts if receipt.key in trees.fresh]
             self._scope = combine.run(fresh, trees.stale, has_index=True)
-        for name, info in manifest.catalog.items():
-            info.deleted = combine.deleted[name] + (kept[name].deleted if kept else 0)
-            info.keyless = combine.keyless[name] + (kept[name].keyless if kept else 0)
+        for name, index in combine.indexes.items():
+            info = manifest.catalog[name]
+            info.deleted = index.deleted + (kept[name].deleted if kept else 0)
+            info.keyless = index.keyless + (kept[name].keyless if kept else 0)
         return {name: each.to_frame() for name, each in dtypes.items()} | indexes
 
     def _compare(self, name: str, empty: pl.DataFrame, manifest: Manifest) -> None:

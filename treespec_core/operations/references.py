@@ -5,7 +5,7 @@ from collections import Counter
 import polars as pl
 
 from treespec_core.combine.code_lists import with_unknown
-from treespec_core.combine.row_keys import as_text
+from treespec_core.combine.key_texts import as_text
 from treespec_core.errors import CombineError, suggest
 from treespec_core.spec.catalog import Reference
 from treespec_core.spec.schema import Schema

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from treespec_core.combine.membership import among
 from treespec_core.spec.columns import ID, PARENT_ID, file_column
 from treespec_core.store.blobs import SEGMENTS, Blob, Blobs, BlobWriter, scan_files
 from treespec_core.store.disk import fresh_name
@@ -119,6 +120,8 @@ class SegmentRows:
             pl.concat(self._blobs.scan(each.blobs, **options).filter(each.test) for each in chain)
             for chain in in_chains(self._shares(table, ids), lambda share: share.bounds)
         ]
+        if ids is not None:
+            chains = [among(rows, ids) for rows in chains]
         return merged(chains, [file_column(table)]) if chains else pl.LazyFrame(schema=schema)
 
     def read(self, table: str) -> pl.DataFrame:
@@ -139,9 +142,8 @@ class SegmentRows:
         for segment, receipts in self._segments:
             keys = sorted(receipt.key for receipt in receipts if receipt.result.rows.get(table))
             parts = [part for part in segment.parts.get(table, ()) if _may_hold(part, keys, ids)]
-            test = pl.lit(True) if ids is None else pl.col(ids.name).is_in(ids.implode())
-            if len(receipts) < segment.files:
-                test &= pl.col(file_column(table)).is_in(keys)
+            is_whole = len(receipts) >= segment.files
+            test = pl.lit(True) if is_whole else pl.col(file_column(table)).is_in(keys)
             if parts:
                 yield _Share([part.blob for part in parts], test, (keys[0], keys[-1]))
 

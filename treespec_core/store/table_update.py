@@ -103,6 +103,7 @@ class TableUpdate:
         first, group_rows = self._next_row, _STREAMED_GROUP_ROWS
         rows = rows.with_columns(pl.int_range(pl.len()).add(first).alias(ROW))
         if isinstance(rows, pl.DataFrame):
+            rows = rows.rechunk()
             groups = source_bytes // _SOURCE_BYTES_PER_ROW_GROUP + 1
             group_rows = max(rows.height // groups + 1, _FEWEST_GROUP_ROWS)
         write = partial(self._writer.frame, PARTS, row_group_size=group_rows)

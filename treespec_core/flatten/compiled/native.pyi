@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import polars as pl
@@ -153,3 +153,6 @@ class PathCounter:
 
     def walk(self, first: TapeNode, count: int, previous: Self | None = None) -> Self | None: ...
     def open(self, child: TapeNode, previous: Self | None) -> Self: ...
+
+def row_digests(labels: Sequence[str], texts: pl.DataFrame) -> pl.Series:
+    """Returns each row's XXH3-128, in hex, of its cells that are not null, each after its label."""

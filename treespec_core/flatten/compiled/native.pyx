@@ -1,12 +1,12 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-"""The tape, the parsers that fill it, and the walks that read it."""
+"""The tape, the parsers that fill it, the walks that read it, and the hashing of rows."""
 
 cimport cython
 
 import os
 
 import polars as pl
-from xxhash import xxh3_64_intdigest, xxh3_128_digest
+from xxhash import xxh3_64_intdigest, xxh3_128_digest, xxh3_128_hexdigest
 
 from treespec_core.errors import SourceError
 from treespec_core.flatten.limits import MAX_DEPTH, MAX_VALUE_BYTES, too_deep, too_long
@@ -35,3 +35,4 @@ include "redactor.pxi"
 include "sampling.pxi"
 include "variants.pxi"
 include "tally.pxi"
+include "digests.pxi"
