@@ -1,5 +1,6 @@
 """The command line. Each command imports the engine only when it runs."""
 
+import atexit
 import gc
 import io
 import logging
@@ -91,6 +92,7 @@ def main() -> None:
     logging.basicConfig(format="warning: %(message)s")
     # Imports make many objects and little garbage. The default spends a tenth of start-up on them.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # Nor is there a gain in looking for garbage at the end.
     # Polars gives freed memory back so soon that each batch would have the kernel clear it again.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000,muzzy_decay_ms:0")
     try:

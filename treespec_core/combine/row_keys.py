@@ -221,8 +221,9 @@ def _distinct(rows: pl.DataFrame, may_repeat: pl.Series | None = None) -> pl.Dat
     repeats = ~rows[KEY].is_first_distinct()
     if not (repeats := repeats if may_repeat is None else repeats & ~may_repeat).any():
         return rows
-    occurrence = pl.int_range(2, pl.len() + 2).over(KEY).cast(pl.String)
-    keys = rows.select(KEY).filter(repeats).select(hashed(("", pl.col(KEY)), ("", occurrence)))
+    later = rows.select(KEY).filter(repeats)
+    occurrence = pl.lit(_places(later, [KEY]) + 1).cast(pl.String)
+    keys = later.select(hashed(("", pl.col(KEY)), ("", occurrence)))
     return rows.with_columns(rows[KEY].clone().scatter(repeats.arg_true(), keys.to_series()))
 
 

@@ -4,6 +4,7 @@ import json
 
 import polars as pl
 
+from treespec_core.flatten.compiled.native import may_contain
 from treespec_core.flatten.rows import CELL_LINE, LINK
 from treespec_core.flatten.stacking import grouped, labels, stacked, unstacked
 from treespec_core.spec import columns, json_elements
@@ -13,10 +14,9 @@ from treespec_core.spec.value_types import ValueType, is_typed, value_type
 
 
 def unescape_json(raw: pl.DataFrame) -> pl.DataFrame:
-    cells = pl.col(pl.String).exclude(FILE, columns.SCOPE, columns.LAYOUT)
+    texts = raw.select(pl.col(pl.String).exclude(FILE, columns.SCOPE, columns.LAYOUT))
     stand_ins = {stand_in: character for character, stand_in in json_elements.ESCAPED.items()}
-    marked = raw.select(cells.str.contains(json_elements.ESCAPE, literal=True).any())
-    names = [column.name for column in marked if column.item()]
+    names = [each.name for each in texts if may_contain(each, json_elements.ESCAPE)]
     return raw.with_columns(pl.col(name).str.replace_many(stand_ins) for name in names)
 
 

@@ -18,14 +18,14 @@ def share_of(level: str) -> float:
 def fill_levels(rows: pl.DataFrame, table: Table, lengths: list[int]) -> Iterator[str]:
     """Yields a digit for each field, for each file in turn. `lengths` are their counts of rows."""
     cells = rows.to_dict()
-    present = [name for name in table.fields if name in cells]
-    if not present:
-        yield from [EMPTY * len(table.fields)] * len(lengths)
-        return
-    flags = stacked(_has_value(cells[name]) for name in present)
-    totals = pl.concat([pl.Series([0], dtype=pl.UInt32), flags.fill_null(False).cum_sum()])
-    starts = {name: at * rows.height for at, name in enumerate(present)}
-    columns = pl.LazyFrame({"start": list(map(starts.get, table.fields))})
+    # The columns that are full, as most are, share one block of flags.
+    blocks, starts = [pl.repeat(True, rows.height, eager=True)], {}
+    for name in filter(cells.__contains__, table.fields):
+        is_full = (flags := _has_value(cells[name])).all(ignore_nulls=False)
+        starts[name] = 0 if is_full else len(blocks) * rows.height
+        blocks += [] if is_full else [flags]
+    totals = stacked([pl.Series([False]), *blocks]).fill_null(False).cum_sum()
+    columns = pl.LazyFrame({"start": map(starts.get, table.fields)}, {"start": pl.Int64})
     files = pl.LazyFrame({"rows": lengths}).with_columns(end=pl.col("rows").cum_sum())
     end, count, size = pl.col("start") + pl.col("end"), pl.col("count"), pl.col("rows")
     level = pl.when(count == size).then(9).when(count > 0).then(count * _STEPS // size + 1)

@@ -20,7 +20,7 @@ from treespec_core.store.stored_tables import (
 )
 
 _MOST_REMOVED_SHARE = 0.2
-_SOURCE_BYTES_PER_ROW_GROUP = 16 * 2**20
+_SOURCE_BYTES_PER_ROW_GROUP = 32 * 2**20
 _FEWEST_GROUP_ROWS, _STREAMED_GROUP_ROWS = 1000, 2**14
 
 

@@ -10,6 +10,7 @@ cdef enum:
     NULLABLE = 2
     LONGEST_INLINE = 12
     SIZES_REMEMBERED = 256
+    ROWS_ZEROED_AHEAD = 64
 
 
 cdef struct ArrowSchema:
@@ -50,6 +51,9 @@ cdef class ArrowColumn:
 
     cdef const char* format
     cdef Py_ssize_t width, length, filled
+    cdef Py_ssize_t room  # how many rows are zeroed and ready
+    cdef char* bits
+    cdef char* places
     cdef Buffer validity, values
 
     def __cinit__(self):
@@ -57,10 +61,17 @@ cdef class ArrowColumn:
 
     @cython.final
     cdef inline char* _place(self, Py_ssize_t row) except NULL:
-        self.validity.set_bit(row)
-        self.values.pad_to(row * self.width)
+        if row >= self.room:
+            self._make_room(row + 1 + min(row, ROWS_ZEROED_AHEAD))
+        self.bits[row >> 3] |= 1 << (row & 7)
         self.filled += 1
-        return self.values.extend(self.width)
+        return self.places + row * self.width
+
+    @cython.final
+    cdef int _make_room(self, Py_ssize_t rows) except -1:
+        self.validity.pad_to((rows + 7) // 8)
+        self.values.pad_to(rows * self.width)
+        self.room, self.bits, self.places = rows, self.validity.data, self.values.data
 
     cdef list _buffers(self):
         return [self.validity, self.values]
@@ -68,8 +79,8 @@ cdef class ArrowColumn:
     cdef object series(self, str name, Py_ssize_t length):
         """Returns the column as a Series, which takes over its memory."""
         self.length = length
-        self.validity.pad_to((length + 7) // 8)
-        self.values.pad_to(length * self.width)
+        self._make_room(max(length, 1))
+        self.room = 0
         return pl.Series(self).alias(name)
 
     def __arrow_c_array__(self, requested_schema=None):
@@ -118,7 +129,6 @@ cdef class TextColumn(ArrowColumn):
     cdef int put(self, Py_ssize_t row, Text text) except -1:
         cdef char* place = self._place(row)
         if text.size <= LONGEST_INLINE:
-            memset(place, 0, sizeof(View))
             (<View*> place).size = <int32_t> text.size
             copy_text(place + sizeof(int32_t), text)
             return 0

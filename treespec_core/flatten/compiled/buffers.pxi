@@ -2,7 +2,7 @@
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 from libc.stdlib cimport free, realloc
-from libc.string cimport memcmp, memcpy, memset, strlen
+from libc.string cimport memchr, memcmp, memcpy, memset, strlen
 
 
 cdef struct Text:
@@ -51,6 +51,18 @@ cdef inline bint have_equal_ends(Text one, Text other, Py_ssize_t size) noexcept
     return not (
         memcmp(one.start, other.start, size) or memcmp(one.start + last, other.start + last, size)
     )
+
+
+cdef bint has_text(Text text, Text part) noexcept:
+    """Is quick if the part's first byte is rare."""
+    cdef const char* at = text.start
+    cdef const char* end = text.start + text.size
+    while end - at >= part.size:
+        at = <const char*> memchr(at, <unsigned char> part.start[0], end - at - part.size + 1)
+        if at is NULL or memcmp(at, part.start, part.size) == 0:
+            return at is not NULL
+        at += 1
+    return False
 
 
 cdef inline void copy_text(char* to, Text text) noexcept:

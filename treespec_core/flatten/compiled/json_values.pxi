@@ -1,7 +1,5 @@
 # Putting values that yyjson has parsed on the tape, as the elements of `spec.json_elements`.
 
-from libc.string cimport memchr
-
 cdef char STRING = ord(json_elements.STRING), NUMBER = ord(json_elements.NUMBER)
 cdef char BOOLEAN = ord(json_elements.BOOLEAN)
 cdef char OBJECT = ord(json_elements.OBJECT), ARRAY = ord(json_elements.ARRAY)

@@ -121,10 +121,10 @@ cdef class Scope:
     cdef dict bindings
     cdef bytes declarations, own_declarations
     cdef dict inner  # by what an element below declares
-    cdef dict attribute_starts
+    cdef ByName attribute_starts
 
     def __init__(self, dict bindings, dict inherited):
-        self.bindings, self.inner, self.attribute_starts = bindings, {}, {}
+        self.bindings, self.inner, self.attribute_starts = bindings, {}, ByName()
         written = {prefix: layout.declaration(prefix, uri) for prefix, uri in bindings.items()}
         own = [written[prefix] for prefix, uri in bindings.items() if inherited.get(prefix) != uri]
         self.declarations = "".join(sorted(written.values())).encode()
@@ -138,5 +138,5 @@ cdef class Scope:
                 bindings = {**self.bindings, "xml": XML}.items()
                 prefixes = [prefix for prefix, bound in bindings if prefix and bound == uri]
                 written = f"{prefixes[0]}:{written}"
-            start = self.attribute_starts[name] = f' {written}="'.encode()
+            start = self.attribute_starts.entries[name] = f' {written}="'.encode()
         return <bytes> start

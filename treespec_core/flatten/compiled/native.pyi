@@ -154,5 +154,8 @@ class PathCounter:
     def walk(self, first: TapeNode, count: int, previous: Self | None = None) -> Self | None: ...
     def open(self, child: TapeNode, previous: Self | None) -> Self: ...
 
+def may_contain(texts: pl.Series, part: str) -> bool:
+    """False only if no cell contains it. The bytes that cells share are searched once."""
+
 def row_digests(labels: Sequence[str], texts: pl.DataFrame) -> pl.Series:
     """Returns each row's XXH3-128, in hex, of its cells that are not null, each after its label."""

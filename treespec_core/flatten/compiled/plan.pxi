@@ -8,6 +8,7 @@ cdef enum:
 cdef struct ChoiceFor:
     PyObject* name
     PyObject* choice
+    PyObject* move  # once it is known, if no condition has a say
 
 
 cdef enum Redaction:
@@ -87,6 +88,9 @@ cdef class Move(Matcher):
     cdef Opening opening
     cdef Move overlap
     cdef Column only_column  # if all that the move does is to put the element's text in it
+    cdef XmlName leaf_name  # that of the element for which `leaf_layout` was last made
+    cdef char leaf_kind
+    cdef bytes leaf_layout
 
     def __init__(self, move, dict states):
         self.state, self.path_bits = copied_state(move.state, states), move.matched
@@ -96,6 +100,19 @@ cdef class Move(Matcher):
         if len(state.texts) == 1 and not (self.opening or state.defaults or state.texts_have_defaults):
             column = <Column> state.texts[0]
             self.only_column = None if column.is_markup or column.is_probe else column
+
+    cdef inline bytes layout_of(self, Node* leaf):
+        """Returns the markup of an element that has nothing but the cell of `only_column`."""
+        if leaf.name != <PyObject*> self.leaf_name or leaf.kind != self.leaf_kind:
+            self._lay_out(leaf)
+        return self.leaf_layout
+
+    cdef int _lay_out(self, Node* leaf) except -1:
+        cdef Buffer out = new_buffer()
+        write_tag_start(out, leaf)
+        out.write_bytes(b">" + self.only_column.marks[<Py_ssize_t> AS_TEXT] + name_of(leaf).end_tag)
+        self.leaf_layout = text_bytes(out.text())
+        self.leaf_name, self.leaf_kind = name_of(leaf), leaf.kind
 
 
 @cython.final
@@ -142,7 +159,6 @@ cdef class Choice:
     cdef dict states, moves, states_after
     cdef tuple conditions
     cdef bint has_candidates, looks_inside
-    cdef Move only_move  # with no conditions, once it is known
 
     def __init__(self, choice, dict states):
         self.choice, self.states, self.moves, self.states_after = choice, states, {}, {}
@@ -150,11 +166,6 @@ cdef class Choice:
         self.has_candidates = bool(choice.candidates)
         ways = [each.route for each in choice.conditions]
         self.looks_inside = any([way.elements or not way.attribute for way in ways])
-
-    cdef inline Move unconditional_move(self):
-        if self.only_move is None:
-            self.only_move = self.move(())
-        return self.only_move
 
     cdef Move move(self, tuple holding):
         move = self.moves.get(holding, self)
@@ -176,15 +187,16 @@ cdef class Choice:
 @cython.final
 cdef class State:
     cdef object state
-    cdef dict states, choices, copies, attributes
-    cdef ChoiceFor recent[1 << CHOICE_SLOT_BITS]  # some of `choices`, which keeps them alive
+    cdef dict states, choices, copies
+    cdef ByName attributes
+    cdef ChoiceFor recent[(1 << CHOICE_SLOT_BITS) + 1]  # some of `choices`, which keeps them alive
     cdef tuple texts, defaults
     cdef bint texts_have_defaults, counts_places
     cdef bint is_text_claimed, is_open, leads_on, can_stream, discovers_blanks, is_single_value
 
     def __init__(self, state, dict states):
         self.state, self.states = state, states
-        self.choices, self.copies, self.attributes = {}, {}, {}
+        self.choices, self.copies, self.attributes = {}, {}, ByName()
         self.texts, self.defaults = copied_columns(state.texts), copied_columns(state.defaults)
         self.texts_have_defaults, self.counts_places = state.texts_have_defaults, state.counts_places
         self.is_text_claimed, self.is_open = state.is_text_claimed, state.is_open
@@ -192,12 +204,31 @@ cdef class State:
         self.discovers_blanks, self.is_single_value = state.discovers_blanks, state.is_single_value
 
     cdef inline Choice choice(self, XmlName name):
-        cdef uint64_t address = <uintptr_t> <PyObject*> name
-        cdef ChoiceFor* slot = &self.recent[address * SCATTER >> (64 - CHOICE_SLOT_BITS)]
-        if slot.name != <PyObject*> name:
-            choice = self._looked_up(name)
-            slot[0] = ChoiceFor(<PyObject*> name, <PyObject*> choice)
-        return <Choice> slot.choice
+        return <Choice> self._slot(<PyObject*> name).choice
+
+    cdef inline Move move(self, Node* element):
+        cdef ChoiceFor* slot = self._slot(element.name)
+        return self._chosen(slot, element) if slot.move is NULL else <Move> slot.move
+
+    cdef Move _chosen(self, ChoiceFor* slot, Node* element):
+        cdef Choice choice = <Choice> slot.choice
+        if choice.conditions:
+            return choice.move(outcomes(element, choice.conditions))
+        move = choice.move(())
+        slot.move = <PyObject*> move
+        return move
+
+    cdef inline ChoiceFor* _slot(self, PyObject* name) except NULL:
+        """Tries two neighbours, since names that share one slot would keep evicting each other."""
+        cdef ChoiceFor* slot = &self.recent[<uintptr_t> name * SCATTER >> (64 - CHOICE_SLOT_BITS)]
+        if slot[0].name == name:
+            return slot
+        if slot[1].name != name:
+            choice = self._looked_up(<XmlName> name)
+            slot += slot[0].name is not NULL
+            slot[0] = ChoiceFor(name, <PyObject*> choice, NULL)
+            return slot
+        return slot + 1
 
     cdef Choice _looked_up(self, XmlName name):
         choice = self.choices.get(name)
@@ -212,9 +243,9 @@ cdef class State:
         return self.copies[planned]
 
     cdef inline tuple attribute(self, XmlName name):
-        columns = self.attributes.get(name, self)
-        if columns is self:
-            columns = self.attributes[name] = copied_columns(self.state.attribute(name.tag))
+        columns = self.attributes.get(name)
+        if columns is None and name not in self.attributes.entries:
+            columns = self.attributes.entries[name] = copied_columns(self.state.attribute(name.tag))
         return <tuple> columns
 
 

@@ -168,12 +168,7 @@ cdef class Walker:
     cdef inline Move _move(self, WalkFrame parent, Node* element):
         if not (parent.state.leads_on or parent.state.is_open):
             return None
-        cdef Choice choice = parent.state.choice(name_of(element))
-        cdef Move move
-        if choice.conditions:
-            move = choice.move(outcomes(element, choice.conditions))
-        else:
-            move = choice.unconditional_move()
+        cdef Move move = parent.state.move(element)
         self._note_match(move)
         return move
 
@@ -223,7 +218,7 @@ cdef class Walker:
             if child.type == ELEMENT:
                 move = self._move(frame, child)
                 if is_plain_leaf(frame, child, move):
-                    take_plain_leaf(frame, child, move.only_column)
+                    take_plain_leaf(frame, child, move)
                 else:
                     self._finish(self._enter_by(frame, child, move), child)
             else:
@@ -499,19 +494,17 @@ cdef inline bint is_plain_leaf(WalkFrame parent, Node* element, Move move) noexc
         and move.only_column is not None
         and parent.group is None
         and not parent.state.counts_places
-        and not (parent.is_overlap or parent.row.has(move.only_column) or is_blank(element.text))
+        and element.text.size
+        and not (has_outer_blanks(element.text) or parent.is_overlap)
+        and not parent.row.has(move.only_column)
     )
 
 
-cdef inline int take_plain_leaf(WalkFrame parent, Node* element, Column column) except -1:
+cdef inline int take_plain_leaf(WalkFrame parent, Node* element, Move move) except -1:
     """Does for a plain leaf what entering, reading and leaving it would, with no frame."""
-    cdef Buffer out = parent.out
-    parent.row.put(column, column.value_of(element.text, element.is_preserved), element.line)
-    out.write_escaped(parent.pending, AS_TEXT)
-    write_tag_start(out, element)
-    out.write_character(c">")
-    write_slotted(out, element.text, element.is_preserved, column, AS_TEXT)
-    out.write_bytes(name_of(element).end_tag)
+    parent.row.put(move.only_column, element.text, element.line)
+    parent.out.write_escaped(parent.pending, AS_TEXT)
+    parent.out.write_bytes(move.layout_of(element))
 
 
 cdef Scope scope_inside(Node* element, Scope outer):

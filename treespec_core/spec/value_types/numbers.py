@@ -117,7 +117,7 @@ class Digits(NamedTuple):
 
     @staticmethod
     def of(digits: pl.Expr) -> list[pl.Expr]:
-        sizes = _whole_digits(digits), _needed_scale(digits), _fraction(digits).str.len_bytes()
+        sizes = _whole_digits(digits), _needed_scale(digits), _places(digits)
         return [size.alias(name) for name, size in zip(Digits._fields, sizes, strict=True)]
 
     @staticmethod
@@ -130,9 +130,10 @@ class Digits(NamedTuple):
         return max(self.needed, min(self.written, DECIMAL_PLACES, DECIMAL_DIGITS - self.whole))
 
 
-def _fraction(digits: pl.Expr) -> pl.Expr:
-    return digits.str.strip_chars_start("+-0123456789").str.strip_prefix(".")
+def _places(digits: pl.Expr) -> pl.Expr:
+    point, size = digits.str.find(".", literal=True), digits.str.len_bytes()
+    return size - (point + 1).fill_null(size)
 
 
 def _needed_scale(digits: pl.Expr) -> pl.Expr:
-    return _fraction(digits).str.strip_chars_end("0").str.len_bytes()
+    return _places(digits.str.strip_chars_end("0"))

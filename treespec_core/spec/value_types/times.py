@@ -22,7 +22,8 @@ SQL_SPELLINGS = [
     (r"([+-][0-9]{2}):$", "${1}:00"),
 ]
 """The replacements that respell a timestamp of a SQL database or of Java as XML Schema has it."""
-_WITH_OFFSET = "%FT%T%.f%#z"
+_AS_PRINTED = rf"^{_DAY}T(?:[01][0-9]|2[0-3]):[0-9]{{2}}:[0-9]{{2}}(?:\.(?:[0-9]{{3}}){{1,2}})?Z$"
+_LOCAL = "%Y-%m-%dT%H:%M:%S%.f"
 _UTC = pl.Datetime("us", "UTC")
 _DATES = [{"year", "month", "day"}, {"year", "month", "day", "weekday"}]
 _CLOCKS = [{"hour", "minute"}, {"hour", "minute", "second"}]
@@ -118,13 +119,17 @@ class _Temporal(ValueType):
 
     def needs_spelling(self, text: pl.Expr, value: pl.Expr) -> pl.Expr:
         """Keeps every spelling unless the format is plain and uses no zone rules, which change."""
-        if (
-            (format := self.format)
-            and format != HL7
-            and (time_format(format).parts not in self.plain_parts or self._prints_in_zone)
+        if not (format := self.format):
+            return text.is_not_null() & (value.is_null() | ~self._is_as_printed(text, value))
+        if format != HL7 and (
+            time_format(format).parts not in self.plain_parts or self._prints_in_zone
         ):
             return text.is_not_null()
         return self.show_as_read(value).ne_missing(text)
+
+    def _is_as_printed(self, text: pl.Expr, value: pl.Expr) -> pl.Expr:
+        """Whether a text that was read with no format is the one that `show` gives."""
+        return self.show(value) == text
 
 
 class DateType(_Temporal):
@@ -136,8 +141,11 @@ class DateType(_Temporal):
         day = matching(text, f"{_DAY}{OFFSET}?").str.head(10)
         return _in_calendar(self._parse_plain(day, self.usual_format))
 
+    def _is_as_printed(self, text: pl.Expr, value: pl.Expr) -> pl.Expr:
+        return text.str.len_bytes() == len("2000-01-01")
+
     def _parse_plain(self, text: pl.Expr, format: str) -> pl.Expr:
-        return text.str.to_date(format, strict=False)
+        return text.str.to_date(format, strict=False, cache=False)
 
     def _from_parts(self, format: str) -> pl.Expr:
         return (pl.col("local") // DAY).cast(pl.Date)
@@ -152,7 +160,7 @@ class TimeType(_Temporal):
     staged_dtype = pl.Time()
 
     def _parse_usual(self, text: pl.Expr) -> pl.Expr:
-        clock = _with_seconds(text).str.extract(f"^({_CLOCK}){OFFSET}?$")
+        clock = matching(_with_seconds(text), f"{_CLOCK}{OFFSET}?").str.replace("[Z+-].*", "")
         text = clock.str.replace(r"^24:00:00(\.0+)?$", "00:00:00")
         return self._parse_plain(text, self.usual_format)
 
@@ -172,9 +180,11 @@ class DatetimeType(_Temporal):
     staged_dtype = _UTC
 
     def _parse_usual(self, text: pl.Expr) -> pl.Expr:
-        common = _microseconds_in(matching(text, f"{_DAY}T{_CLOCK}{OFFSET}"), _WITH_OFFSET)
-        both = pl.struct(text=text, common=common)
+        both = pl.struct(text=text, common=_with_offset(text))
         return both.map_batches(self._read_others, _UTC, is_elementwise=True)
+
+    def _is_as_printed(self, text: pl.Expr, value: pl.Expr) -> pl.Expr:
+        return text.str.contains(_AS_PRINTED) & ~text.str.ends_with("000Z")
 
     def _read_others(self, both: pl.Series) -> pl.Series:
         """Parses the less common spellings: SQL's, no offset, no seconds, or the hour 24."""
@@ -191,8 +201,8 @@ class DatetimeType(_Temporal):
             # A day that HL7 gives with no time has a start, even where clocks skip its midnight.
             turns_day = start.str.ends_with("T00:00:00") if self.format == HL7 else ends_day
             added = ends_day.cast(pl.Int64) * DAY
-            fixed = _microseconds_in(matching(start, f"{_DAY}T{_CLOCK}{OFFSET}"), _WITH_OFFSET)
-            local = _microseconds_in(matching(start, f"{_DAY}T{_CLOCK}"), "%FT%T%.f") + added
+            fixed = _with_offset(start)
+            local = _microseconds_in(matching(start, f"{_DAY}T{_CLOCK}"), _LOCAL) + added
             instant = pl.coalesce(
                 instant, fixed + added, instant_of(local, self.timezone, turns_day)
             )
@@ -220,3 +230,16 @@ class DatetimeType(_Temporal):
 
 def _microseconds_in(text: pl.Expr, format: str) -> pl.Expr:
     return text.str.to_datetime(format, strict=False, time_unit="us", cache=False).cast(pl.Int64)
+
+
+def _with_offset(text: pl.Expr) -> pl.Expr:
+    """Reads an instant that is spelt in full. Polars' own parser of offsets is far slower."""
+    text = matching(text, f"{_DAY}T{_CLOCK}{OFFSET}")
+    is_utc = text.str.ends_with("Z")
+    local = pl.when(is_utc).then(text.str.head(-1)).otherwise(text.str.head(-len("+00:00")))
+    offset = pl.when(~is_utc).then(text.str.tail(len("+00:00")))
+    hours, minutes = (offset.str.slice(at, 2).cast(pl.Int64) for at in (1, 4))
+    sign = pl.when(offset.str.starts_with("-")).then(-1).otherwise(1)
+    return _microseconds_in(local, _LOCAL) - (sign * (hours * 60 + minutes) * 60_000_000).fill_null(
+        0
+    )
