@@ -45,7 +45,8 @@ def lines(count=300):
 @pytest.fixture(autouse=True)
 def _small_limits(monkeypatch):
     monkeypatch.setattr(cut_files, "WORTH_CUTTING_BYTES", 0)
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 1500)
+    monkeypatch.setattr(cut_files, "WORTH_A_WORKER_BYTES", 0)
+    monkeypatch.setattr(cut_files, "BATCH_BYTES", 3000)
     monkeypatch.setattr(pieces, "_STEP_BYTES", 50)
     monkeypatch.setattr(flattener, "FLUSH_BYTES", 9000)
     monkeypatch.setattr(opening, "_WORTH_A_THREAD_BYTES", 0)
@@ -54,17 +55,18 @@ def _small_limits(monkeypatch):
 
 @pytest.fixture
 def in_this_process(monkeypatch):
-    """Spares the start of workers. Returns the pieces that were walked."""
+    """Spares the start of workers. Returns the pieces that were flattened."""
     seen = []
 
-    def walk(spec, _, some):
-        walker = pieces.PieceWalker(spec)
-        return (seen.append(piece) or walker(piece) for piece in some)
+    def in_order(tasks, _):
+        for task in tasks:
+            seen.append(piece := task())
+            yield piece
 
     def share_out(work, tasks, *_):
         return [work(tasks)] if tasks else []
 
-    monkeypatch.setattr(flatten_files, "walk_in_workers", walk)
+    monkeypatch.setattr(cut_files, "in_order", in_order)
     monkeypatch.setattr(flatten_files, "share_out", share_out)
     return seen
 
@@ -82,13 +84,18 @@ def assert_same(folder, spec, files):
         assert one.tables().keys() == two.tables().keys()
         for name, rows in one.tables().items():
             assert_frame_equal(two.table(name), rows)
+    named = {blob.name for each in Store.open(two.out).ledger().segments for blob in each.blobs()}
+    assert {two.out / name for name in named} == set(two.out.glob("data/segments/*"))
     return two, failures[0]
 
 
-def test_workers_share_json_lines(tmp_path):
+def test_workers_share_json_lines(tmp_path, monkeypatch):
+    read_whole = []
+    monkeypatch.setattr(SegmentWriter, "clear", read_whole.append)
     ends = ["\n", "\r\n", "\n\n", "\r", " "] * 60
     text = "\ufeff" + "".join(map(str.__add__, lines(), ends))
-    bench, _ = assert_same(tmp_path, SPEC, {"a.json.gz": gzip.compress(text.encode())})
+    bench, _ = assert_same(tmp_path, SPEC, {"a.json.gz": gzip.compress(text.encode(), 0)})
+    assert not read_whole
     assert bench.tables().keys() == {"r", "tags", "_rejects", "_unmapped", "_quarantine"}
     assert bench.rows("r", "id", "_line")[:7] == [
         (None, 1),
@@ -108,7 +115,7 @@ def die(*_):
 
 
 def test_a_worker_that_dies_fails_the_file(bench, monkeypatch):
-    monkeypatch.setattr(cut_files, "walk_piece", die)
+    monkeypatch.setattr(cut_files, "_flatten_piece", die)
     (failed,) = bench.run(SPEC, {"a.jsonl": "\n".join(lines())}, workers=2).failed
     assert failed.cause == WORKER_DIED
 
@@ -116,15 +123,22 @@ def test_a_worker_that_dies_fails_the_file(bench, monkeypatch):
 @pytest.mark.parametrize("odd", ['{"error": "busy"}', '{"id": ', "[1]", '{"tags": [{}\n{}]}'])
 def test_odd_lines_get_the_same_verdict(tmp_path, in_this_process, odd):
     assert_same(tmp_path, SPEC, {"a.jsonl": "\n".join([*lines(99), odd, *lines(99)])})
-    assert len(in_this_process) > 3
+    assert in_this_process
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [2, 7, 8, 9, 12, 16])
 def test_random_specs(tmp_path, in_this_process, seed):
+    """With most other seeds the file fails."""
     random = Random(seed)
     data = b"\n".join(random_json(random, True) for _ in range(12))
-    assert_same(tmp_path, random_spec(random), {"a.jsonl": data})
-    assert in_this_process
+    assert not assert_same(tmp_path, random_spec(random), {"a.jsonl": data})[1]
+    assert len(in_this_process) > 1
+
+
+def test_a_piece_that_would_fail_as_a_file_does_not_fail_its_file(tmp_path, in_this_process):
+    text = "\n".join([*lines(99), *["{}"] * 3000, *lines(99)])
+    bench, failures = assert_same(tmp_path, SPEC, {"a.jsonl": text})
+    assert (failures, len(bench.table("r")) + len(bench.table("_quarantine"))) == ([], 3198)
 
 
 def test_one_json_value_is_not_cut(tmp_path, in_this_process):

@@ -1,5 +1,6 @@
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from random import Random
 
 import pytest
 
@@ -125,6 +126,20 @@ def test_each_spelling_gives_its_value_or_a_reject_and_is_rebuilt_as_written(ben
         for line, (text, value) in enumerate(values.items(), start=2)
         if value is REJECT
     ]
+    bench.assert_lossless()
+
+
+def test_random_instants_are_read_as_python_reads_them_and_rebuilt_as_written(bench):
+    random, texts = Random(0), []
+    for _ in range(2000):
+        day = date.fromordinal(random.choice([2, 719162, 739000]) + random.randrange(800))
+        clock = time(*map(random.randrange, (24, 60, 60)))
+        fraction = "".join(random.choices("0009", k=random.choice([0, 0, 1, 3, 3, 5, 6, 6, 9])))
+        offset = f"{random.choice('+-')}{random.randrange(24):02}:{random.choice([0, 30, 59]):02}"
+        texts.append(f"{day}T{clock}{fraction and '.'}{fraction}{random.choice(['Z', offset])}")
+    document = "<r>" + "".join(f"<o><v>{text}</v></o>" for text in texts) + "</r>"
+    bench.run(records_spec({"v": {"type": "datetime"}}), document)
+    assert bench.column("o", "v") == list(map(datetime.fromisoformat, texts))
     bench.assert_lossless()
 
 

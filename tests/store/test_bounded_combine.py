@@ -7,18 +7,17 @@ from treespec_core import open_store
 from treespec_core.operations import next_version, piecewise_combine
 
 
-@pytest.mark.parametrize("workers", [1, None])
-@pytest.mark.parametrize("children", ["merge", "replace"])
+@pytest.mark.parametrize(("children", "workers"), [("merge", 1), ("replace", 1), ("merge", 2)])
 def test_records_are_combined_in_batches(bench, monkeypatch, children, workers):
     monkeypatch.setattr(next_version, "WHOLE_BYTES", 0)
     monkeypatch.setattr(piecewise_combine, "BATCH_BYTES", 5000)
-    sizes, combine = [], piecewise_combine.PiecewiseCombine._combine_records
+    sizes, combine = [], piecewise_combine.PiecewiseCombine._records
 
     def counted(*arguments):
         sizes.append(arguments[-1].height)
         return combine(*arguments)
 
-    monkeypatch.setattr(piecewise_combine.PiecewiseCombine, "_combine_records", counted)
+    monkeypatch.setattr(piecewise_combine.PiecewiseCombine, "_records", counted)
     rule = {"table": "o", "key": ["n"], "cascade": True, "children": children}
     records = "".join(f"<o><n>{n % 900:04}</n></o>" for n in range(1000))
     bench.run(

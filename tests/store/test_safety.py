@@ -8,6 +8,7 @@ from tests.workbench import Workbench, canonical, files_in, records_spec, spec_o
 from treespec_core import TreeSpec, TreespecError, open_store
 from treespec_core.operations import next_version
 from treespec_core.operations.new_segments import commit_segment
+from treespec_core.store.medium import LocalFolder
 
 SPEC = records_spec({"id": "@id"})
 SECRET = '<r><o id="1"><ssn>078-05-1120</ssn></o></r>'
@@ -132,3 +133,19 @@ def test_the_report_says_how_many_rows_a_changed_file_took_away(bench):
     printed = treespec("run", bench.spec_file(SPEC), "--out", bench.out).stdout
     assert printed.endswith("took rows away:\n  a.xml: 2 rows\n")
     assert bench.run(SPEC).rows_removed == {}
+
+
+def test_every_file_is_synced_before_an_entry_of_the_log_names_it(bench, monkeypatch):
+    synced, unsynced, create = set(), [], LocalFolder.create
+
+    def checked(medium, name, data):
+        files = list(bench.out.glob("data/*/*"))
+        unsynced.extend({*files, *(path.parent for path in files)} - synced)
+        return create(medium, name, data)
+
+    monkeypatch.setattr("treespec_core.store.medium.sync", synced.add)
+    monkeypatch.setattr(LocalFolder, "create", checked)
+    monkeypatch.setattr("treespec_core.operations.next_version.WHOLE_BYTES", 0)
+    bench.run(records_spec({"n": "n"}), "<r><o><n>1</n></o></r>")
+    assert bench.out / "data" / "tables" in synced
+    assert not unsynced

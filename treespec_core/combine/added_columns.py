@@ -5,6 +5,8 @@ document, and since a row that is adopted gets new ancestors.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
@@ -19,20 +21,30 @@ from treespec_core.spec.schema import Link, Schema, Table
 _FROM_ABOVE = "_above:"
 
 
+@dataclass(frozen=True)
 class SourceColumns:
-    def __init__(self, schema: Schema, files: Sequence[Flattened]) -> None:
-        specs, self._schema, self._lookups = schema.spec.batching.source_columns, schema, []
+    schema: Schema
+    values: pl.DataFrame
+    """A row for each file, unless the spec has no source columns."""
+
+    @staticmethod
+    def of(schema: Schema, files: Sequence[Flattened]) -> "SourceColumns":
+        specs = schema.spec.batching.source_columns
         rows = [source_values(file.file, specs, file.attributes) for file in files if specs]
-        keys = pl.Series([file.key for file in files if specs], dtype=pl.String)
-        for name in specs:
-            values = pl.Series([row[name] for row in rows], strict=False)
-            values = values.cast(pl.String) if values.dtype == pl.Null else values
-            lookup = pl.col(FILE).replace_strict(keys, values, default=None)
-            self._lookups.append(lookup.alias(name))
+        keys = pl.Series(FILE, [file.key for file in files if specs], pl.String)
+        columns = (pl.Series(name, [row[name] for row in rows], strict=False) for name in specs)
+        typed = (each.cast(pl.String) if each.dtype == pl.Null else each for each in columns)
+        return SourceColumns(schema, pl.DataFrame([keys, *typed]))
+
+    def only(self, keys: Sequence[str]) -> "SourceColumns":
+        return replace(self, values=self.values.filter(pl.col(FILE).is_in(keys)))
 
     def added(self, table: str, rows: pl.LazyFrame) -> pl.LazyFrame:
-        has_any = self._schema.source_columns(self._schema.tables[table])
-        return rows.with_columns(self._lookups) if has_any else rows
+        if not self.schema.source_columns(self.schema.tables[table]):
+            return rows
+        keys, *columns = self.values
+        lookup = partial(pl.col(FILE).replace_strict, keys, default=None)
+        return rows.with_columns(lookup(each).alias(each.name) for each in columns)
 
 
 def with_copied_columns(schema: Schema, frames: Frames) -> Frames:

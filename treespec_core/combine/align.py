@@ -30,15 +30,15 @@ class Aligned:
     """The columns that the documents of some files gave, and their rows with those columns."""
 
     def __init__(self, schema: Schema, files: Sequence[Flattened], names: Names) -> None:
-        self._schema, self._files, self._names = schema, files, names
-        self.columns = {name: self._own_columns(table) for name, table in schema.tables.items()}
+        self._schema, self._names = schema, names
+        self.columns = {n: self._own_columns(table, files) for n, table in schema.tables.items()}
 
     def reports(self, scan: Scan) -> Frames:
         return {name: scan(name, REPORT_SCHEMAS[name]) for name in self._schema.reports}
 
-    def _own_columns(self, table: Table) -> list[ColumnInfo]:
+    def _own_columns(self, table: Table, files: Sequence[Flattened]) -> list[ColumnInfo]:
         met: dict[str, set[TypeName | None]] = {}
-        for file in self._files:
+        for file in files:
             for name, kind in file.extra_columns.get(table.name, {}).items():
                 met.setdefault(name, set()).add(kind)
         taken = [*table.declared, *self._schema.source_columns(table)]
@@ -46,12 +46,13 @@ class Aligned:
 
         own = []
         for name, field in table.fields.items():
-            scale = self._scale(table, name, field.type) if field.scale is None else field.scale
+            is_open = field.type == "decimal" and field.scale is None
+            scale = _scale(_digits(files, table, name)) if is_open else field.scale
             own.append(ColumnInfo(name, field.type, "field", table.path_of(name), name, scale))
         for staged in sorted(names, key=lambda each: (not is_discovered(each), names[each])):
             kind = common_type(met[staged]) or "string"
-            scale = self._scale(table, staged, kind)
-            would_round = kind == "float" and self._digits(table, staged).whole > float_info.dig
+            scale = _scale(_digits(files, table, staged)) if kind == "decimal" else None
+            would_round = kind == "float" and _digits(files, table, staged).whole > float_info.dig
             if would_round or (kind == "decimal" and scale is None):
                 kind = "string"
             if is_discovered(staged):
@@ -60,20 +61,6 @@ class Aligned:
             else:
                 own.append(ColumnInfo(names[staged], kind, "computed", None, staged, scale))
         return own
-
-    def _digits(self, table: Table, staged: str) -> Digits:
-        sizes = {file.digits.get(table.name, {}).get(staged) for file in self._files}
-        return Digits.most(filter(None, sizes))
-
-    def _scale(self, table: Table, staged: str, kind: TypeName) -> int | None:
-        """Decimals that fit no one column have none, and stay text.
-
-        Those are what a hook added, or a field's in a segment from before decimals had limits.
-        """
-        if kind != "decimal":
-            return None
-        most = self._digits(table, staged)
-        return most.scale if most.whole + most.scale <= DECIMAL_DIGITS else None
 
     def read(self, name: str, scan: Scan) -> pl.LazyFrame:
         table, timezone = self._schema.tables[name], self._schema.spec.meta.timezone
@@ -95,3 +82,15 @@ class Aligned:
                 value = value_type(column.field_in(table), timezone).parse(value)
             values.append(value.alias(column.name))
         return frame.select(*values, *table.bookkeeping)
+
+
+def _digits(files: Sequence[Flattened], table: Table, staged: str) -> Digits:
+    return Digits.most(filter(None, {f.digits.get(table.name, {}).get(staged) for f in files}))
+
+
+def _scale(most: Digits) -> int | None:
+    """Decimals that fit no one column have none, and stay text.
+
+    Those are what a hook added, or a field's in a segment from before decimals had limits.
+    """
+    return most.scale if most.whole + most.scale <= DECIMAL_DIGITS else None

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -47,10 +48,10 @@ class Combiner:
         self, schema: Schema, files: Sequence[Flattened], names: Names, *, with_held: bool = False
     ) -> None:
         """`files` are sorted by key. Only `with_held` are the rows in quarantine read too."""
-        self.schema, self._files = schema, files
+        self.schema, self.files = schema, files
         self.aligned = Aligned(schema, files, names)
         self.keys = RowKeys(schema, self.aligned.columns, files)
-        self._sources = SourceColumns(schema, files)
+        self._sources = SourceColumns.of(schema, files)
         self._own = {name: [c.name for c in own] for name, own in self.aligned.columns.items()}
         self._key_columns = schema.key_columns
         has_held = schema.breach_table == QUARANTINE and not with_held
@@ -58,6 +59,13 @@ class Combiner:
             name: sum(file.rows.get(held_rows_of(name), 0) for file in files) if has_held else 0
             for name in schema.tables
         }
+
+    def only(self, files: Sequence[Flattened]) -> "Combiner":
+        """Returns one for some of its files, which gives the same columns and is small to send."""
+        other = copy(self)
+        other.files, other._sources = files, self._sources.only([file.key for file in files])
+        other.keys = RowKeys(self.schema, self.aligned.columns, files)
+        return other
 
     def read(self, table: str, scan: Scan) -> pl.LazyFrame:
         """Returns rows with the columns that their documents and files give them."""
@@ -79,7 +87,7 @@ class Combiner:
         frames = with_copied_columns(schema, uncopied)
         frames = {name: self._with_key_columns(name, frame) for name, frame in frames.items()}
         if is_joined and schema.spec.batching.concat == "horizontal":
-            joined = join_files(schema, frames, self._own, [file.key for file in self._files])
+            joined = join_files(schema, frames, self._own, [file.key for file in self.files])
             frames = uncopied = with_copied_columns(schema, joined)
         return Copies(schema, frames, uncopied, self._own)
 
@@ -91,7 +99,7 @@ class Combiner:
 
     def whole(self, scan: Scan, *, with_keys: bool) -> Combined:
         """Combines every row. Only keys and moved rows are held in memory."""
-        _check_ids(self._files)
+        _check_ids(self.files)
         schema, copies = self.schema, self.scanned(scan)
         _warn_of_unknown_keys(schema, copies.frames)
         outer = self.keys.from_roots(copies.frames) if with_keys else None
@@ -149,7 +157,7 @@ class Combiner:
         """Checks that the key columns exist, which the spec alone cannot tell for an open node."""
         present = frame.collect_schema().names() if self._key_columns[name] else []
         for key in (key for key in self._key_columns[name] if key not in present):
-            if any(file.rows.get(name) for file in self._files):
+            if any(file.rows.get(name) for file in self.files):
                 choices = [column for column in present if not column.startswith("_")]
                 raise CombineError(
                     f"the spec uses the column {key!r} of {name} as a key, "

@@ -36,7 +36,7 @@ def in_order(names: Sequence[str], dtypes: pl.Schema) -> pl.Expr:
 
 def as_text(name: str, dtype: pl.DataType) -> pl.Expr:
     """Spells equal values alike, whatever scale their column has come to have."""
-    value = pl.col(name)
+    value = pl.selectors.by_name(name).as_expr()  # A step may name a column `*`.
     if isinstance(dtype, pl.Decimal) and dtype.scale:
         return value.cast(pl.String).str.strip_chars_end("0").str.strip_chars_end(".")
     if dtype.is_float():

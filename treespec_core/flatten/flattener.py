@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
-from functools import partial
 
 import polars as pl
 
@@ -12,7 +11,7 @@ from treespec_core.flatten.breaches import is_lossy
 from treespec_core.flatten.compiled.native import Tape, Walker
 from treespec_core.flatten.object_rows import stage_objects
 from treespec_core.flatten.object_walker import ObjectRow, walk_objects
-from treespec_core.flatten.pieces import WalkedPiece, WalkPieces, pieces_of
+from treespec_core.flatten.pieces import Place
 from treespec_core.flatten.python_values import as_text
 from treespec_core.flatten.recognition import Recognizer
 from treespec_core.flatten.redacting import Redaction, without_excerpt
@@ -49,19 +48,19 @@ class Flattener:
         chunk_size: int = CHUNK_SIZE,
         on_objects: Callable[[str, list[ObjectRow]], None] | None = None,
         may_use_threads: bool = False,
-        walk_pieces: WalkPieces | None = None,
+        place: Place | None = None,
     ) -> None:
-        """`walk_pieces` is given only for files that can be cut into pieces."""
-        self._may_use_threads, self._walk_pieces = may_use_threads, walk_pieces
-        self._rows_of_pieces: dict[str, list[pl.DataFrame]] = {}
+        """With a `place`, it is to flatten one piece of JSON Lines."""
+        self._may_use_threads, self._place = may_use_threads, place
         self._flushing: list[Future[None]] = []
         self._schema, self._extensions = schema, extensions
         self._chunk_size, self._on_objects = chunk_size, on_objects
         self._staging = Staging(schema, extensions.hooks, sink)
+        self.fill = self._staging.fill
         self._walkers: dict[Format, tuple[Plan, Walker]] = {}
         self._tape, self._fallback = Tape(), schema.spec.batching.format
         self._format: Format = "xml"
-        self._bytes_held = 0
+        self._bytes_held = self._rows_before = 0
         self._redaction = Redaction(schema, self._staging.breaches.unhashed)
         self._validation = Validation(schema) if schema.spec.meta.validate_ else None
 
@@ -143,41 +142,32 @@ class Flattener:
         origin = self._origins.get(result.key)
         dtd, format = self._schema.spec.dtd_path, file_format(result.key, self._fallback)
         with opener.open(result.file, may_use_thread=self._may_use_threads) as content:
-            document = Document(format, content, dtd, self._chunk_size, marks_defaults=True)
+            first_line = self._place.first_line if self._place else 1
+            document = Document(
+                format, content, dtd, self._chunk_size, marks_defaults=True, first_line=first_line
+            )
             recognizer, flushed = Recognizer(plan, walker), 0
-            steps: Iterator[None]
-            if self._walk_pieces:
-                pieces = self._walk_pieces(pieces_of(result.key, content))
-                steps = map(partial(self._take, walker, recognizer), pieces)
-            else:
-                visitor = self._redaction.before(recognizer, self._format, origin)
-                steps = document.stream(visitor, self._tape)
+            visitor = self._redaction.before(recognizer, self._format, origin)
             try:
-                for _ in steps:
+                for _ in document.stream(visitor, self._tape):
                     # Counted from this file's start, so that its rows do not depend on its batch.
-                    if content.size - flushed >= FLUSH_BYTES:
+                    if content.size - flushed >= FLUSH_BYTES and not self._place:
                         flushed = content.size
                         yield True
             finally:
                 wait(self._flushing)
             recognizer.check()
             result.content_hash = content.hash()
-            result.shape = "json-lines" if self._walk_pieces else document.shape
+            result.shape = "json-lines" if self._place else document.shape
         if self._stored is not None:
             stored = self._stored.get(result.key)
             if not stored or stored.content_hash != result.content_hash:
                 recognizer.check_new(stored, result.shape, format == "jsonl")
         result.content_size, result.matched = content.size, f"{walker.matched:x}"
         self._bytes_held += content.size - flushed
+        self._rows_before = self._place.rows_before(walker.row_count) if self._place else 0
         self._redaction.note(result, origin)
         self._staging.add_unmapped(result.key, walker.unmapped)
-
-    def _take(self, walker: Walker, recognizer: Recognizer, piece: WalkedPiece) -> None:
-        ids = pl.col(ID, PARENT_ID) + walker.row_count
-        for name, raw in piece.rows.items():
-            self._rows_of_pieces.setdefault(name, []).append(pl.read_ipc(raw).with_columns(ids))
-        walker.skip(piece.row_count, piece.unmapped, piece.matched)
-        recognizer.skip(piece.recognized)
 
     def _parse(self, result: Flattened, opener: Opener, parser: Parser) -> None:
         spec = self._schema.spec
@@ -204,8 +194,10 @@ class Flattener:
         """Casts and writes the rows so far, in the thread if it may, while reading goes on."""
         self._await_flush()
         rows = self._walkers[self._format][1].drain() if self._format in self._walkers else {}
-        rows |= {n: pl.concat(some, how="diagonal") for n, some in self._rows_of_pieces.items()}
-        self._rows_of_pieces, self._bytes_held = {}, 0
+        if self._rows_before:
+            ids = pl.col(ID, PARENT_ID) + self._rows_before
+            rows = {name: raw.with_columns(ids) for name, raw in rows.items()}
+        self._bytes_held = 0
         # A user's hook may need the thread that imported it, as a SQLite connection does.
         if thread and self._may_use_threads and not self._schema.spec.meta.hooks:
             self._flushing.append(thread.submit(self._stage_raw, rows, is_last))

@@ -1,93 +1,75 @@
-"""Cutting JSON Lines between records, so that several processes can walk one file."""
+"""Cutting JSON Lines between records, and joining the results of the pieces."""
 
-import pickle
 import re
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
-from io import BytesIO
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import count
+from operator import or_
+from pathlib import Path
 from typing import NamedTuple
 
-from treespec_core.flatten.compiled.native import Tape, Walker
-from treespec_core.flatten.recognition import Recognized, Recognizer
-from treespec_core.flatten.rows import Unmapped
-from treespec_core.flatten.streaming import Document
-from treespec_core.sources.opening import Content
-from treespec_core.spec.plan import Plan
-from treespec_core.spec.schema import Schema
-from treespec_core.spec.tree_spec import TreeSpec
+import polars as pl
 
-PIECE_BYTES = 8 * 2**20
+from treespec_core.flatten.compiled.native import count_lines
+from treespec_core.flatten.results import Flattened
+from treespec_core.sources.opening import Content
+from treespec_core.spec.columns import REPORT_SCHEMAS, UNMAPPED
 
 _BETWEEN_RECORDS = re.compile(rb"\}[ \t\r]*\n\s*(?=\{)")
 """No string holds a line feed, and within a value a comma would stand here."""
 _FIRST_RECORD = re.compile(rb"(\xef\xbb\xbf)?\s*\{[^\0]")
-_STEP_BYTES = 2**16
+_HEAD_BYTES = 8 * 2**20
+_STEP_BYTES = 2**18
 
 
-class Piece(NamedTuple):
-    key: str
-    data: bytes
+class Place(NamedTuple):
+    """Where in its file a piece lies."""
+
     first_line: int
-
-
-class WalkedPiece(NamedTuple):
-    rows: dict[str, bytes]
-    """By table, as compressed Arrow. The ids are those for the start of the file."""
-    row_count: int
-    unmapped: Unmapped
-    matched: int
-    recognized: Recognized
-
-
-WalkPieces = Callable[[Iterable[Piece]], Iterator[WalkedPiece]]
-"""Yields in order what a PieceWalker gives for each."""
+    rows_before: Callable[[int], int]
+    """Takes the piece's own count of rows, and returns that of all earlier pieces."""
 
 
 def can_be_cut(content: Content) -> bool:
-    head = content.read(PIECE_BYTES)
+    head = content.read(_HEAD_BYTES)
     return bool(_FIRST_RECORD.match(head) and _BETWEEN_RECORDS.search(head))
 
 
-def pieces_of(key: str, content: Content) -> Iterator[Piece]:
-    line, rest = 1, b""
-    while parts := list(filter(None, [rest, content.read(PIECE_BYTES)])):
-        while (rest := content.read(_STEP_BYTES)) and not (cut := _BETWEEN_RECORDS.search(rest)):
-            parts.append(rest)
-        end = cut.end() if rest and cut else 0
-        data, rest = b"".join([*parts, rest[:end]]), rest[end:]
-        yield Piece(key, data, line)
-        line += data.count(b"\n")
-        if b"\r" in data:
-            line += data.count(b"\r") - data.count(b"\r\n")
+def cut(content: Content, size: int, folder: Path) -> Iterator[tuple[Path, int]]:
+    """Writes pieces of at least this size, but for the last. Yields each with its first line."""
+    line, data = 1, content.read(_STEP_BYTES)
+    for number in count():
+        first_line, found, previous = line, None, b""
+        with (path := folder / str(number)).open("wb") as piece:
+            while data and not found:
+                found = _BETWEEN_RECORDS.search(data) if piece.tell() >= size else None
+                end = found.end() if found else len(data)
+                piece.write(own := data[:end])
+                line += count_lines(own) - (previous[-1:] + own[:1] == b"\r\n")
+                previous, data = own, data[end:] or content.read(_STEP_BYTES)
+        yield path, first_line
+        if not data:
+            return
 
 
-class PieceWalker:
-    def __init__(self, spec: TreeSpec) -> None:
-        self._plan = Plan(Schema(spec), "json")
-        self._walker, self._tape = Walker(self._plan), Tape()
-
-    def __call__(self, piece: Piece) -> WalkedPiece:
-        walker, recognizer = self._walker, Recognizer(self._plan, self._walker)
-        walker.start_file(piece.key)
-        content = Content(BytesIO(piece.data), len(piece.data))
-        try:
-            for _ in Document("jsonl", content, first_line=piece.first_line).stream(
-                recognizer, self._tape
-            ):
-                pass
-        finally:
-            frames = walker.drain()
-        rows = {n: raw.write_ipc(None, compression="lz4").getvalue() for n, raw in frames.items()}
-        return WalkedPiece(
-            rows, walker.row_count, walker.unmapped, walker.matched, recognizer.recognized
-        )
+def joined(results: Sequence[Flattened]) -> Flattened:
+    """Returns what is known of all the pieces' rows together, but for how full they are."""
+    whole = replace(results[0], extra_columns={}, digits={}, attributes={}, filled={})
+    whole.rows = dict(sum((Counter(each.rows) for each in results), Counter[str]()))
+    whole.matched = f"{reduce(or_, (int(each.matched or '0', 16) for each in results)):x}"
+    for each in results:
+        whole.attributes = each.attributes | whole.attributes
+        for table, types in each.extra_columns.items():
+            whole.note_columns(table, types)
+        for table, columns in each.digits.items():
+            for name, digits in columns.items():
+                whole.note_digits(table, name, digits)
+    return whole
 
 
-def walk_piece(pickled_spec: bytes, piece: Piece) -> WalkedPiece:
-    """Runs in a worker, which compiles the spec once and imports nothing of the store."""
-    return _walker(pickled_spec)(piece)
-
-
-@cache
-def _walker(pickled_spec: bytes) -> PieceWalker:
-    return PieceWalker(pickle.loads(pickled_spec))
+def joined_unmapped(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    rows = pl.concat([REPORT_SCHEMAS[UNMAPPED].to_frame(), *frames])
+    paths = rows.group_by("file", "path", maintain_order=True)
+    return paths.agg(pl.first("line"), pl.sum("count")).select(rows.columns)

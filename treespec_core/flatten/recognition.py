@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
 
 from treespec_core.errors import NoMatchError, SourceError
 from treespec_core.flatten.compiled.native import TapeNode, Walker
@@ -24,12 +23,6 @@ from treespec_core.spec.routes import Match, split_tag
 
 _XSD_ROOT = "{http://www.w3.org/2001/XMLSchema}schema"
 _REPEATS_IN_FEED_HEADERS = {"link", "category", "author", "contributor"}
-
-
-class Recognized(NamedTuple):
-    matches: bool
-    odd_line: int | None
-    """That of the first record of JSON Lines in which nothing matches."""
 
 
 class Recognizer:
@@ -67,15 +60,6 @@ class Recognizer:
     def visit_children(self, parent: TapeNode, count: int) -> None:
         self._walker.visit_children(parent, count)
         self._look(self._top or parent, [1] * (self._depth - 1) + [count])
-
-    @property
-    def recognized(self) -> Recognized:
-        return Recognized(self._matches, self._odd_line)
-
-    def skip(self, piece: Recognized) -> None:
-        """Goes on after a piece of the document that another has inspected."""
-        self._matches |= piece.matches
-        self._odd_line = self._odd_line or piece.odd_line
 
     def check(self) -> None:
         """Raises if the document, once read, is of another kind than the spec describes."""

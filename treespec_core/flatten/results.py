@@ -95,6 +95,14 @@ class Flattened:
     def key(self) -> str:
         return self.file.key
 
+    def note_columns(self, table: str, types: ColumnTypes) -> None:
+        known = self.extra_columns.setdefault(table, {})
+        known |= {name: common_type([kind, known.get(name)]) for name, kind in types.items()}
+
+    def note_digits(self, table: str, column: str, digits: Digits) -> None:
+        known = self.digits.setdefault(table, {})
+        known[column] = Digits.most([digits, known.get(column, Digits())])
+
 
 def common_type(kinds: Iterable[TypeName | None]) -> TypeName | None:
     if not (types := {kind for kind in kinds if kind}):

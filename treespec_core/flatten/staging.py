@@ -12,10 +12,10 @@ from polars.exceptions import PanicException
 from treespec_core.errors import SourceError, SpecError
 from treespec_core.flatten.breaches import Breaches, failures
 from treespec_core.flatten.casting import cast, unescape_json
-from treespec_core.flatten.fill_levels import averaged, fill_levels
+from treespec_core.flatten.fill_levels import FillCounts
 from treespec_core.flatten.object_rows import StagedRows, stage_hooked
 from treespec_core.flatten.quarantine import Quarantine
-from treespec_core.flatten.results import ColumnTypes, Failure, Flattened, common_type
+from treespec_core.flatten.results import ColumnTypes, Failure, Flattened
 from treespec_core.flatten.rows import Unmapped
 from treespec_core.flatten.several_paths import with_one_column_each
 from treespec_core.flatten.stacking import labels, stacked
@@ -48,7 +48,7 @@ class Staging:
         self.results: dict[str, Flattened] = {}
         self._waiting: dict[str, list[pl.DataFrame]] = {}
         self._unmapped: list[tuple[str, int | None, str, int]] = []
-        self.breaches = Breaches(schema)
+        self.breaches, self.fill = Breaches(schema), FillCounts()
         self._quarantine = Quarantine(schema) if schema.breach_table == QUARANTINE else None
 
     @contextmanager
@@ -96,7 +96,7 @@ class Staging:
         frame, breaches = self.breaches.test(staged.frame, table)
         frame = pl.DataFrame([each for each in frame if each.null_count() < len(each)])
         if staged.extra_types:
-            self._note_columns(frame[FILE][0], table, staged.extra_types)
+            self.results[frame[FILE][0]].note_columns(table.name, staged.extra_types)
         else:
             self._note_discovered(table, frame)
         types = {name: field.type for name, field in table.fields.items()} | staged.extra_types
@@ -138,20 +138,16 @@ class Staging:
                 frame = frame.filter(~pl.col(file).is_in(failed))
             if table == REJECTS:
                 frame = frame.sort(file, ID, "column")
-            for run in (runs := frame[file].rle().to_list()):
-                rows = self.results[run["value"]].rows
-                rows[table] = rows.get(table, 0) + run["len"]
+            for count, key in (runs := frame[file].rle().struct.unnest()).iter_rows():
+                rows = self.results[key].rows
+                rows[table] = rows.get(table, 0) + count
+            if frame.height and (node := self._schema.tables.get(table)) and node.fields:
+                self.fill.add(node, frame, runs)
             if frame.height:
-                self._note_fill(table, frame, runs)
                 self._sink(table, frame)
+        if is_last:
+            self.fill.note_in(self.results)
         self._waiting, self._unmapped = {}, []
-
-    def _note_fill(self, name: str, frame: pl.DataFrame, runs: list[dict[str, Any]]) -> None:
-        if (table := self._schema.tables.get(name)) and table.fields:
-            found = fill_levels(frame, table, [run["len"] for run in runs])
-            for run, levels in zip(runs, found, strict=True):
-                known = self.results[run["value"]].filled
-                known[name] = averaged(known.get(name), levels)
 
     def _settle(self, breaches: pl.DataFrame) -> None:
         """Does what `meta.broken_rules` says. What is in no row cannot be held back by itself."""
@@ -185,11 +181,8 @@ class Staging:
     def _note_discovered(self, table: Table, frame: pl.DataFrame) -> None:
         if names := list(filter(is_discovered, frame.columns)):
             for key, *counts in frame.group_by(FILE).agg(pl.col(names).count()).iter_rows():
-                self._note_columns(key, table, dict.fromkeys(compress(names, counts), "string"))
-
-    def _note_columns(self, key: str, table: Table, types: ColumnTypes) -> None:
-        known = self.results[key].extra_columns.setdefault(table.name, {})
-        known |= {name: common_type([kind, known.get(name)]) for name, kind in types.items()}
+                types: ColumnTypes = dict.fromkeys(compress(names, counts), "string")
+                self.results[key].note_columns(table.name, types)
 
     def _note_digits(self, table: Table, frame: pl.DataFrame, names: list[str]) -> None:
         if not names:
@@ -202,8 +195,7 @@ class Staging:
         sizes = pl.LazyFrame(cells).drop_nulls().select(FILE, "column", *Digits.of(pl.col("text")))
         most = sizes.group_by(FILE, "column", maintain_order=True).max().collect(engine="in-memory")
         for key, name, *digits in most.iter_rows():
-            known = self.results[key].digits.setdefault(table.name, {})
-            known[name] = Digits.most([Digits(*digits), known.get(name, Digits())])
+            self.results[key].note_digits(table.name, name, Digits(*digits))
 
 
 def _misfit(reject: dict[str, Any], field: FieldSpec) -> SourceError:

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from treespec_core.combine.align import no_rows
+from treespec_core.combine.align import Frames, no_rows
 from treespec_core.combine.combined_tables import Combiner
 from treespec_core.combine.copies import INTO, Copies, has_key, judge, without_rejected_keys
 from treespec_core.combine.descend import RowsByTable
 from treespec_core.combine.membership import among
 from treespec_core.combine.row_keys import IDENTITY, owner_of, record_key, with_identity
+from treespec_core.flatten.results import Flattened
 from treespec_core.spec.columns import FILE, ID, LINE, OWNER
 from treespec_core.spec.models import DedupConfig
 from treespec_core.spec.schema import Schema, Table
-from treespec_core.store.receipts import Receipt
 from treespec_core.store.stored_tables import ROW, StoredTables, file_of
 from treespec_core.store.table_update import TableUpdate
 
@@ -48,33 +48,14 @@ class CopyIndex:
     def __init__(self, combiner: Combiner, rule: DedupConfig, update: TableUpdate) -> None:
         self._schema, self.rule, self._update = combiner.schema, rule, update
         self.table = self._schema.table_of(rule)
-        self._copies, self._notices = (f"_{n} of {self.table.name}" for n in ("copies", "notices"))
-        entries = self.entries(combiner.scanned(no_rows), {}, [])
-        self.tables = {name: frame.collect() for name, frame in entries}
+        self._copies, self._notices = _table_names(self.table)
+        entries = index_entries(combiner.scanned(no_rows), rule, {}, [])
+        self.tables = {name: frame.collect() for name, frame in entries.items()}
         """The stored tables that make up the index, with no rows."""
         self.only_winners_matter = rule.cascade and rule.children == "replace" and not rule.history
         self.deleted = 0
         """How many more copies than before a notice has deleted."""
         self.keyless = 0
-
-    def entries(
-        self, copies: Copies, found: RowsByTable, batch: Sequence[Receipt]
-    ) -> Iterator[tuple[str, pl.LazyFrame]]:
-        """Yields what a batch of files adds to each of its tables."""
-        table, top, rule = self.table, self.table.name, self.rule
-        if top in found or not batch:
-            rows = with_identity(copies.frames[top], table, found.get(top))
-            rows = without_rejected_keys(rows, table, rule.key)
-            columns = [*head_columns(self._schema, table, rows), LINE, *rule.key, *rule.order_by]
-            shares = {r.key: r.result.content_size / r.result.rows.get(top, 1) for r in batch}
-            weight = pl.col(FILE).replace_strict(shares, default=0, return_dtype=pl.Float64)
-            yield self._copies, rows.select(*dict.fromkeys(columns), weight.alias(WEIGHT))
-        if (deletes := rule.deletes) and (deletes.table in found or not batch):
-            notices = copies.notices(rule)
-            assert notices is not None
-            owner = owner_of(record_key(table, deletes.key, notices.collect_schema()))
-            columns = [ID, FILE, LINE, *deletes.key, *deletes.order_by]
-            yield self._notices, notices.select(*dict.fromkeys(columns), owner)
 
     def judged(self, scope: Scope, is_stored: bool) -> Iterator[pl.DataFrame]:
         """Yields in brief the copies whose rows are to be read, and widens the scope to match."""
@@ -130,10 +111,36 @@ class CopyIndex:
         near = entries.filter(pl.col(ROW).is_between(brief[ROW].min(), brief[ROW].max()))
         return among(near, brief[ROW]).collect()
 
-    def notices(self, stored: StoredTables, owners: pl.Series) -> pl.LazyFrame | None:
+    def notices(self, stored: StoredTables, owners: pl.Series) -> pl.DataFrame | None:
         if not (self.rule.deletes and self._notices in stored.files.parts):
             return None
-        return among(stored.unordered(self._notices), owners).collect().lazy()
+        return among(stored.unordered(self._notices), owners).collect()
+
+
+def index_entries(
+    copies: Copies, rule: DedupConfig, found: RowsByTable, files: Sequence[Flattened]
+) -> Frames:
+    """Returns what some files add to the tables of a rule's index. With no file, their columns."""
+    table, entries = copies.schema.table_of(rule), {}
+    of_copies, of_notices = _table_names(table)
+    if table.name in found or not files:
+        rows = with_identity(copies.frames[table.name], table, found.get(table.name))
+        rows = without_rejected_keys(rows, table, rule.key)
+        columns = [*head_columns(copies.schema, table, rows), LINE, *rule.key, *rule.order_by]
+        shares = {file.key: file.content_size / file.rows.get(table.name, 1) for file in files}
+        weight = pl.col(FILE).replace_strict(shares, default=0, return_dtype=pl.Float64)
+        entries[of_copies] = rows.select(*dict.fromkeys(columns), weight.alias(WEIGHT))
+    if (deletes := rule.deletes) and (deletes.table in found or not files):
+        notices = copies.notices(rule)
+        assert notices is not None
+        owner = owner_of(record_key(table, deletes.key, notices.collect_schema()))
+        columns = [ID, FILE, LINE, *deletes.key, *deletes.order_by]
+        entries[of_notices] = notices.select(*dict.fromkeys(columns), owner)
+    return entries
+
+
+def _table_names(records: Table) -> tuple[str, str]:
+    return f"_copies of {records.name}", f"_notices of {records.name}"
 
 
 def head_columns(schema: Schema, table: Table, rows: pl.LazyFrame) -> list[str]:

@@ -8,9 +8,8 @@ from itertools import chain
 
 from treespec_core.combine.emptied_columns import fuller_version
 from treespec_core.errors import DamageError, SourceError
-from treespec_core.flatten.pieces import WalkPieces
 from treespec_core.flatten.results import Failure, Flattened, StoredVersion
-from treespec_core.operations.cut_files import walk_in_workers, worth_cutting
+from treespec_core.operations.cut_files import CutFile, worth_cutting
 from treespec_core.operations.job import PreparedJob
 from treespec_core.operations.new_segments import commit_segment
 from treespec_core.operations.overwritten_copies import failures_to_keep_copies
@@ -77,7 +76,7 @@ def flatten_files(
 
     for task in (task for task in tasks if task.file in to_cut):
         report(0, 0)
-        receipts += _flatten_batch(job, [task], partial(walk_in_workers, job.spec, workers))
+        receipts += _flatten_batch(job, [task], workers)
         report(0, 0)
     whole = [task for task in tasks if task.file not in to_cut]
     parts = list(share_out(work, whole, lambda task: task.file.size, job.workers, on_death, report))
@@ -123,16 +122,17 @@ def _stored_versions(survey: Survey, files: Sequence[SourceFile]) -> dict[str, S
     }
 
 
-def _flatten_batch(
-    job: PreparedJob, tasks: list[_Reading], walk_pieces: WalkPieces | None = None
-) -> list[Receipt]:
+def _flatten_batch(job: PreparedJob, tasks: list[_Reading], workers: int = 1) -> list[Receipt]:
+    """With several workers, the batch is one file that is worth cutting."""
     with Opener() as opener:
         same = {task.file.key for task in tasks if _is_unchanged(task, opener)}
     stored = {task.file.key: task.stored for task in tasks if task.stored}
 
     def attempt(work: Transaction) -> list[Receipt]:
-        writer, changed = SegmentWriter(work), (t.file for t in tasks if t.file.key not in same)
-        results = iter(job.flattener(writer.add, walk_pieces).flatten(changed, stored))
+        writer, changed = SegmentWriter(work), [t.file for t in tasks if t.file.key not in same]
+        is_cut = workers > 1 and changed
+        shared = is_cut and CutFile(job, changed[0], writer, workers).flatten(tasks[0].stored)
+        results = iter([shared] if shared else job.flattener(writer.add).flatten(changed, stored))
         receipts = [
             _receipt(task, Flattened(task.file, task.known_hash or ""), job.plan_hash, "unchanged")
             if task.file.key in same

@@ -12,7 +12,7 @@ from xxhash import xxh3_64_hexdigest
 from treespec_core.errors import TreespecError
 from treespec_core.flatten.dtd import external_subset
 from treespec_core.flatten.flattener import Flattener
-from treespec_core.flatten.pieces import WalkPieces
+from treespec_core.flatten.pieces import Place
 from treespec_core.flatten.staging import Sink
 from treespec_core.pipeline import PipelineBuilder, PipelineError, PipelineSpec, bind_params
 from treespec_core.progress import Progress, no_progress
@@ -110,7 +110,7 @@ class PreparedJob:
         )
         return sorted(pipeline.steps) if has_values else []
 
-    def flattener(self, sink: Sink, walk_pieces: WalkPieces | None = None) -> Flattener:
+    def flattener(self, sink: Sink, place: Place | None = None) -> Flattener:
         """Raises unless the user's code is still the code that went into the plan's hash."""
         extensions = Extensions.of(self.spec)
         meta = self.spec.meta
@@ -120,11 +120,7 @@ class PreparedJob:
                 "the spec's own code, DTD or schema changed during the run; run again"
             )
         return Flattener(
-            self.schema,
-            extensions,
-            sink,
-            may_use_threads=self.workers != 1,
-            walk_pieces=walk_pieces,
+            self.schema, extensions, sink, may_use_threads=self.workers != 1, place=place
         )
 
 

@@ -21,6 +21,7 @@ from treespec_core.operations.purge import purge
 from treespec_core.operations.run_steps import StepReport, run_steps
 from treespec_core.operations.status import FailedFile, Status, status_of
 from treespec_core.operations.survey import Survey
+from treespec_core.operations.workers import keeping_workers
 from treespec_core.progress import Progress, no_progress
 from treespec_core.spec.tree_spec import SpecLike, TreeSpec, as_spec
 from treespec_core.store.store import Folder, Store
@@ -113,7 +114,8 @@ class Execution:
         earlier_rows = {(each.key, each.generation) for each in before.ledger.good()}
         earlier = before.state.newest
         pruned = before.note_absent(prune=prune)
-        after = self.combine(self.flatten(before))
+        with keeping_workers():
+            after = self.combine(self.flatten(before))
 
         report = RunReport(**vars(status_of(after.ledger, after.snapshot)), pruned=pruned)
         read = {

@@ -1,5 +1,6 @@
 """Spreading batches over worker processes, any of which may die."""
 
+import atexit
 import gc
 import math
 import multiprocessing
@@ -12,11 +13,11 @@ from concurrent.futures import (
     FIRST_COMPLETED,
     Future,
     ProcessPoolExecutor,
-    ThreadPoolExecutor,
     wait,
 )
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from typing import TypeVar
 
 from treespec_core.errors import TreespecError
@@ -28,10 +29,11 @@ BATCH_BYTES = 64 * 2**20
 BATCH_FILES = 2000
 WORTH_A_WORKER_BYTES = 16 * 2**20
 """Less than this is done before another process would have started."""
-_MOST_THREADS = 3
-"""Each holds a batch. Polars spreads the work of one over further cores."""
 
 WORKER_DIED = "it killed the process that worked on it, as running out of memory does"
+
+_idle_pools: ContextVar[dict[int, ProcessPoolExecutor] | None] = ContextVar("idle", default=None)
+"""By their numbers of processes."""
 
 
 def usable_cores() -> int:
@@ -61,26 +63,26 @@ def share_out(
         progress(done := done + len(batch), len(items))
 
 
-def in_threads(
-    work: Callable[[Item], Result], items: Iterable[Item], workers: int | None
-) -> Iterator[Result]:
-    """Yields the results in order, for work that is mostly Polars'. Few are held at a time."""
-    if (threads := min(workers or usable_cores(), _MOST_THREADS)) == 1:
-        yield from map(work, items)
+def in_order(tasks: Iterable[Callable[[], Result]], workers: int) -> Iterator[Result]:
+    """Yields the tasks' results, taking up few tasks ahead.
+
+    After an error it still yields the results of those that had begun, so that they can be undone.
+    """
+    if workers == 1:
+        yield from (task() for task in tasks)
         return
-    with ThreadPoolExecutor(threads) as pool:
-        yield from in_order((pool.submit(work, item) for item in items), threads)
-
-
-def in_order(futures: Iterable[Future[Result]], ahead: int) -> Iterator[Result]:
-    """Yields their results, having taken no more than `ahead` of the later ones."""
     running: deque[Future[Result]] = deque()
-    for future in futures:
-        running.append(future)
-        if len(running) > ahead:
-            yield running.popleft().result()
-    while running:
-        yield running.popleft().result()
+    with worker_pool(workers) as pool:
+        try:
+            for task in tasks:
+                running.append(pool.submit(task))
+                if len(running) > workers:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        except Exception:
+            yield from (each.result() for each in running if not each.exception())
+            raise
 
 
 def in_batches(
@@ -146,29 +148,58 @@ def _until_a_death(
 
 
 @contextmanager
+def keeping_workers() -> Iterator[None]:
+    """Within this, a stage gets the processes of the stage before, which spares their start."""
+    if _idle_pools.get() is not None:
+        yield
+        return
+    pools: dict[int, ProcessPoolExecutor] = {}
+    token = _idle_pools.set(pools)
+    try:
+        yield
+    finally:
+        _idle_pools.reset(token)
+        for pool in pools.values():
+            pool.shutdown()
+
+
+@contextmanager
 def worker_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
+    idle = _idle_pools.get()
+    size = min((size for size in idle or () if size >= workers), default=workers)
+    pool = idle.pop(size) if idle and size in idle else None
+    with ExitStack() as ending:
+        if not (pool and _answers(ending.enter_context(pool), 1)):
+            pool = ending.enter_context(_new_pool(size))
+        yield pool
+        if idle is not None:
+            ending.pop_all()
+            idle[size] = pool
+
+
+def _new_pool(workers: int) -> ProcessPoolExecutor:
     # Polars is not safe after fork.
     context, threads = multiprocessing.get_context("spawn"), max(1, usable_cores() // workers)
-    with ProcessPoolExecutor(workers, context, _start_worker, (threads,)) as pool:
-        _check_started(pool, workers)
-        yield pool
-
-
-def _check_started(pool: ProcessPoolExecutor, workers: int) -> None:
-    """Raises if workers cannot start at all. Otherwise each file in turn would be blamed."""
-    try:
-        for future in [pool.submit(os.getpid) for _ in range(workers)]:
-            future.result()
-    except BrokenProcessPool:
+    pool = ProcessPoolExecutor(workers, context, _start_worker, (threads,))
+    # Otherwise each file in turn would be blamed.
+    if not _answers(pool, workers):
         raise TreespecError(
             "worker processes cannot start; in a script, put the call under "
             '`if __name__ == "__main__"`, or use one worker'
-        ) from None
+        )
+    return pool
+
+
+def _answers(pool: ProcessPoolExecutor, workers: int) -> bool:
+    with suppress(BrokenProcessPool):
+        return all(future.result() for future in [pool.submit(os.getpid) for _ in range(workers)])
+    return False
 
 
 def _start_worker(threads: int) -> None:
     os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
     gc.set_threshold(100_000)  # The imports to come make many objects and little garbage.
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

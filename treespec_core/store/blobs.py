@@ -132,7 +132,7 @@ class BlobWriter:
 
     def frame(self, folder: str, rows: pl.DataFrame | pl.LazyFrame, **options: Any) -> Blob:
         name, options = self.name(folder, "parquet"), {"compression_level": 1} | options
-        with self.blobs.medium.writing(name) as draft:
+        with self.blobs.medium.writing(name, durable=False) as draft:
             if isinstance(rows, pl.DataFrame):
                 rows.write_parquet(draft, **options)
             else:
@@ -146,11 +146,15 @@ class BlobWriter:
         blob = Blob(self.name(folder, "json.gz"), len(data), xxh3_64_hexdigest(data))
         self._written.append(blob)
         for name in blob.names:
-            self.blobs.medium.write(name, data)
+            self.blobs.medium.write(name, data, durable=False)
         return blob
 
     def name(self, folder: str, suffix: str) -> str:
         return f"{DATA}/{folder}/{self.begun}-{fresh_name()}.{suffix}"
+
+    def apart(self) -> "BlobWriter":
+        """Returns a writer for another process, whose blobs this one can then take back."""
+        return BlobWriter(self.blobs, self.begun)
 
     def discard(self, blobs: list[Blob]) -> None:
         """Deletes those of the blobs that this writer made, and that no commit will name."""
@@ -165,6 +169,13 @@ class BlobWriter:
 
     def take_back(self, blobs: list[Blob]) -> None:
         self._written += blobs
+
+    @contextmanager
+    def all_or_none(self) -> Iterator[None]:
+        """Hands over what is written, unless an error ends the writing."""
+        with self.tidily():
+            yield
+            self.hand_over()
 
     @contextmanager
     def tidily(self) -> Iterator[None]:

@@ -3,7 +3,7 @@
 import shutil
 import time
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -84,6 +84,9 @@ class Bucket(Medium):
                         raise
             time.sleep(pause)
         return False
+
+    def make_durable(self, names: Collection[str]) -> None:
+        """S3 answers a write only once it is durable."""
 
     def stat(self, name: str) -> Listed | None:
         with suppress(FileNotFoundError), self._explained():

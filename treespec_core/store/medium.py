@@ -3,7 +3,8 @@
 import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
@@ -15,6 +16,7 @@ from treespec_core.errors import StoreError
 from treespec_core.store.disk import checksum_of, fresh_name, sync, writing
 
 SCRATCH, TREES = "scratch", "trees"
+_SYNCS_AT_ONCE = 8
 
 
 class Listed(NamedTuple):
@@ -56,6 +58,10 @@ class Medium(ABC):
     @abstractmethod
     def delete(self, names: Iterable[str]) -> None:
         """Removes the files that are still there."""
+
+    @abstractmethod
+    def make_durable(self, names: Collection[str]) -> None:
+        """Waits until files that were written without `durable` would survive a crash."""
 
     def stamp_to_be(self, draft: Path) -> str | None:
         """Returns the stamp that a finished draft will have under its name, if that is known."""
@@ -113,6 +119,12 @@ class LocalFolder(Medium):
                 return False
         sync(path.parent)
         return True
+
+    def make_durable(self, names: Collection[str]) -> None:
+        paths = [self.folder / name for name in names]
+        # A file system serves the waits that it has at one time with a single flush.
+        with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
+            list(threads.map(sync, [*paths, *{path.parent for path in paths}]))
 
     @contextmanager
     def _draft(self, path: Path) -> Iterator[Path]:

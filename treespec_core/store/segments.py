@@ -45,21 +45,32 @@ class Segment:
 
 class SegmentWriter:
     def __init__(self, writer: BlobWriter) -> None:
-        self._writer, self.name = writer, fresh_name()
-        self._parts: dict[str, list[Part]] = {}
+        self.blob_writer, self.name = writer, fresh_name()
+        self.parts: dict[str, list[Part]] = {}
         self._keys: dict[Part, set[str]] = {}
 
     def add(self, table: str, rows: pl.DataFrame) -> None:
         """Takes more of a table's rows, in file order."""
         if rows.height:
-            self._parts.setdefault(table, []).append(self._write(table, rows))
+            self.parts.setdefault(table, []).append(self._write(table, rows))
+
+    def adopt(self, parts: Mapping[str, Sequence[Part]]) -> None:
+        """Takes the next rows of one file, which another writer has written."""
+        for table, own in parts.items():
+            self.blob_writer.take_back([part.blob for part in own])
+            self.parts.setdefault(table, []).extend(own)
+            self._keys |= {part: {part.first_key} for part in own}
+
+    def clear(self) -> None:
+        self.blob_writer.discard([part.blob for part in self._keys])
+        self.parts, self._keys = {}, {}
 
     def rows_of(self, receipts: Sequence[Receipt]) -> "SegmentRows":
         """Returns the rows so far of some of its files, before their receipts are committed."""
         files = len({key for keys in self._keys.values() for key in keys})
-        segment = Segment([self.name], files=files, parts=self._parts)
+        segment = Segment([self.name], files=files, parts=self.parts)
         here = [replace(receipt, segment=self.name) for receipt in receipts]
-        return SegmentRows(self._writer.blobs, {self.name: segment}, here)
+        return SegmentRows(self.blob_writer.blobs, {self.name: segment}, here)
 
     def finish(self, receipts: Sequence[Receipt]) -> Segment | None:
         """Takes out the rows of files that failed halfway. Returns None if no row is left."""
@@ -67,7 +78,7 @@ class SegmentWriter:
         good = {receipt.key for receipt in with_rows}
         parts = {
             table: kept
-            for table, parts in self._parts.items()
+            for table, parts in self.parts.items()
             if (kept := [each for part in parts for each in self._keep_only(good, table, part)])
         }
         if not parts:
@@ -78,7 +89,7 @@ class SegmentWriter:
 
     def _write(self, table: str, rows: pl.DataFrame) -> Part:
         keys = set(rows[file_column(table)].unique())
-        blob = self._writer.frame(SEGMENTS, rows, compression="lz4", statistics=False)
+        blob = self.blob_writer.frame(SEGMENTS, rows, compression="lz4", statistics=False)
         ids = [rows[name] for name in (ID, PARENT_ID) if name in rows and len(keys) == 1]
         spans: Any = {each.name: (each.min(), each.max()) for each in ids if each.count()}
         self._keys[part := Part(blob, min(keys), max(keys), spans)] = keys
@@ -89,9 +100,9 @@ class SegmentWriter:
             yield part
             return
         if not self._keys[part].isdisjoint(good):
-            rows = self._writer.blobs.scan([part.blob])
+            rows = self.blob_writer.blobs.scan([part.blob])
             yield self._write(table, rows.filter(pl.col(file_column(table)).is_in(good)).collect())
-        self._writer.discard([part.blob])
+        self.blob_writer.discard([part.blob])
 
 
 class SegmentRows:

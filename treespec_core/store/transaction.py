@@ -33,7 +33,7 @@ class Transaction(BlobWriter):
 
         It returns the segments' blobs that it drops, if any, and may raise OvertakenError.
         """
-        prepared = self.hand_over()
+        prepared = self._made_durable()
         for attempt in count():
             before = self._log.latest() or self.state
             try:
@@ -48,7 +48,7 @@ class Transaction(BlobWriter):
                 self.take_back(prepared)
                 raise
             # If the outcome is not known, the blobs may be in use, so none is deleted.
-            own = self.hand_over()
+            own = self._made_durable()
             if after is None or (has_won := self._log.append(after)):
                 self.take_back(prepared + own if after is None else [])
                 self.state = after or before
@@ -59,6 +59,11 @@ class Transaction(BlobWriter):
             self.discard(own)
             time.sleep(random.uniform(0, min(0.005 * 2**attempt, _LONGEST_PAUSE_SECONDS)))
         return self.state
+
+    def _made_durable(self) -> list[Blob]:
+        """Hands over the blobs so far, once they would survive a crash."""
+        self.blobs.medium.make_durable([name for blob in self._written for name in blob.names])
+        return self.hand_over()
 
     def _changed(
         self, before: StoreState, change: Callable[[StoreState], Iterable[Blob] | None]

@@ -15,6 +15,19 @@ cdef inline bint ends_line(const char* at) noexcept:
     return at[0] == c"\n" or (at[0] == c"\r" and at[1] != c"\n")
 
 
+def count_lines(bytes text not None):
+    cdef const char* end = <const char*> text + len(text)
+    cdef const char* at
+    cdef Py_ssize_t count = 0
+    cdef char byte
+    for byte in b"\n\r":
+        at = <const char*> memchr(<const char*> text, byte, len(text))
+        while at is not NULL:
+            count += ends_line(at)
+            at = <const char*> memchr(at + 1, byte, end - at - 1)
+    return count
+
+
 cdef inline bint has_byte(Text text, int byte) noexcept:
     return memchr(text.start, byte, text.size) is not NULL
 

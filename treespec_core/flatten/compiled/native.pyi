@@ -66,6 +66,9 @@ class JsonParser:
     def __init__(self, tape: Tape, window: int, lists_roots: bool, first_line: int) -> None: ...
     def feed(self, chunk: bytes, is_last: bool) -> None: ...
 
+def count_lines(text: bytes) -> int:
+    """Counts the ends of lines as the JSON parser does, far faster than `bytes.count`."""
+
 def end_of_first_value(text: bytes) -> int | None: ...
 
 class Walker:
@@ -80,9 +83,6 @@ class Walker:
     @property
     def row_count(self) -> int:
         """How many rows this file has had so far."""
-
-    def skip(self, row_count: int, unmapped: Unmapped, matched: int) -> None:
-        """Goes on after a piece of the file that another walker has taken."""
 
     def drain(self) -> dict[str, pl.DataFrame]:
         """Returns the rows finished since the last call, in the order in which they ended.

@@ -175,7 +175,7 @@ cdef class Redactor:
         for trail in trails:
             if trail.state.leads_on and not trail.state.counts_places:
                 choice = trail.state.choice(name_of(marker))
-                move = None if choice.conditions else choice.unconditional_move()
+                move = None if choice.conditions else choice.move(())
                 column = None if move is None else redacting(move.state.texts, None)
                 if column is not None and column.redaction == REMOVE:
                     self.matched.add(column.name)

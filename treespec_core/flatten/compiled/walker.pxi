@@ -101,15 +101,6 @@ cdef class Walker:
     def row_count(self):
         return self.next_id - first_id(self.file.decode())
 
-    def skip(self, int64_t row_count, dict unmapped, matched):
-        cdef CountedPath path
-        self.next_id += row_count
-        self.matched |= matched
-        for text, (line, count) in unmapped.items():
-            path = self.paths.named(text)
-            self.paths.count(path, NO_NUMBER if line is None else line)
-            path.count += count - 1
-
     def drain(self):
         return self.buffer.drain()
 

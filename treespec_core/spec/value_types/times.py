@@ -23,7 +23,7 @@ SQL_SPELLINGS = [
 ]
 """The replacements that respell a timestamp of a SQL database or of Java as XML Schema has it."""
 _AS_PRINTED = rf"^{_DAY}T(?:[01][0-9]|2[0-3]):[0-9]{{2}}:[0-9]{{2}}(?:\.(?:[0-9]{{3}}){{1,2}})?Z$"
-_LOCAL = "%Y-%m-%dT%H:%M:%S%.f"
+_TO_SECONDS = len("2000-01-01T00:00:00")
 _UTC = pl.Datetime("us", "UTC")
 _DATES = [{"year", "month", "day"}, {"year", "month", "day", "weekday"}]
 _CLOCKS = [{"hour", "minute"}, {"hour", "minute", "second"}]
@@ -160,7 +160,7 @@ class TimeType(_Temporal):
     staged_dtype = pl.Time()
 
     def _parse_usual(self, text: pl.Expr) -> pl.Expr:
-        clock = matching(_with_seconds(text), f"{_CLOCK}{OFFSET}?").str.replace("[Z+-].*", "")
+        clock = _with_seconds(text).str.extract(f"^({_CLOCK}){OFFSET}?$")
         text = clock.str.replace(r"^24:00:00(\.0+)?$", "00:00:00")
         return self._parse_plain(text, self.usual_format)
 
@@ -202,7 +202,7 @@ class DatetimeType(_Temporal):
             turns_day = start.str.ends_with("T00:00:00") if self.format == HL7 else ends_day
             added = ends_day.cast(pl.Int64) * DAY
             fixed = _with_offset(start)
-            local = _microseconds_in(matching(start, f"{_DAY}T{_CLOCK}"), _LOCAL) + added
+            local = _microseconds_in(matching(start, f"{_DAY}T{_CLOCK}"), "%FT%T%.f") + added
             instant = pl.coalesce(
                 instant, fixed + added, instant_of(local, self.timezone, turns_day)
             )
@@ -233,13 +233,14 @@ def _microseconds_in(text: pl.Expr, format: str) -> pl.Expr:
 
 
 def _with_offset(text: pl.Expr) -> pl.Expr:
-    """Reads an instant that is spelt in full. Polars' own parser of offsets is far slower."""
+    """Reads an instant that is spelt in full. Polars is quick only with fixed widths."""
     text = matching(text, f"{_DAY}T{_CLOCK}{OFFSET}")
-    is_utc = text.str.ends_with("Z")
-    local = pl.when(is_utc).then(text.str.head(-1)).otherwise(text.str.head(-len("+00:00")))
-    offset = pl.when(~is_utc).then(text.str.tail(len("+00:00")))
+    seconds = _microseconds_in(text.str.head(_TO_SECONDS), "%Y-%m-%dT%H:%M:%S")
+    is_utc, rest = text.str.ends_with("Z"), text.str.slice(_TO_SECONDS)
+    offset = pl.when(~is_utc).then(rest.str.tail(len("+00:00")))
     hours, minutes = (offset.str.slice(at, 2).cast(pl.Int64) for at in (1, 4))
-    sign = pl.when(offset.str.starts_with("-")).then(-1).otherwise(1)
-    return _microseconds_in(local, _LOCAL) - (sign * (hours * 60 + minutes) * 60_000_000).fill_null(
-        0
-    )
+    ahead = pl.when(offset.str.starts_with("-")).then(-60).otherwise(60) * (hours * 60 + minutes)
+    ending = pl.when(is_utc).then(len("Z")).otherwise(len("+00:00"))
+    digits = pl.when(rest.str.starts_with(".")).then(rest.str.head(-ending).str.slice(1, 6))
+    fraction = digits.str.pad_end(6, "0").cast(pl.Int64)
+    return seconds + fraction.fill_null(0) - ahead.fill_null(0) * 10**6
