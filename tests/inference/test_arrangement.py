@@ -103,12 +103,6 @@ def test_a_long_header_names_its_column(folder, caplog):
     assert not caplog.text
 
 
-def test_headers_that_differ_name_nothing_and_are_warned_of(folder, caplog):
-    files = ({"columns": names, "data": [["x", 1]]} for names in (["a", "b"], ["b", "a"]))
-    assert folder(*map(json.dumps, files)).tables()["data"] == [{"item_1": "x", "item_2": 1}] * 2
-    assert "the headers of the arrays in data differ" in caplog.text
-
-
 @pytest.mark.parametrize(
     ("rows", "are_columns"),
     [

@@ -5,17 +5,19 @@ from itertools import groupby
 
 import polars as pl
 
+from treespec_core.flatten.header_places import HeaderPlaces
 from treespec_core.flatten.results import Failure, FirstReading
 from treespec_core.flatten.rows import CELL_LINE
 from treespec_core.spec.columns import BREACH_SCHEMA, FILE, ID, LINE
 from treespec_core.spec.redactions import redactions, redactions_of
-from treespec_core.spec.rules import VALIDATE, FieldRule, field_rules, rule_id
+from treespec_core.spec.rules import HEADER, VALIDATE, FieldRule, field_rules, rule_id
 from treespec_core.spec.schema import Schema, Table
 from treespec_core.spec.value_types import is_typed, value_type
 
-_RULE_LINE, _SECRET = "_rule line:", "_secret:"
+_RULE_LINE, _SECRET, _EXPECTED = "_rule line:", "_secret:", "_expected:"
 _LONGEST_SHOWN = 80
 _ADVICE = "mend the file or the rule, or set meta.broken_rules"
+_HEADER_ADVICE = "put its columns in the usual order, or give such files their own spec and store"
 
 
 class Breaches:
@@ -24,6 +26,7 @@ class Breaches:
         by_table = groupby(self._rules, lambda rule: rule.table)
         self._rules_of = {table: list(rules) for table, rules in by_table}
         self._exempt: dict[FieldRule, list[str]] = {}
+        self._headers = {r: HeaderPlaces(r.setting) for r in self._rules if r.name == HEADER}
         self.found: list[pl.DataFrame] = []
         is_needed = any(rule.field.redact == "hash" for rule in self._rules)
         self.unhashed: dict[str, str] | None = {} if is_needed else None
@@ -55,11 +58,18 @@ class Breaches:
         if not (rules := self._rules_of.get(table.name)):
             return frame, []
         present = set(frame.columns)
-        rules = [each for each in rules if each.name == "required" or _column(each) in present]
+        rules = [r for r in rules if r.name in ("required", HEADER) or _column(r) in present]
         rows = frame.with_columns(
-            pl.lit(None, value_type(rule.field).staged_dtype).alias(_column(rule))
-            for rule in rules
-            if _column(rule) not in present
+            **{
+                _column(rule): pl.lit(None, value_type(rule.field).staged_dtype)
+                for rule in rules
+                if _column(rule) not in present
+            },
+            **{
+                _EXPECTED + rule.column: self._headers[rule].expected(frame)
+                for rule in rules
+                if rule.name == HEADER
+            },
         )
         tests = (self._test(rule).alias(rule.id) for rule in rules)
         outcomes = rows.lazy().select(tests).collect(engine="in-memory")
@@ -71,6 +81,8 @@ class Breaches:
         return frame.drop(name for name in present if name.startswith((_RULE_LINE, _SECRET))), found
 
     def _test(self, rule: FieldRule) -> pl.Expr:
+        if rule.name == HEADER:
+            return rule.misses_name(pl.col(rule.column), pl.col(_EXPECTED + rule.column))
         exempt = self._exempt.get(rule)
         is_broken = rule.is_broken_by(pl.col(_column(rule)))
         return is_broken & ~pl.col(FILE).is_in(exempt) if exempt else is_broken
@@ -82,6 +94,10 @@ class Breaches:
         if rule.name == "required":
             kind = f" of the type {rule.field.type}" * is_typed(rule.field)
             cause = pl.lit(f"the rule required is broken: there is no value{kind}")
+        elif rule.name == HEADER:
+            wording = "the header has '{}' in place of '{}', and rows are read by place"
+            found = text.fill_null("").str.head(_LONGEST_SHOWN)
+            cause = pl.format(wording, found, pl.col(_EXPECTED + rule.column))
         own_line = [name for name in [_RULE_LINE + rule.column] if name in rows]
         return rows.select(
             file=FILE,
@@ -92,7 +108,8 @@ class Breaches:
             text=text,
             table=pl.lit(rule.table),
             column=pl.lit(rule.column),
-            _id=ID,
+            # A header is about all the rows, so quarantine has no one record to hold back.
+            _id=pl.lit(None, pl.Int64) if rule.name == HEADER else ID,
         )
 
     def carried_over(self, key: str, origin: FirstReading) -> pl.DataFrame:
@@ -128,4 +145,5 @@ def failures(breaches: pl.DataFrame, advice: str = _ADVICE) -> Iterator[tuple[st
     for key, line, path, cause, count, broken in summary.rows():
         more = f" (and {count - 1:,} more)" if count > 1 else ""
         ids = tuple(sorted({rule_id(*each.values()) for each in broken}))
-        yield key, Failure(f"{path}: {cause}{more}; {advice}", line, rules=ids)
+        remedy = _HEADER_ADVICE if any(each["rule"] == HEADER for each in broken) else advice
+        yield key, Failure(f"{path}: {cause}{more}; {remedy}", line, rules=ids)

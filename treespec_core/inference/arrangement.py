@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from treespec_core.inference.array_rows import parts_by_header, parts_by_place
+from treespec_core.inference.array_rows import hold_header, parts_by_header, parts_by_place
 from treespec_core.inference.facts import Facts
 from treespec_core.inference.pools import Pool, Subset, named_parents, pools_of
 from treespec_core.inference.precedents import GROUP, ROOT, Place, Precedents, group_name
@@ -35,6 +35,8 @@ class _Arrangement:
         self._parts: dict[Place, list[Subset]] = {}
         self._groups: dict[Place, Group] = {}
         self._alternatives: dict[str, list[str]] = {}
+        self._headers: dict[str, list[str]] = {}
+        """The names of the columns, by the name of the arrays that are rows."""
         self._copies: dict[Shape, Shape] = {}
         self._places: dict[Shape, Place] = {}
         self._choose_parts(pools_of(roots, precedents))
@@ -58,9 +60,9 @@ class _Arrangement:
             if parts := header or parts_by_kind(pool):
                 self._parts[place] = parts
         for name, arrays in rows.items():
-            items = pools.get((name, ITEM))
-            if items and (parts := parts_by_place(items, arrays, name in with_header)):
-                self._parts[name, ITEM] = parts
+            if items := pools.get((name, ITEM)):
+                parts, self._headers[name] = parts_by_place(items, arrays, name in with_header)
+                self._parts |= {(name, ITEM): parts} if parts else {}
 
     def _choose_among(self, name: str, siblings: Siblings) -> None:
         groups = siblings.groups()
@@ -83,6 +85,12 @@ class _Arrangement:
         tree = [self._root(root) for root in roots]
         for copy in self._copies.values():
             copy.same_as = copy.same_as and self._copies[copy.same_as]
+        for _, parent in list(named_parents(tree)) if self._headers else ():
+            for rows in parent.elements:
+                name = ROOT if rows.selection.is_self else rows.name
+                if self._headers.get(name) and (name, ITEM) in self._parts:
+                    held = hold_header(parent, rows, self._headers[name])
+                    self._places |= dict.fromkeys(held, (name, ITEM))
         return tree
 
     def _root(self, root: Shape) -> Shape:
@@ -134,15 +142,24 @@ class _Arrangement:
 
 
 def _clashing(roots: list[Shape]) -> Iterator[Shape]:
-    """Yields the shapes that their table would also take in another way, or below any name."""
+    """Yields the shapes that their table would also take in another way, or below any name.
+
+    A header clashes too if its column would have other values.
+    """
     (top,) = outline_tables([ShapeGroup(roots)], Mapped())
     for table in tables_below(top):
+        for steps in table.columns:
+            shapes = (steps[-1] if steps else table.group).shapes
+            if len({shape.header for shape in shapes}) > 1:
+                yield from (shape for shape in shapes if shape.header)
         paths = [*table.columns, *(steps for steps, _ in table.links)]
         for parent in {table.group, *(group for steps in paths for group in steps[:-1])}:
             by_name: dict[str, list[Shape]] = {}
             for child in (child for shape in parent.shapes for child in shape.elements):
                 for each in child.children if child.selection.is_group else [child]:
-                    by_name.setdefault(each.name, []).append(child)
+                    by_name.setdefault(SELF if each.selection.is_self else each.name, []).append(
+                        child
+                    )
             for shapes in by_name.values():
                 is_unnamed = table.is_keyed and parent is table.group
                 if is_unnamed or len({shape.selection.rule for shape in shapes}) > 1:

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile, zip_longest
 
 from treespec_core.inference.facts import FIRST_ROW, Facts, total
 from treespec_core.inference.pools import Pool, Subset
@@ -16,6 +17,7 @@ _PLACES, _HEADER = "places", "header"
 _ENOUGH_ROWS, _WIDEST_OF_ONE_TYPE = 5, 20
 _NAMING_MEMBERS = ("fieldName", "name", "field", "id", "label", "title")
 _HAS_LETTER = re.compile(r"[^\W\d]").search
+_LATER_ROWS = "[position()>1]"
 _FIRST_ITEM = Step(ITEM, place=1)
 
 _Header = list[Facts]
@@ -23,45 +25,74 @@ _Header = list[Facts]
 
 def parts_by_header(rows: Pool) -> list[Subset]:
     """Returns the first row and the others as two parts, if the first names the columns."""
-    used = [each for each in rows.selectors if each.startswith(f"[{_FIRST_ITEM}=")]
     header, others = _first_row(rows), [each for each in rows.variants if each != (FIRST_ROW,)]
-    if used:
-        selector = min(used)
-        if not (_names(header[:1]) and selector == _test(header)):
-            others = rows.variants
-    elif not rows.selectors and _is_header(header, _columns(_items(rows.only(*others)))):
-        selector = _test(header)
-    else:
+    start = f"[not({_FIRST_ITEM}=" if rows.is_root else _LATER_ROWS
+    used = min((each for each in rows.selectors if each.startswith(start)), default=None)
+    if not used and (
+        rows.selectors or not _is_header(header, _columns(_items(rows.only(*others))))
+    ):
         return []
-    name = "" if rows.is_root else rows.name
-    first = Selection(_HEADER, selector, f"{name} header", is_self=rows.is_root)
-    rest = replace(first, selector=f"[not({selector[1:-1]})]", label=name or "rows")
+    first = Selection(_HEADER, "[1]", f"{rows.name} header")
+    rest = Selection(_HEADER, _LATER_ROWS, rows.name)
+    if rows.is_root:
+        # A path cannot take a root by its place, so the header is known by its first name.
+        tests = [f"[not({Condition((_FIRST_ITEM,), name)})]" for name in _names(header[:1])]
+        rest = Selection(_HEADER, used or tests[0], "rows", is_self=True)
+        first = replace(rest, selector=f"[{rest.selector[len('[not(') : -2]}]", label=_HEADER)
+        others = others if rest.selector in tests else rows.variants
     return [Subset([(FIRST_ROW,)], first), Subset(others, rest)]
 
 
-def parts_by_place(items: Pool, rows: Sequence[Pool], has_header_row: bool) -> list[Subset]:
-    """Returns a part for each place, if the arrays are rows. `rows` has those arrays."""
+def parts_by_place(
+    items: Pool, rows: Sequence[Pool], has_header_row: bool
+) -> tuple[list[Subset], list[str]]:
+    """Returns a part for each place if the arrays in `rows` are rows, and their header's names."""
     if not all(shape.is_nested_item for shape in items.shapes):
-        return []
+        return [], []
     if not (columns := _columns(items.shapes)):
-        return []
-    headers = [_first_row(each) for each in rows] if has_header_row else _beside(rows)
-    headers = [each for each in headers if len(each) == len(columns)]
+        return [], []
+    headers = list(map(_first_row, rows)) if has_header_row else _beside(rows)
+    if not all(headers) or len(columns) not in map(len, headers):
+        headers = []
     is_used = any(re.fullmatch(r"\[\d+\]", each) for each in items.selectors)
     if not is_used and (items.selectors or not (headers or _are_rows(columns))):
-        return []
-    names = _names([total(each) for each in zip(*headers, strict=True)])
-    if headers and not names:
+        return [], []
+    places = list(zip_longest(*headers, fillvalue=Facts()))[: len(columns)]
+    names = _names(list(map(total, places)))
+    if headers and not is_used and len(names) < len(columns):
         logging.getLogger(__name__).warning(
-            "the headers of the arrays in %s differ, and their items are read by place: "
-            "check that each place means the same in every file",
+            "the headers of the arrays in %s differ, so each item gets a row; "
+            "for columns, read the files of each header apart",
             rows[0].name if not rows[0].is_root else "the files",
         )
-    labels = names or [f"{ITEM} {place}" for place in range(1, len(columns) + 1)]
-    return [
+        return [], []
+    labels = [*names, *(f"{ITEM} {at + 1}" for at in range(len(names), len(columns)))]
+    parts = [
         Subset([(str(place),)], Selection(_PLACES, f"[{place}]", label, place))
         for place, label in enumerate(labels, 1)
     ]
+    return parts, names
+
+
+def hold_header(parent: Shape, rows: Shape, names: Sequence[str]) -> Iterator[Shape]:
+    """Gives the names to the shapes that have them as values, and yields those shapes.
+
+    `parent` and `rows` are already split into their parts.
+    """
+    if rows.selection.rule != _HEADER:
+        if array := _header_beside(parent):
+            (text := _names_in(array)).header = tuple(names)
+            yield text
+    elif (FIRST_ROW,) in rows.variants and len(rows.variants) == 1:
+        for item in rows.elements:
+            item.header = tuple(names[item.selection.place - 1 :][:1])
+            yield item
+        if rows.selection.is_self:
+            # Otherwise a header with another first name would pass for a row.
+            firsts = (each for part in parent.elements for each in part.elements[:1])
+            first = replace(rows.elements[0], facts=total(s.facts for s in firsts), children=[])
+            first.selection = replace(first.selection, label="first item")
+            parent.children.append(first)
 
 
 def _items(rows: Sequence[Shape]) -> list[Shape]:
@@ -86,36 +117,41 @@ def _first_row(rows: Pool) -> _Header:
     return _columns(_items(rows.only((FIRST_ROW,))))
 
 
-def _test(header: _Header) -> str:
-    return f"[{Condition((_FIRST_ITEM,), _names(header[:1])[0])}]"
-
-
 def _names(header: _Header) -> list[str]:
-    """Returns the header's texts, if they are always the same."""
-    is_steady = all(each.filled == each.count and not each.varies for each in header)
-    return [unescape_text(each.example or "") for each in header] if is_steady else []
+    """Returns the header's texts, as far as they are always the same."""
+    steady = takewhile(lambda each: each.filled == each.count and not each.varies, header)
+    return [unescape_text(each.example or "") for each in steady]
 
 
 def _is_header(first: _Header, columns: list[Facts]) -> bool:
     """Whether the first row has distinct words, one of them above values of some other type."""
     names = _names(first)
     are_words = all(map(_HAS_LETTER, names)) and all(_type(each) == "text" for each in first)
-    if not (are_words and len(set(names)) == len(names) == len(columns) > 1):
+    if not (are_words and len(set(names)) == len(first) == len(columns) > 1):
         return False
     return any(_type(each) not in ("text", None) for each in columns)
 
 
 def _beside(rows: Sequence[Pool]) -> list[_Header]:
-    """Returns the headers that the parents of the rows have: arrays of texts, or of objects."""
-    headers = []
-    for parent in (parent for each in rows for parent in each.parents):
-        for array in _single_descendants(parent):
-            columns = [array.only([place]) for place in _places([array])]
-            texts = [text for each in columns if each and (text := _name_in(each))]
-            if columns and len(texts) == len(columns) and not array.is_nested_item:
-                headers.append(texts)
-                break
-    return headers
+    """Returns the header beside each shape of the rows. It is empty where there is none."""
+    pairs = (pair for each in rows for pair in zip(each.shapes, each.parents, strict=False))
+    arrays = [_header_beside(parent) for shape, parent in pairs if shape.elements]
+    return [_texts(array) if array else [] for array in arrays]
+
+
+def _header_beside(parent: Shape) -> Shape | None:
+    arrays = (each for each in _single_descendants(parent) if each.name != ITEM)
+    return next(filter(_texts, arrays), None)
+
+
+def _texts(array: Shape) -> _Header:
+    """Returns the name at each place, if it is an array of texts or of objects with a name."""
+    named = _names_in(array)
+    columns = [each for place in _places([array]) if (each := array.only([place]))]
+    if named is not array:
+        columns = [child for each in columns for child in each.elements if child.tag == named.tag]
+    texts = [each.facts for each in columns if each.facts.filled]
+    return texts if len(texts) == len(array.variants) else []
 
 
 def _single_descendants(parent: Shape) -> Iterator[Shape]:
@@ -125,10 +161,12 @@ def _single_descendants(parent: Shape) -> Iterator[Shape]:
         queue += [] if shape.facts.repeats else shape.elements
 
 
-def _name_in(column: Shape) -> Facts | None:
-    members = {each.name: each for each in column.elements}
-    named = next((members[name] for name in _NAMING_MEMBERS if name in members), column)
-    return named.facts if named.facts.filled else None
+def _names_in(array: Shape) -> Shape:
+    """Returns the member that names each item, or the array if its items are texts."""
+    members = {
+        each.name: each for each in array.elements if each.facts.filled >= array.facts.branches
+    }
+    return next((members[name] for name in _NAMING_MEMBERS if name in members), array)
 
 
 def _are_rows(columns: list[Facts]) -> bool:

@@ -217,6 +217,8 @@ def _fill(
         labels = [subject, *(step.label for step in steps)]
         spec, doubt = types.choose(last, labels, published.readings.get(name))
         spec, facts = with_default(spec, last, prefixes.path(steps)), last.facts
+        if header := published.note_header(name, last.shapes[0].header):
+            spec, doubt = FieldSpec(path=prefixes.path(steps), header=header), ""
         filled = facts.filled + facts.branches * last.holds_mixed_content
         if steps and (description := stated_description(last)):
             spec = spec.model_copy(update={"description": description})

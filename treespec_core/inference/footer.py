@@ -42,6 +42,10 @@ def default_mark(anchor: str, field: FieldSpec) -> str:
     return mark_of(anchor, field.path or "", f"default {field.default}")
 
 
+def header_mark(anchor: str, field: FieldSpec) -> str:
+    return mark_of(anchor, field.path or "", "header")
+
+
 def marks_of(nodes: Iterable[DraftNode]) -> Iterator[str]:
     for node in nodes:
         yield name_mark("", node.table)
@@ -51,6 +55,8 @@ def marks_of(nodes: Iterable[DraftNode]) -> Iterator[str]:
             yield mark_of(node.anchor, field.spec.path or "", "field")
             if field.spec.default is not None:
                 yield default_mark(node.anchor, field.spec)
+            if field.spec.header:
+                yield header_mark(node.anchor, field.spec)
             if field.spec.type != "string":
                 yield type_mark(node.anchor, field.spec)
         for child in node.children:

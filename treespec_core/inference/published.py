@@ -61,6 +61,15 @@ class PublishedTable:
     """Whether several paths have led to it, so that its rows say which parent they have."""
     readings: dict[str, str] = field(default_factory=dict)
     """The types that earlier rules of inference chose. Each stays while it holds the values."""
+    headers: dict[str, list[str]] = field(default_factory=dict)
+    """The `header` rule of each column that has one. It only grows, as names depend on it."""
+
+    def note_header(self, name: str, texts: Sequence[str]) -> list[str]:
+        """Adds the texts that come after the known ones, and returns them all."""
+        known = self.headers.get(name, [])
+        if texts[len(known) :]:
+            self.headers = self.headers | {name: [*known, *texts[len(known) :]]}
+        return self.headers.get(name, [])
 
     def note(self, name: str, path: SavedPath, child: str | None = None) -> None:
         if not _means(old := self.paths.setdefault(name, path), path):
@@ -116,6 +125,7 @@ class Published:
             published.is_shared |= sum(link.parent != name for link in table.up) > 1
             for column, each in table.fields.items():
                 published.note(column, _parsed(each.path or ".", uris))
+                published.note_header(column, each.header or ())
             for link in table.down:
                 path = link.path or quote_step(schema.tables[link.table].elements[0])
                 published.note(link.member, _parsed(path, uris, link.is_group), link.table)

@@ -86,6 +86,8 @@ class Shape:
     """In a schema: a number shared by the siblings of which only one can occur."""
     variants: dict[Variant, list[Counted]] = field(default_factory=dict)
     selection: Selection = BY_NAME
+    header: tuple[str, ...] = ()
+    """The values that it must begin with, because columns are named after them."""
 
     def __post_init__(self) -> None:
         self.uri, name = split_tag(self.tag)

@@ -1,6 +1,6 @@
 """Adding new paths to a spec, while keeping all that its user wrote."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from treespec_core.inference.facts import plain_tag
 from treespec_core.inference.footer import (
     default_mark,
     footer,
+    header_mark,
     mark_of,
     marks_of,
     name_mark,
@@ -48,6 +49,8 @@ from treespec_core.spec.routes import split_tag
 from treespec_core.spec.schema import Schema, Table
 from treespec_core.spec.tree_spec import TreeSpec
 from treespec_core.spec.yaml_text import YamlText
+
+_AS_TEXT = {"type": "string", "format": None, "scale": None}
 
 
 def spec_from_text(text: str, folder: Path) -> TreeSpec:
@@ -160,6 +163,8 @@ class _SpecUpdater:
             self._widen_types()
         if not self._edits.has_any:
             self._add_defaults()
+        if not self._edits.has_any:
+            self._extend_headers()
         return self._edits.result() + footer(self._marks) if self._edits.has_any else None
 
     def _marks_in_use(self) -> Iterator[str]:
@@ -217,11 +222,27 @@ class _SpecUpdater:
                 continue
             if holds(field, options["default"]):
                 self._marks.add(default_mark(anchor, new))
-                if self._edits.is_mapping(at := ["nodes", table.node, "fields", name]):
-                    for key, value in {"path": field.path, **options}.items():
-                        self._edits.put([*at, key], inline(value))
-                else:
-                    self._edits.put(at, field_text(new))
+                self._set_options(table, name, options)
+
+    def _extend_headers(self) -> None:
+        """Adds the names of new columns to `header` rules, except where the user removed one."""
+        for (table, name), shapes in self._coverage.values.items():
+            field, headers = table.fields[name], {shape.header for shape in shapes}
+            known, mark = field.header or [], header_mark(anchor_of(table), field)
+            more = headers.pop()[len(known) :]
+            if more and not headers and not field.redact and (known or mark not in self._marks):
+                self._marks.add(mark)
+                typed = field.model_dump(include=set(_AS_TEXT), exclude_defaults=True)
+                as_text = {key: _AS_TEXT[key] for key in typed}
+                self._set_options(table, name, {"header": [*known, *more], **as_text})
+
+    def _set_options(self, table: Table, name: str, options: Mapping[str, Any]) -> None:
+        field = table.fields[name]
+        if self._edits.is_mapping(at := ["nodes", table.node, "fields", name]):
+            for key, value in {"path": field.path, **options}.items():
+                self._edits.put([*at, key], inline(value))
+        else:
+            self._edits.put(at, field_text(field.model_copy(update=options)))
 
     def _add_paths(self, published: Published) -> None:
         spec, rows = self._schema.spec, self._coverage.rows

@@ -42,6 +42,8 @@ def worth_cutting(job: PreparedJob, files: Sequence[SourceFile], workers: int) -
     meta = job.spec.meta
     if workers == 1 or meta.parser or meta.validate_ or redactions(job.schema):
         return set()
+    if any(field.header for field in job.schema.root.fields.values()):
+        return set()
     fallback = job.spec.batching.format
     large = (f for f in files if f.size > share and format_of(f.key, fallback) == "json")
     return set(filter(_has_lines, large))

@@ -189,9 +189,14 @@ def _observe_troubled(
 
 
 def _may_be_data(state: FileState) -> bool:
-    """A small file that has nothing of the version before it is more likely a server's error."""
+    """A small file that has nothing of the version before it is more likely a server's error.
+
+    One that breaks a rule has another header, and its values would give the columns wrong types.
+    """
+    if not state.failure or state.failure.rules:
+        return False
     is_in_place_of_rows = state.good and state.latest.result.file.size <= LARGEST_BYTES
-    return bool(state.failure and not (state.failure.matches_nothing and is_in_place_of_rows))
+    return not (state.failure.matches_nothing and is_in_place_of_rows)
 
 
 def observe_batches(

@@ -10,11 +10,14 @@ from typing import Any
 import polars as pl
 
 from treespec_core.spec.models import RULE_KEYS, FieldSpec
+from treespec_core.spec.paths import SELF, parse_paths
 from treespec_core.spec.schema import Schema
 from treespec_core.spec.value_types import DECIMAL_DIGITS, DECIMAL_PLACES, is_typed, value_type
 
 VALIDATE = "validate"
 """The name of the rule that a document fits `meta.validate`."""
+HEADER = "header"
+"""The name of the rule that a header has its names in their places."""
 
 _CHOICES_SHOWN = 10
 
@@ -55,6 +58,11 @@ class FieldRule:
         bound = pl.lit(self.values).first()
         is_outside = value < bound if self.name == "min" else value > bound
         return is_outside | value.is_nan() if self.field.type == "float" else is_outside
+
+    def misses_name(self, staged: pl.Expr, expected: pl.Expr) -> pl.Expr:
+        """Tests a header. Null passes only at a path like `item[3]`, where the header has ended."""
+        text, path = staged.str.strip_chars(), parse_paths(self.field.path or SELF)[0]
+        return (text if path and path[-1].place > 1 else text.fill_null("")) != expected
 
     @cached_property
     def values(self) -> pl.Series:

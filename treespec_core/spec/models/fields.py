@@ -10,7 +10,7 @@ from treespec_core.spec.models.model import Model, NameList, PathText
 from treespec_core.spec.paths import parse_paths
 
 TypeName = Literal["string", "int", "decimal", "float", "bool", "date", "time", "datetime", "xml"]
-RULE_KEYS = ("required", "one_of", "pattern", "min", "max")
+RULE_KEYS = ("required", "one_of", "pattern", "min", "max", "header")
 
 
 def _as_typed(value: Any) -> Any:
@@ -31,6 +31,11 @@ def _as_typed_list(value: Any) -> Any:
 
 ScalarText = Annotated[
     str | None, BeforeValidator(_as_typed, json_schema_input_type=str | float | bool | None)
+]
+ScalarTexts = Annotated[
+    list[str],
+    Field(min_length=1),
+    BeforeValidator(_as_typed_list, json_schema_input_type=list[str | float | bool]),
 ]
 
 
@@ -57,14 +62,7 @@ class FieldSpec(Model):
     """The column's name before it was renamed, or all its earlier names, the first first."""
     required: bool = False
     """A rule: every row has a value that is not blank."""
-    one_of: (
-        Annotated[
-            list[str],
-            Field(min_length=1),
-            BeforeValidator(_as_typed_list, json_schema_input_type=list[str | float | bool]),
-        ]
-        | None
-    ) = None
+    one_of: ScalarTexts | None = None
     """A rule: the values that are allowed."""
     pattern: str | None = None
     """A rule: a regular expression that matches the whole of each text."""
@@ -72,6 +70,8 @@ class FieldSpec(Model):
     """A rule: the lowest value that is allowed."""
     max: ScalarText = None
     """A rule: the highest value that is allowed."""
+    header: ScalarTexts | None = None
+    """A rule: the texts of each parent's first rows, in order. More rows may follow."""
     references: str | None = None
     """The column of another table that its values point to, as table.column."""
     redact: Literal["drop", "hash"] | None = None
@@ -103,6 +103,8 @@ class FieldSpec(Model):
         is_text = self.type in ("string", "xml")
         if self.pattern is not None and not is_text:
             raise ValueError(f"a pattern is for text; for the type {self.type}, use min and max")
+        if self.header and (self.redact or not is_text):
+            raise ValueError("a header is plain text; remove its type or redact")
         if (is_text or self.type == "bool") and (self.min, self.max) != (None, None):
             raise ValueError(
                 "min and max are for numbers, dates and times; give the field its type"
