@@ -77,6 +77,38 @@ def test_json_keeps_its_shape(bench):
     assert_no_secret(bench)
 
 
+@pytest.mark.parametrize(
+    ("name", "form", "keys", "first_again"),
+    [
+        (
+            "a.json",
+            '{{"o": {{"id": {}}}}}',
+            [
+                '{"x": 1, "y": 23}',
+                '{"x": 12, "y": 3}',
+                '{"x": 1, "z": 23}',
+                '{"x": [1, 23]}',
+                "123",
+            ],
+            '{"y": 23, "x": 1}',
+        ),
+        (
+            "a.xml",
+            "<r><o><id>{}</id></o></r>",
+            ["<x>1</x><y>23</y>", "<x>12</x><y>3</y>", "<x>1</x><y t='a'>23</y>", "123"],
+            " <x>1</x><!--c--><y>23</y> ",
+        ),
+    ],
+)
+def test_keys_with_other_parts_have_other_hashes(bench, name, form, keys, first_again):
+    spec = records_spec({"id": {"redact": "hash", "pattern": "123|231"}}, redact_key=KEY)
+    files = {f"{at}{name}": form.format(key) for at, key in enumerate([first_again, *keys])}
+    assert bench.run(spec, files).ok
+    again, *hashes = bench.table("o").sort("_file")["id"]
+    assert (len(set(hashes)), hashes[0], hashes[-1]) == (len(keys), again, hashed("123"))
+    assert verify(bench.out).ok
+
+
 @pytest.mark.parametrize("chunk_size", [1, 7, 50, 2**16])
 def test_groups_places_and_wildcards_in_any_chunks(tmp_path, chunk_size):
     nodes = """

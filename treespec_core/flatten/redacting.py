@@ -27,17 +27,19 @@ class Redaction:
     def before(self, walker: Visitor, format: Format, origin: FirstReading | None) -> Visitor:
         """Returns what is to visit the next file. What its `origin` has redacted is left alone."""
         schema, visitor, hashes = self._schema, walker, set[str]()
+        plain = unescape_text if format == "json" else str
 
-        def hashed(text: str) -> str:
+        def hashed(text: str, whole: str) -> str:
+            """`whole` is the text or, for an element with parts, their names and texts."""
             assert self._key
             if text in hashes:
                 return text
-            found = self._key.hashed(value := unescape_text(text) if format == "json" else text)
+            found = self._key.hashed(plain(whole))
             if self._unhashed is not None:
-                self._unhashed[found] = value
+                self._unhashed[found] = plain(text)
             return found
 
-        def noted(text: str) -> str:
+        def noted(text: str, _: str) -> str:
             hashes.add(text)
             return text
 
@@ -69,7 +71,11 @@ class Redaction:
             result.hashed_with = self._key.fingerprint
 
     def _redactor(
-        self, name: object, plan: Callable[[], Plan], hashed: Callable[[str], str], inner: Visitor
+        self,
+        name: object,
+        plan: Callable[[], Plan],
+        hashed: Callable[[str, str], str],
+        inner: Visitor,
     ) -> Redactor:
         if name not in self._redactors:
             self._redactors[name] = Redactor(plan())

@@ -103,7 +103,7 @@ class Redactor:
     """The columns that have matched in this file."""
 
     def __init__(self, plan: Plan) -> None: ...
-    def start_file(self, hashed: Callable[[str], str], inner: Visitor) -> None:
+    def start_file(self, hashed: Callable[[str, str], str], inner: Visitor) -> None:
         """`hashed` takes a value and returns what stands in for it."""
 
     def visit_root(self, root: TapeNode) -> None: ...

@@ -200,7 +200,9 @@ cdef class Redactor:
         cdef Node* child = first_child(element)
         if element.is_dropped or (child is NULL and has_no_value(element)):
             return 0
-        self._replace(element, column, inline_text(element, column))
+        is_made_of_parts = has_elements(element) and not has_own_text(element)
+        parts = parts_text(element) if is_made_of_parts and column.redaction == HASH else None
+        self._replace(element, column, inline_text(element, column), parts)
         if child is not NULL:
             hide(child, element.size - element.head)
             child.tail.size = 0
@@ -217,13 +219,37 @@ cdef class Redactor:
             value = text_bytes(column.value_of(attribute.text, False))
             self._replace(attribute, column, b"" if column.redaction == REMOVE else value)
 
-    cdef int _replace(self, Node* node, Column column, bytes value) except -1:
+    cdef int _replace(self, Node* node, Column column, bytes value, bytes parts=None) except -1:
         """A dropped node has no text, but points to its value, which rules may need."""
         node.is_dropped = column.redaction != HASH
         if column.redaction == HASH and not is_blank(bytes_text(value)):
-            value = self.hashed(value.decode()).encode()
+            value = self.hashed(value.decode(), (parts or value).decode()).encode()
         self.texts.append(value)
         node.text = Text(<const char*> value, 0 if node.is_dropped else len(value))
+
+
+cdef bytes parts_text(Node* element):
+    """Returns a text that differs if any name or value inside does. JSON members have no order."""
+    cdef Node* child = first_child(element)
+    cdef Node* attribute
+    cdef list parts = [], attributes
+    while child is not NULL:
+        if child.type == ELEMENT:
+            attribute, attributes = first_attribute(child), []
+            while attribute is not NULL:
+                attributes.append(named(attribute, text_bytes(attribute.text)))
+                attribute = next_attribute(child, attribute)
+            content = b"@%b=%b" % (b"".join(sorted(attributes)), parts_text(child))
+            order = name_of(child).tag if element.kind else "", len(parts)
+            parts.append((order, named(child, content)))
+        child = next_sibling(child)
+    text = plain_text(element) if has_own_text(element) else b""
+    return b"%d:%b%b" % (len(text), text, b"".join([part for _, part in sorted(parts)]))
+
+
+cdef bytes named(Node* node, bytes content):
+    name = name_of(node).tag.rpartition("}")[2].encode()
+    return b"%b %d:%b" % (name, len(content), content)
 
 
 cdef inline bint opens_wrapper(Move move):
