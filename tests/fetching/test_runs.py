@@ -1,5 +1,7 @@
 """Fetching as the first stage of a run."""
 
+import bz2
+import gzip
 import json
 import re
 import zipfile
@@ -136,6 +138,42 @@ def test_a_feed_is_known_though_it_comes_in_small_chunks(site, web):
         body = "".join(f"{len(each):x}\r\n{each}\r\n" for each in chunks)
         web.files["/head.atom"] = Answer(body, headers=headers)
         run(spec_of(NODES), site.out, source=f"{web.url}/head.atom")
+    assert open_store(site.out).table("entries").collect()["id"].to_list() == ["1", "2"]
+
+
+@pytest.mark.parametrize("fault", [Answer(status=503), Answer(status=404), "<html>Busy</html>"])
+def test_a_url_is_not_read_while_it_may_be_a_feed(site, web, fault):
+    source, web.files["/head.atom"] = f"{web.url}/head.atom", page(1)
+    web.faults["/head.atom"] = [fault]
+    (failed,) = run(spec_of(NODES), site.out, source=source).failed
+    assert "cannot tell if it is a feed" in failed.cause
+    for day in (1, 2):
+        web.files["/head.atom"] = page(day)
+        report = run(spec_of(NODES), site.out, source=source)
+    assert (report.ok, report.vanished) == (True, [])
+    assert open_store(site.out).table("entries").collect()["id"].to_list() == ["1", "2"]
+
+
+def test_an_ordinary_file_keeps_its_rows_while_it_may_be_a_feed(site, web):
+    spec, web.files["/a.xml"] = spec_of({"r": {"table": "r", "fields": {"n": "."}}}), "<r>1</r>"
+    for faults in ([], [Answer(status=503)], []):
+        web.faults["/a.xml"], is_ok = faults, not faults
+        assert run(spec, site.out, source=f"{web.url}/a.xml", prune=True).ok == is_ok
+        assert open_store(site.out).table("r").collect()["n"].to_list() == ["1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "pack", "headers"),
+    [
+        ("head.atom.gz", gzip.compress, {}),
+        ("head.atom.bz2", bz2.compress, {}),
+        ("head.atom", gzip.compress, {"Content-Encoding": "gzip"}),
+    ],
+)
+def test_a_compressed_feed_keeps_each_days_rows(site, web, name, pack, headers):
+    for day in (1, 2):
+        web.files[f"/{name}"] = Answer(pack(page(day).encode()), headers=headers)
+        run(spec_of(NODES), site.out, source=f"{web.url}/{name}")
     assert open_store(site.out).table("entries").collect()["id"].to_list() == ["1", "2"]
 
 

@@ -36,14 +36,10 @@ def checked_name(name: str, download: Download) -> str:
     """Returns the name with the suffixes by which the body can be read. Raises for a bad body."""
     with download.path.open("rb") as file:
         start = file.read(8)
-    packing = next((each for sign, each in _SIGNATURES.items() if start.startswith(sign)), "")
-    if packing == ".zip":
+    if (packing := packing_of(start, name)) == ".zip":
         if not zipfile.is_zipfile(download.path):
             raise TransientError(_CUT_SHORT)
         return name if suffix_of(name) else f"{name}.zip"
-    # A compression that has no signature at its start is known by the name.
-    if not packing and suffix_of(name) == ".zst" and start[1:4] == b"\x2a\x4d\x18":
-        packing = ".zst"
     try:
         chunks = _chunks(download.path, packing, download.size)
         plain = _plain_name(name, download, chunks)
@@ -56,12 +52,26 @@ def checked_name(name: str, download: Download) -> str:
     return name if plain == without_compression(name) != name else plain + packing
 
 
+def packing_of(start: bytes, name: str) -> str:
+    """Returns the suffix of the compression or zip that these first bytes show, if any."""
+    # A compression that has no signature at its start is known by the name.
+    if suffix_of(name) == ".zst" and start[1:4] == b"\x2a\x4d\x18":
+        return ".zst"
+    return next((each for sign, each in _SIGNATURES.items() if start.startswith(sign)), "")
+
+
 def root_of(start: bytes) -> etree._Element | None:
     """Returns the root element of an XML document, as far as these first bytes have it."""
     parser = etree.XMLPullParser(["start"], recover=True, resolve_entities=False)
     with suppress(etree.XMLSyntaxError):
         parser.feed(start.lstrip() + b" " * 8)
     return next((element for _, element in parser.read_events()), None)
+
+
+def refuse_web_page(name: str, start: bytes, content_type: str) -> None:
+    is_expected = suffix_of(without_compression(name)) in _WEB_PAGE_SUFFIXES
+    if start.lstrip(_LEADING)[:1] == b"<" and not is_expected and _is_html(start, content_type):
+        raise TransientError("the server sent a web page, which may be an error or a login")
 
 
 def _chunks(path: Path, packing: str, size: int) -> Iterator[bytes]:
@@ -80,8 +90,7 @@ def _plain_name(name: str, download: Download, chunks: Iterator[bytes]) -> str:
         return name if suffix == ".tar" else f"{name}.tar"
     if start.startswith(b"PK") and suffix == ".zip":
         return name
-    if first == b"<" and suffix not in _WEB_PAGE_SUFFIXES and _is_html(start, content_type):
-        raise TransientError("the server sent a web page, which may be an error or a login")
+    refuse_web_page(name, start, content_type)
     is_json_name = format_of(name) == "json"
     if first == b"<" and not is_json_name and suffix not in (".zip", ".tar"):
         if suffix not in _WEB_PAGE_SUFFIXES:

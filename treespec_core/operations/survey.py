@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Collection, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from treespec_core.errors import ExpiredVersionError
 from treespec_core.flatten.results import Flattened
 from treespec_core.operations.code_list_files import code_list_versions
 from treespec_core.operations.job import PreparedJob
-from treespec_core.operations.kept_feeds import with_feeds_kept
+from treespec_core.operations.kept_feeds import list_with_feeds_kept
 from treespec_core.operations.moved_folders import refuse_taken_keys
 from treespec_core.sources.finding import Listing, find_sources, is_hidden
 from treespec_core.sources.source_columns import source_values
@@ -215,17 +215,15 @@ def list_sources(
     only: Collection[str] | None = None,
 ) -> Listing:
     """Lists a job's source files without reading the receipts, which cost more."""
-    patterns, unfetched = with_feeds_kept(job.patterns, job.store.url, not redactions(job.schema))
-    listing = find_sources(
-        patterns,
-        job.spec.folder,
+    find = partial(
+        find_sources,
+        folder=job.spec.folder,
         outside=job.store.folder,
         archives=job.store.archive_index(state),
         known_keys=known_keys,
         only=only,
     )
-    listing.files += unfetched
-    return listing
+    return list_with_feeds_kept(job.patterns, find, job.store.url, not redactions(job.schema))
 
 
 def _for_combining(spec: TreeSpec) -> dict[str, Any]:
