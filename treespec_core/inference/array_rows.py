@@ -83,7 +83,7 @@ def hold_header(parent: Shape, rows: Shape, names: Sequence[str]) -> Iterator[Sh
         if array := _header_beside(parent):
             (text := _names_in(array)).header = tuple(names)
             yield text
-    elif (FIRST_ROW,) in rows.variants and len(rows.variants) == 1:
+    elif not rows.selection.selector.startswith(("[not(", _LATER_ROWS)):
         for item in rows.elements:
             item.header = tuple(names[item.selection.place - 1 :][:1])
             yield item
