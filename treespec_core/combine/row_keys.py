@@ -208,10 +208,11 @@ def _of_record(salt: str, key: Sequence[str], dtypes: pl.Schema) -> pl.Expr:
 def _places(rows: pl.DataFrame, siblings: Sequence[str]) -> pl.Series:
     """Numbers the rows of each group from 1. A window function takes several times as long."""
     at = pl.int_range(pl.len())
-    grouped = rows.select(*siblings, at.alias(ID)).sort(siblings, maintain_order=True)
+    grouped = rows.lazy().select(*siblings, at.alias(ID)).sort(siblings, maintain_order=True)
     is_first = pl.any_horizontal(pl.col(siblings).ne_missing(pl.col(siblings).shift()), at == 0)
-    places = grouped.select(at + 1 - pl.when(is_first).then(at).forward_fill()).to_series()
-    return places.clone().scatter(grouped[ID], places)
+    place = (at + 1 - pl.when(is_first).then(at).forward_fill()).alias(POSITION)
+    ids, places = grouped.select(ID, place).collect(engine="in-memory")
+    return places.clone().scatter(ids, places)
 
 
 def _distinct(rows: pl.DataFrame, may_repeat: pl.Series | None = None) -> pl.DataFrame:

@@ -5,7 +5,7 @@ import json
 import polars as pl
 
 from treespec_core.flatten.compiled.native import may_contain
-from treespec_core.flatten.rows import CELL_LINE, LINK
+from treespec_core.flatten.rows import CELL_LINE, LINK, RAW_SCHEMA
 from treespec_core.flatten.stacking import grouped, labels, stacked, unstacked
 from treespec_core.spec import columns, json_elements
 from treespec_core.spec.columns import FILE, ID, MEMBER, PARENT_TABLE, SPELLINGS
@@ -14,9 +14,10 @@ from treespec_core.spec.value_types import ValueType, is_typed, value_type
 
 
 def unescape_json(raw: pl.DataFrame) -> pl.DataFrame:
-    texts = raw.select(pl.col(pl.String).exclude(FILE, columns.SCOPE, columns.LAYOUT))
+    cells = (each for each in raw if each.name not in RAW_SCHEMA)
+    if not (names := [each.name for each in cells if may_contain(each, json_elements.ESCAPE)]):
+        return raw
     stand_ins = {stand_in: character for character, stand_in in json_elements.ESCAPED.items()}
-    names = [each.name for each in texts if may_contain(each, json_elements.ESCAPE)]
     return raw.with_columns(pl.col(name).str.replace_many(stand_ins) for name in names)
 
 
@@ -46,8 +47,8 @@ def cast(raw: pl.DataFrame, table: Table, schema: Schema) -> tuple[pl.DataFrame,
             )
     if kept := [spellings[name] for name in types if name in spellings and spellings[name].count()]:
         cells[SPELLINGS] = _as_objects(kept)
-    frame = pl.DataFrame(list(cells.values())).with_columns(_link_columns(table, schema))
-    return frame.drop(LINK), pl.concat(rejects)
+    links = _link_columns(cells.pop(LINK), table, schema)
+    return pl.DataFrame([*cells.values(), *links]), pl.concat(rejects)
 
 
 def _parsed(texts: pl.Series, kind: ValueType) -> tuple[pl.Series, pl.Series]:
@@ -64,13 +65,13 @@ def _parsed(texts: pl.Series, kind: ValueType) -> tuple[pl.Series, pl.Series]:
     return both["value"], spelled.to_series()
 
 
-def _link_columns(table: Table, schema: Schema) -> list[pl.Expr]:
+def _link_columns(links: pl.Series, table: Table, schema: Schema) -> list[pl.Series]:
     values = {
         PARENT_TABLE: [link.parent for link in schema.links],
         MEMBER: [link.member for link in schema.links],
     }
     return [
-        pl.col(LINK).replace_strict(dict(enumerate(names)), default=None).alias(column)
+        links.replace_strict(dict(enumerate(names)), default=None).alias(column)
         for column, names in values.items()
         if column in table.bookkeeping
     ]

@@ -138,16 +138,20 @@ class Staging:
                 frame = frame.filter(~pl.col(file).is_in(failed))
             if table == REJECTS:
                 frame = frame.sort(file, ID, "column")
-            for count, key in (runs := frame[file].rle().struct.unnest()).iter_rows():
-                rows = self.results[key].rows
-                rows[table] = rows.get(table, 0) + count
-            if frame.height and (node := self._schema.tables.get(table)) and node.fields:
-                self.fill.add(node, frame, runs)
             if frame.height:
+                self._count(table, frame)
                 self._sink(table, frame)
         if is_last:
             self.fill.note_in(self.results)
         self._waiting, self._unmapped = {}, []
+
+    def _count(self, table: str, frame: pl.DataFrame) -> None:
+        runs = [(run["value"], run["len"]) for run in frame[file_column(table)].rle().to_list()]
+        for key, count in runs:
+            rows = self.results[key].rows
+            rows[table] = rows.get(table, 0) + count
+        if table in self._schema.tables:
+            self.fill.add(self._schema.tables[table], frame, runs)
 
     def _settle(self, breaches: pl.DataFrame) -> None:
         """Does what `meta.broken_rules` says. What is in no row cannot be held back by itself."""
@@ -176,7 +180,7 @@ class Staging:
         for name in probes:
             for key, value in frame.select(FILE, name).drop_nulls().iter_rows():
                 self.results[key].attributes.setdefault(name.removeprefix(PROBE_PREFIX), value)
-        return frame.drop(probes)
+        return frame.drop(probes) if probes else frame
 
     def _note_discovered(self, table: Table, frame: pl.DataFrame) -> None:
         if names := list(filter(is_discovered, frame.columns)):

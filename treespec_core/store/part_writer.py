@@ -26,8 +26,8 @@ class PartWriter:
             rows, group_rows = rows.rechunk(), max(rows.height // groups + 1, _FEWEST_GROUP_ROWS)
         write = partial(self.blob_writer.frame, PARTS, row_group_size=group_rows)
         in_cells, in_layouts = split(rows.collect_schema().names())
-        cells = write(rows.select(in_cells))
-        layouts = write(rows.select(in_layouts)) if in_layouts else None
+        cells = write(rows.lazy().select(in_cells))
+        layouts = write(rows.lazy().select(in_layouts)) if in_layouts else None
         if isinstance(rows, pl.LazyFrame):
             narrow = pl.selectors.by_name(ROW, MOVED, TREE, FILE, ID, "file", require_all=False)
             rows = self.blob_writer.blobs.scan([cells]).select(narrow).collect()
@@ -38,7 +38,7 @@ class PartWriter:
 def _described(part: TablePart, rows: pl.DataFrame) -> TablePart:
     if not (rows.height and (file := file_of(rows.columns))):
         return part
-    ends = rows[[0, -1]].select(order_of(rows.columns)).rows()
+    ends = rows.select(each.gather([0, -1]) for each in order_of(rows.columns)).rows()
     keys = [rows[name] for name in (file, TREE) if name in rows]
     files = min(str(each.min()) for each in keys), max(str(each.max()) for each in keys)
     return replace(part, bounds=(ends[0], ends[1]), files=files)

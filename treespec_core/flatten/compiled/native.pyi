@@ -154,6 +154,9 @@ class PathCounter:
     def walk(self, first: TapeNode, count: int, previous: Self | None = None) -> Self | None: ...
     def open(self, child: TapeNode, previous: Self | None) -> Self: ...
 
+def count_filled(cells: pl.Series, lengths: list[int]) -> list[int]:
+    """Counts the cells that are neither null nor an empty text, in each run of rows in turn."""
+
 def may_contain(texts: pl.Series, part: str) -> bool:
     """False only if no cell contains it. The bytes that cells share are searched once."""
 

@@ -1,5 +1,5 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-"""The tape, the parsers that fill it, the walks that read it, and two scans of columns."""
+"""The tape, the parsers that fill it, the walks that read it, and a few scans of columns."""
 
 cimport cython
 
@@ -35,4 +35,4 @@ include "redactor.pxi"
 include "sampling.pxi"
 include "variants.pxi"
 include "tally.pxi"
-include "lent_texts.pxi"
+include "lent_columns.pxi"

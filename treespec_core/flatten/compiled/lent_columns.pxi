@@ -1,4 +1,4 @@
-# Reading columns of text where Polars holds them, for work that its expressions do slowly.
+# Reading columns where Polars holds them, for work that its expressions do slowly.
 
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 
@@ -12,49 +12,68 @@ cdef struct ArrowArrayStream:
 
 
 @cython.final
-cdef class LentTexts:
+cdef class LentColumn:
     cdef ArrowArray array
+    cdef View* views  # NULL unless it is text
 
-    def __cinit__(self, texts):
-        capsule = texts.cast(pl.String).rechunk().__arrow_c_stream__()
+    def __cinit__(self, column):
+        capsule = column.rechunk().__arrow_c_stream__()
         stream = <ArrowArrayStream*> PyCapsule_GetPointer(capsule, "arrow_array_stream")
-        if stream.get_next(stream, &self.array) or self.array.length != len(texts):
-            raise ValueError(f"Polars did not hand over the column {texts.name} whole")
+        if stream.get_next(stream, &self.array) or self.array.length != len(column):
+            raise ValueError(f"Polars did not hand over the column {column.name} whole")
+        if self.array.length and column.dtype == pl.String:
+            self.views = <View*> self.array.buffers[1] + self.array.offset
 
     def __dealloc__(self):
         if self.array.release is not NULL:
             self.array.release(&self.array)
 
-    cdef inline int write_to(self, Buffer out, bytes label, Py_ssize_t row) except -1:
+    cdef inline bint has(self, Py_ssize_t row) noexcept:
+        if not self.array.null_count or self.array.null_count == self.array.length:
+            return not self.array.null_count
         cdef Py_ssize_t at = self.array.offset + row
         cdef const char* validity = <const char*> self.array.buffers[0]
-        if validity is not NULL and not validity[at >> 3] & (1 << (at & 7)):
-            return 0
-        cdef View* view = <View*> self.array.buffers[1] + at
+        return validity is NULL or validity[at >> 3] & (1 << (at & 7))
+
+    cdef inline Text text(self, Py_ssize_t row) noexcept:
+        cdef View* view = self.views + row
         cdef const char* start = <const char*> view + sizeof(int32_t)
         if view.size > LONGEST_INLINE:
             start = <const char*> self.array.buffers[2 + view.buffer] + view.offset
-        out.write_bytes(label)
-        out.write(Text(start, view.size))
+        return Text(start, view.size)
+
+
+def count_filled(cells, list lengths):
+    cdef LentColumn lent = LentColumn(cells)
+    cdef Py_ssize_t start = 0, length, row, count
+    cdef list counts = []
+    for length in lengths:
+        if not 0 <= length <= lent.array.length - start:
+            raise IndexError(length)
+        count = 0
+        for row in range(start, start + length):
+            count += lent.has(row) and (lent.views is NULL or lent.views[row].size > 0)
+        counts.append(count)
+        start += length
+    return counts
 
 
 def may_contain(texts, str part):
-    cdef LentTexts lent = LentTexts(texts)
+    cdef LentColumn lent = LentColumn(texts)
     cdef ArrowArray* array = &lent.array
     cdef bytes wanted = part.encode()
     cdef Py_ssize_t index
-    if not array.length:
+    if lent.views is NULL:
         return False
     cdef const int64_t* sizes = <const int64_t*> array.buffers[array.n_buffers - 1]
     for index in range(2, array.n_buffers - 1):
         if has_text(Text(<const char*> array.buffers[index], sizes[index - 2]), bytes_text(wanted)):
             return True
-    cdef const char* views = <const char*> (<View*> array.buffers[1] + array.offset)
-    return has_text(Text(views, array.length * sizeof(View)), bytes_text(wanted))
+    return has_text(Text(<const char*> lent.views, array.length * sizeof(View)), bytes_text(wanted))
 
 
 def row_digests(labels, texts):
-    cdef list columns = [LentTexts(each) for each in texts]
+    cdef list columns = [LentColumn(each.cast(pl.String)) for each in texts]
     cdef list starts = [label.encode() for label, _ in zip(labels, columns, strict=True)]
     cdef TextColumn digests = TextColumn()
     cdef Buffer joined = new_buffer()
@@ -63,7 +82,9 @@ def row_digests(labels, texts):
     for row in range(<Py_ssize_t> texts.height):
         joined.size = 0
         for index in range(len(columns)):
-            (<LentTexts> columns[index]).write_to(joined, <bytes> starts[index], row)
+            if (<LentColumn> columns[index]).has(row):
+                joined.write_bytes(<bytes> starts[index])
+                joined.write((<LentColumn> columns[index]).text(row))
         digest = xxh3_128_hexdigest(text_bytes(joined.text()))
         hexadecimal.start = PyUnicode_AsUTF8AndSize(digest, &hexadecimal.size)
         digests.put(row, hexadecimal)
