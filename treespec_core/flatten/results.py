@@ -101,7 +101,7 @@ class Flattened:
 
     def note_digits(self, table: str, column: str, digits: Digits) -> None:
         known = self.digits.setdefault(table, {})
-        known[column] = Digits.most([digits, known.get(column, Digits())])
+        known[column] = Digits.most([digits, known[column]]) if column in known else digits
 
 
 def common_type(kinds: Iterable[TypeName | None]) -> TypeName | None:
