@@ -12,7 +12,7 @@ from treespec_core.combine.descend import RowsByTable
 from treespec_core.combine.membership import among
 from treespec_core.combine.row_keys import IDENTITY, owner_of, record_key, with_identity
 from treespec_core.flatten.results import Flattened
-from treespec_core.spec.columns import FILE, ID, LINE, OWNER
+from treespec_core.spec.columns import FILE, ID, KEY, LINE, OWNER, PARENT_KEY, POSITION
 from treespec_core.spec.models import DedupConfig
 from treespec_core.spec.schema import Schema, Table
 from treespec_core.store.stored_tables import ROW, StoredTables, file_of
@@ -78,9 +78,10 @@ class CopyIndex:
     def _entries_of(
         self, owners: pl.Series, name: str, found: dict[str, pl.LazyFrame]
     ) -> pl.DataFrame:
-        if name in found:
-            return among(found[name], owners).collect()
-        return self.tables[name].with_columns(pl.lit(0, pl.Int64).alias(ROW))
+        none = self.tables[name].lazy().with_columns(pl.lit(0, pl.Int64).alias(ROW))
+        # Judging needs no keys, and they take as long to read as all the rest.
+        entries = found.get(name, none).drop(KEY, PARENT_KEY, POSITION, strict=False)
+        return among(entries, owners).collect()
 
     def _judge(self, entries: RowsByTable, sign: int) -> pl.DataFrame:
         """Returns the copies that matter, and counts the others with this sign."""
