@@ -2,10 +2,12 @@
 
 import atexit
 import gc
+import logging
 import math
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,12 +20,15 @@ from concurrent.futures import (
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from logging.handlers import BufferingHandler
 from typing import TypeVar
 
 from treespec_core.errors import TreespecError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_Warning = tuple[str, int, str]
+"""The name of its logger, its level and its message."""
 
 BATCH_BYTES = 64 * 2**20
 BATCH_FILES = 2000
@@ -71,18 +76,36 @@ def in_order(tasks: Iterable[Callable[[], Result]], workers: int) -> Iterator[Re
     if workers == 1:
         yield from (task() for task in tasks)
         return
-    running: deque[Future[Result]] = deque()
+    running: deque[Future[tuple[Result, list[_Warning]]]] = deque()
     with worker_pool(workers) as pool:
         try:
             for task in tasks:
-                running.append(pool.submit(task))
+                running.append(pool.submit(_with_warnings, task))
                 if len(running) > workers:
-                    yield running.popleft().result()
+                    yield _logged(*running.popleft().result())
             while running:
-                yield running.popleft().result()
+                yield _logged(*running.popleft().result())
         except Exception:
-            yield from (each.result() for each in running if not each.exception())
+            yield from (_logged(*each.result()) for each in running if not each.exception())
             raise
+
+
+def _with_warnings(task: Callable[[], Result]) -> tuple[Result, list[_Warning]]:
+    """Holds back what the task logs, since a worker lacks the caller's handlers."""
+    log, held = logging.getLogger("treespec_core"), BufferingHandler(sys.maxsize)
+    log.addHandler(held)
+    log.propagate = False
+    try:
+        return task(), [(each.name, each.levelno, each.getMessage()) for each in held.buffer]
+    finally:
+        log.propagate = True
+        log.removeHandler(held)
+
+
+def _logged(result: Result, warnings: list[_Warning]) -> Result:
+    for logger, level, message in warnings:
+        logging.getLogger(logger).log(level, "%s", message)
+    return result
 
 
 def in_batches(
