@@ -141,6 +141,13 @@ def test_a_piece_that_would_fail_as_a_file_does_not_fail_its_file(tmp_path, in_t
     assert (failures, len(bench.table("r")) + len(bench.table("_quarantine"))) == ([], 3198)
 
 
+def test_lines_that_cannot_be_cut_are_streamed(tmp_path, in_this_process, monkeypatch):
+    monkeypatch.setattr(pieces, "_LONGEST_UNCUT_BYTES", 2000)
+    text = "\n".join(lines(99)) + " ".join(lines(999))
+    assert not assert_same(tmp_path, SPEC, {"a.jsonl": text})[1]
+    assert max(piece.result.content_size for piece in in_this_process) < 5000
+
+
 def test_one_json_value_is_not_cut(tmp_path, in_this_process):
     assert not assert_same(tmp_path, SPEC, {"a.json": "[" + ",\n".join(lines()) + "]"})[1]
     assert not in_this_process

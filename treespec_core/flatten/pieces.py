@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from treespec_core.errors import SourceError
 from treespec_core.flatten.compiled.native import count_lines
 from treespec_core.flatten.results import Flattened
 from treespec_core.sources.opening import Content
@@ -22,6 +23,7 @@ _BETWEEN_RECORDS = re.compile(rb"\}[ \t\r]*\n\s*(?=\{)")
 _FIRST_RECORD = re.compile(rb"(\xef\xbb\xbf)?\s*\{[^\0]")
 _HEAD_BYTES = 8 * 2**20
 _STEP_BYTES = 2**18
+_LONGEST_UNCUT_BYTES = 64 * 2**20
 
 
 class Place(NamedTuple):
@@ -48,6 +50,8 @@ def cut(content: Content, size: int, folder: Path) -> Iterator[tuple[Path, int]]
                 end = found.end() if found else len(data)
                 piece.write(own := data[:end])
                 line += count_lines(own) - (previous[-1:] + own[:1] == b"\r\n")
+                if piece.tell() > size + _LONGEST_UNCUT_BYTES:
+                    raise SourceError("there is no place to cut, and a piece is held whole")
                 previous, data = own, data[end:] or content.read(_STEP_BYTES)
         yield path, first_line
         if not data:
