@@ -94,7 +94,10 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)  # Nor is there a gain in looking for garbage at the end.
     # Polars gives freed memory back so soon that each batch would have the kernel clear it again.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000,muzzy_decay_ms:0")
+    # With few arenas, what one of its threads has freed serves the next.
+    arenas = max(1, (os.cpu_count() or 1) // 2)
+    settings = f"dirty_decay_ms:10000,muzzy_decay_ms:0,narenas:{arenas}"
+    os.environ.setdefault("_RJEM_MALLOC_CONF", settings)
     try:
         app()
     except CombineError as error:

@@ -73,7 +73,7 @@ class BatchCombine:
         for name, rows in combiner.aligned.reports(self.rows.scan).items():
             if counts[name]:
                 tables[name] = keyed_report(name, rows.collect()).lazy()
-        return BatchResult(self._written(tables, size), left)
+        return BatchResult(self._written(tables, size, streams=is_large), left)
 
     def below(self, heads: Heads) -> BatchResult:
         """Reads the heads' rows with all that is below them, and writes what they come to."""
@@ -111,10 +111,17 @@ class BatchCombine:
     def _read(self, table: str, ids: pl.Series) -> pl.DataFrame:
         return self.combiner.read(table, partial(self.rows.scan, ids=ids)).collect()
 
-    def _written(self, tables: Frames, size: int) -> list[tuple[str, TablePart]]:
-        collected = ((name, rows.collect()) for name, rows in tables.items())
+    def _written(
+        self, tables: Frames, size: int, *, streams: bool = False
+    ) -> list[tuple[str, TablePart]]:
+        parts = []
         with self.writer.blob_writer.all_or_none():
-            return [(n, self.writer.write(rows, size)) for n, rows in collected if rows.height]
+            for name, rows in tables.items():
+                if streams:
+                    parts.append((name, self.writer.write(rows, size)))
+                elif (held := rows.collect()).height:
+                    parts.append((name, self.writer.write(held, size)))
+        return parts
 
 
 def _bulk_tables(schema: Schema, rules: Mapping[str, DedupConfig], rows: Counter[str]) -> set[str]:
