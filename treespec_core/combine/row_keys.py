@@ -42,7 +42,7 @@ class RowKeys:
         self, schema: Schema, own: Mapping[str, Sequence[ColumnInfo]], files: Sequence[Flattened]
     ) -> None:
         self._schema, self._own = schema, own
-        self._rules = {schema.table_of(rule).name: rule for rule in schema.spec.batching.rules}
+        self._rules = schema.dedup_rules
         lists = [each.key for each in files if each.shape in ("json-array", "json-lines")]
         self._files_of_many_roots = pl.Series(lists, dtype=pl.String).implode()
 
@@ -136,10 +136,10 @@ class RowKeys:
         found = rows.select(
             *(ID, first.alias(KEY), PARENT_KEY, OWNER, *siblings),
             pl.any_horizontal(many or [False]).alias(POSITION),
-        ).collect()
+        ).collect(engine="streaming")
         is_copy = found[KEY].is_not_null() if key else None
         while found[KEY].has_nulls():
-            others = rows.select(next(ways)).collect().to_series()
+            others = rows.select(next(ways)).collect(engine="streaming").to_series()
             found = found.with_columns(found[KEY].fill_null(others))
         place = _places(found, siblings) if many else pl.lit(None, pl.Int64)
         found = found.with_columns(pl.when(POSITION).then(place).alias(POSITION))
@@ -220,7 +220,9 @@ def _distinct(rows: pl.DataFrame, may_repeat: pl.Series | None = None) -> pl.Dat
     if rows[KEY].n_unique() == rows.height:
         return rows
     repeats = ~rows[KEY].is_first_distinct()
-    if not (repeats := repeats if may_repeat is None else repeats & ~may_repeat).any():
+    if may_repeat is not None:
+        repeats &= ~may_repeat
+    if not repeats.any():
         return rows
     later = rows.select(KEY).filter(repeats)
     occurrence = pl.lit(_places(later, [KEY]) + 1).cast(pl.String)

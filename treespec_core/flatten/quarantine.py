@@ -34,7 +34,7 @@ class Quarantine:
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
-        self._rules = {schema.table_of(rule).name: rule for rule in schema.spec.batching.rules}
+        self._rules = schema.dedup_rules
         self._wanted: set[int] = set()
         self._ancestors: dict[int, _Ancestor] = {}
         self._lineage: list[tuple[str, pl.DataFrame]] = []

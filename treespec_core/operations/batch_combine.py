@@ -55,8 +55,8 @@ class BatchCombine:
         combiner, schema, files = self.combiner, self.combiner.schema, self.combiner.files
         counts = sum((Counter(file.rows) for file in files), Counter[str]())
         size = sum(file.content_size for file in files)
-        rules = {schema.table_of(rule).name: rule for rule in schema.spec.batching.rules}
-        bulk = _bulk_tables(schema, rules, counts) if is_large else set()
+        rules = schema.dedup_rules
+        bulk = _bulk_tables(schema, counts) if is_large else set()
         copies = combiner.scanned(self.rows.scan, _down_to(schema, {*bulk, *rules}))
         found = combiner.keys.from_roots(copies.frames, bulk)
         tables: Frames = {}
@@ -124,7 +124,8 @@ class BatchCombine:
         return parts
 
 
-def _bulk_tables(schema: Schema, rules: Mapping[str, DedupConfig], rows: Counter[str]) -> set[str]:
+def _bulk_tables(schema: Schema, rows: Counter[str]) -> set[str]:
+    rules = schema.dedup_rules
     notices = {rule.deletes.table for rule in rules.values() if rule.deletes}
     return {
         name

@@ -37,7 +37,7 @@ def _reading(schema: Schema, table: Table, field: FieldSpec, usable: list[str]) 
 
 def current_key(schema: Schema, table: Table, erased: ErasedRecords) -> list[str]:
     """Returns the columns that now hold the key. Raises if they might miss an erased record."""
-    rule = next((r for r in schema.spec.batching.rules if schema.table_of(r) is table), None)
+    rule = schema.dedup_rules.get(table.name)
     names = []
     for old in erased.key:
         name = _current_name(schema, table, old, rule.key if rule else ())

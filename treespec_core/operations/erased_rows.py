@@ -78,8 +78,7 @@ class ErasedRows:
         self, top: Table, erased: ErasedRecords, copies: Copies
     ) -> Iterator[tuple[str, Sequence[str]]]:
         """Yields the tables whose rows name a record, each with the columns that do."""
-        rules = (r for r in self.schema.spec.batching.rules if self.schema.table_of(r) is top)
-        rule, key = next(rules, None), current_key(self.schema, top, erased)
+        rule, key = self.schema.dedup_rules.get(top.name), current_key(self.schema, top, erased)
         if not set(key) <= set(copies.frames[top.name].collect_schema()):
             raise cannot_keep_out(erased)
         yield top.name, key

@@ -127,12 +127,17 @@ def _flatten_batch(job: PreparedJob, tasks: list[_Reading], workers: int = 1) ->
     with Opener() as opener:
         same = {task.file.key for task in tasks if _is_unchanged(task, opener)}
     stored = {task.file.key: task.stored for task in tasks if task.stored}
+    changed = [task.file for task in tasks if task.file.key not in same]
+
+    def flattened(writer: SegmentWriter) -> list[Flattened]:
+        if workers > 1 and changed:
+            cut_file = CutFile(job, changed[0], writer, workers)
+            if result := cut_file.flatten(tasks[0].stored):
+                return [result]
+        return job.flattener(writer.add).flatten(changed, stored)
 
     def attempt(work: Transaction) -> list[Receipt]:
-        writer, changed = SegmentWriter(work), [t.file for t in tasks if t.file.key not in same]
-        is_cut = workers > 1 and changed
-        shared = is_cut and CutFile(job, changed[0], writer, workers).flatten(tasks[0].stored)
-        results = iter([shared] if shared else job.flattener(writer.add).flatten(changed, stored))
+        results = iter(flattened(writer := SegmentWriter(work)))
         receipts = [
             _receipt(task, Flattened(task.file, task.known_hash or ""), job.plan_hash, "unchanged")
             if task.file.key in same

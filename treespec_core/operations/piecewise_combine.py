@@ -70,10 +70,10 @@ class PiecewiseCombine:
         workers: int | None,
     ) -> None:
         self._workers, self._done, self._due = workers, 0, 0
-        self._combiner, self._schema, self._ledger = combiner, combiner.schema, ledger
+        self._combiner, self._ledger = combiner, ledger
         self._update, self._dtypes, self._progress = update, dtypes, progress
-        indexes = (CopyIndex(combiner, rule, update) for rule in self._schema.spec.batching.rules)
-        self.indexes = {index.table.name: index for index in indexes}
+        rules = combiner.schema.dedup_rules
+        self.indexes = {top: CopyIndex(combiner, rule, update) for top, rule in rules.items()}
         """By the table of its records."""
 
     @keeping_workers()

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Self
 
 from treespec_core.errors import SpecError
-from treespec_core.spec.models import KEY_VARIABLE, Meta
+from treespec_core.spec.models import Meta
 from treespec_core.spec.paths import Path, parse_paths
 from treespec_core.spec.plan import Plan, Position, TablePlan
 from treespec_core.spec.routes import Format, Match, Routes
 from treespec_core.spec.schema import Schema, Table
+from treespec_core.spec.variables import VARIABLE
 
 if TYPE_CHECKING:
     from treespec_core.spec.tree_spec import TreeSpec
@@ -28,7 +29,7 @@ class RedactKey:
     @classmethod
     def of(cls, meta: Meta) -> Self:
         written = meta.redact_key or ""
-        variable = KEY_VARIABLE.fullmatch(written)
+        variable = VARIABLE.fullmatch(written)
         if not (secret := os.environ.get(variable[1]) if variable else written):
             name = variable[1] if variable else "that it names"
             raise SpecError(f"meta.redact_key: set the environment variable {name}")

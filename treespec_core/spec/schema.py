@@ -199,6 +199,11 @@ class Schema:
     def table_of(self, rule: DedupConfig) -> Table:
         return self.tables[rule.table or self.root.name]
 
+    @cached_property
+    def dedup_rules(self) -> dict[str, DedupConfig]:
+        """By the table of its records. A valid spec has at most one for each."""
+        return {self.table_of(rule).name: rule for rule in self.spec.batching.rules}
+
     def history_tables(self, rule: DedupConfig) -> list[str]:
         top = self.table_of(rule).name
         return list(dict.fromkeys([top, *self.below[top]])) if rule.history else []

@@ -13,9 +13,9 @@ from treespec_core.spec.catalog import (
     RejectedColumn,
     UnmappedPath,
 )
-from treespec_core.spec.models import KEY_VARIABLE
 from treespec_core.spec.redactions import STAND_IN_KEY
 from treespec_core.spec.tree_spec import TreeSpec
+from treespec_core.spec.variables import VARIABLE
 from treespec_core.store.blobs import PARTS, Blob
 from treespec_core.store.journal import Journal
 from treespec_core.store.stored_tables import TableFiles
@@ -30,7 +30,7 @@ class SavedSpec:
     def of(spec: TreeSpec) -> "SavedSpec":
         """Leaves out what may hold a secret: destinations, what is fetched, and the key."""
         data = {k: v for k, v in spec.to_dict().items() if k not in ("destinations", "fetch")}
-        if spec.meta.redact_key and not KEY_VARIABLE.fullmatch(spec.meta.redact_key):
+        if spec.meta.redact_key and not VARIABLE.fullmatch(spec.meta.redact_key):
             data["meta"]["redact_key"] = STAND_IN_KEY
         return SavedSpec(data, str(spec.folder))
 

@@ -11,12 +11,11 @@ from treespec_core.spec.models.batching import (
 )
 from treespec_core.spec.models.code_list import CodeList
 from treespec_core.spec.models.fields import RULE_KEYS, FieldSpec, TypeName
-from treespec_core.spec.models.meta import KEY_VARIABLE, Meta
+from treespec_core.spec.models.meta import Meta
 from treespec_core.spec.models.model import ImportPath, Model, NameList, PathText, TableName
 from treespec_core.spec.models.nodes import NodeSpec
 
 __all__ = [
-    "KEY_VARIABLE",
     "RULE_KEYS",
     "UNION_TAGS",
     "BatchingConfig",

@@ -1,15 +1,13 @@
 """The `meta` part of a spec."""
 
-import re
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from treespec_core.spec.models.model import ImportPath, Model, NameList, as_list
 from treespec_core.spec.paths import parse_paths
+from treespec_core.spec.variables import VARIABLE
 from treespec_core.spec.zones import check_zone
-
-KEY_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def _root_path(text: str) -> str:
@@ -18,7 +16,7 @@ def _root_path(text: str) -> str:
 
 
 def _key(text: str) -> str:
-    if "$" in text and not KEY_VARIABLE.fullmatch(text):
+    if "$" in text and not VARIABLE.fullmatch(text):
         raise ValueError("name one environment variable and nothing else, as in ${REDACT_KEY}")
     return text
 
